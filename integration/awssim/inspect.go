@@ -1,0 +1,108 @@
+package awssim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Item is something that exists.
+type Item struct {
+	Kind Kind
+	// ID is what calls take: an EC2 id, an ARN, or a classic load balancer's name.
+	// A record's is "zone id/name/type", and then "/set identifier" if it has one.
+	ID   string
+	Tags Tags
+	// StackID is the stack that made it, or that it is.
+	StackID string
+	// PartOf is set on what comes and goes with something else, such as a load balancer's interface.
+	PartOf string
+}
+
+// Stack is a snapshot of a stack.
+type Stack struct {
+	ID, Name, Status, Reason string
+	Protected                bool
+	Tags, Outputs            map[string]string
+	// Resources maps the logical ids not yet deleted to their ids.
+	Resources map[string]string
+	Template  string
+}
+
+func tagMap(tags []tag) Tags {
+	if len(tags) == 0 {
+		return nil
+	}
+	out := make(Tags, len(tags))
+	for _, t := range tags {
+		out[t.key] = t.value
+	}
+	return out
+}
+
+// Stack finds a live stack by name, or any stack by id.
+func (r *Region) Stack(nameOrID string) (Stack, bool) {
+	defer r.lock()()
+	s := r.findStack(nameOrID)
+	if s == nil {
+		return Stack{}, false
+	}
+	return s.snapshot(), true
+}
+
+// StackNames lists the stacks that are not deleted, sorted.
+func (r *Region) StackNames() []string {
+	defer r.lock()()
+	return slices.Sorted(maps.Keys(r.stackByName))
+}
+
+func (s *stack) snapshot() Stack {
+	resources := map[string]string{}
+	for _, m := range s.members {
+		if m.thing != nil && !m.gone() {
+			resources[m.logicalID] = m.thing.id
+		}
+	}
+	return Stack{
+		ID: s.id, Name: s.name, Status: s.status, Reason: s.reason, Protected: s.protected,
+		Tags: tagMap(s.tags), Outputs: tagMap(s.outputs), Resources: resources, Template: s.body.String(),
+	}
+}
+
+// Inventory lists the region's stacks and resources and its account's DNS, by kind and id.
+// It leaves out deleted peerings, a zone's own NS and SOA, and rules that are not stack resources.
+func (r *Region) Inventory() []Item {
+	defer r.lock()()
+	var items []Item
+	for _, s := range r.stackByName {
+		items = append(items, Item{Kind: KindStack, ID: s.id, Tags: tagMap(s.tags), StackID: s.id})
+	}
+	for _, home := range []*store{r.store, r.account.dns} {
+		for _, t := range home.things {
+			if t.state == "deleted" || t.implicit && (t.rule != nil || t.record != nil) {
+				continue
+			}
+			item := Item{Kind: t.kind, ID: t.id, Tags: tagMap(t.allTags())}
+			if t.stack != nil {
+				item.StackID = t.stack.id
+			}
+			if t.implicit {
+				item.PartOf = t.parent
+			}
+			items = append(items, item)
+		}
+	}
+	slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
+	return items
+}
+
+// Exists reports whether a resource is still there.
+func (r *Region) Exists(id string) bool {
+	defer r.lock()()
+	t := r.thing(id)
+	return t != nil && t.state != "deleted"
+}
+
+func (r *Region) thing(id string) *thing {
+	return cmp.Or(r.store.things[id], r.account.dns.things[id])
+}
