@@ -1,0 +1,227 @@
+package chain
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Dependent is a kind whose objects belong to those of a chain, called their
+// owners here. The two are joined on keys. Release labels play no part.
+type Dependent struct {
+	// Object is an empty object of the kind, in any form that Chain.For takes.
+	// If it names a kind but no version, the best served version is used.
+	Object client.Object
+	// Keys returns the keys of the owners that a dependent belongs to.
+	Keys func(dependent client.Object) []string
+	// OwnerKey returns an owner's key from its metadata, or "" if it can have
+	// no dependents. The default is "namespace/name", or "/name".
+	OwnerKey func(owner metav1.Object) string
+	// Narrow returns list options that all of an owner's dependents match. It
+	// makes live reads cheaper; the keys still decide.
+	Narrow func(owner metav1.Object) []client.ListOption
+
+	// Selector limits what is cached.
+	Selector labels.Selector
+	// EveryChange also wakes the owner for status and annotations, not only
+	// for spec, labels, finalizers, creation and deletion.
+	EveryChange bool
+	// Optional lets the chain run while the kind is not served.
+	Optional bool
+}
+
+// ByLabel joins dependents to the owner in their namespace that has the same,
+// non-empty value of a label.
+func ByLabel(obj client.Object, label string) *Dependent {
+	key := func(o metav1.Object) string {
+		if o.GetLabels()[label] == "" {
+			return ""
+		}
+		return o.GetNamespace() + "/" + o.GetLabels()[label]
+	}
+	return &Dependent{
+		Object:   obj,
+		Keys:     func(dependent client.Object) []string { return []string{key(dependent)} },
+		OwnerKey: key,
+		Narrow: func(owner metav1.Object) []client.ListOption {
+			return []client.ListOption{client.InNamespace(owner.GetNamespace()), client.MatchingLabels{label: owner.GetLabels()[label]}}
+		},
+	}
+}
+
+// Dependents returns the current object's dependents of the given kinds, which
+// must be in its chain's list. The cache may say that there are some. That there
+// are none comes only from live reads, followed by a check of the object's UID.
+func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
+	found, err := CachedDependents(ctx, kinds...)
+	if err != nil || len(found) > 0 {
+		return found, microerror.Mask(err)
+	}
+	if found, err = LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
+		return found, microerror.Mask(err)
+	}
+	return nil, microerror.Mask(passFrom(ctx).confirmIdentity(ctx))
+}
+
+// CachedDependents returns what the cache holds. It must never decide that a deletion may go on.
+func CachedDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
+	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) (client.Reader, []client.ListOption) {
+		return p.dependents[d], []client.ListOption{client.MatchingFields{keyIndex: key}}
+	})
+}
+
+// LiveDependents returns what the API server holds.
+func LiveDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
+	return listDependents(ctx, kinds, func(p *pass, d *Dependent, _ string) (client.Reader, []client.ListOption) {
+		options := []client.ListOption{client.Limit(pageSize)}
+		if d.Narrow != nil {
+			options = append(options, d.Narrow(p.obj)...)
+		}
+		return p.client, options
+	})
+}
+
+// ServedAs returns the version at which a dependent's kind is being watched, if it is served.
+func ServedAs(ctx context.Context, d *Dependent) (schema.GroupVersionKind, bool) {
+	p := passFrom(ctx)
+	if p == nil {
+		return schema.GroupVersionKind{}, false
+	}
+	gvk, served := p.kinds.dependents[d]
+	return gvk, served
+}
+
+// Refs refers to objects that know their kind, as those from Dependents do.
+func Refs(objects []client.Object) []hold.Ref {
+	var refs []hold.Ref
+	for _, obj := range objects {
+		refs = append(refs, hold.Object(obj.GetObjectKind().GroupVersionKind(), obj))
+	}
+	return refs
+}
+
+const (
+	keyIndex = "holdfast.key"
+	pageSize = 500
+)
+
+func listDependents(ctx context.Context, kinds []*Dependent, from func(*pass, *Dependent, string) (client.Reader, []client.ListOption)) ([]client.Object, error) {
+	p := passFrom(ctx)
+	if p == nil {
+		return nil, microerror.Mask(noPassError)
+	}
+	var found []client.Object
+	for _, d := range kinds {
+		gvk, served := p.kinds.dependents[d]
+		if !served {
+			return nil, microerror.Maskf(missingCRDError, "dependents of type %T %s are not served, or not in the chain's list", d.Object, d.Object.GetObjectKind().GroupVersionKind().Kind)
+		}
+		key := d.ownerKey(p.obj)
+		if key == "" {
+			continue
+		}
+		reader, options := from(p, d, key)
+		err := p.eachListed(ctx, reader, newObject(d.Object, gvk), options, func(obj client.Object) {
+			if slices.Contains(d.Keys(obj), key) {
+				obj.GetObjectKind().SetGroupVersionKind(gvk)
+				found = append(found, obj)
+			}
+		})
+		if err != nil {
+			return nil, microerror.Mask(err)
+		}
+	}
+	return found, nil
+}
+
+// eachListed follows pages if the options set a limit.
+func (l *loop) eachListed(ctx context.Context, reader client.Reader, prototype client.Object, options []client.ListOption, visit func(client.Object)) error {
+	page := (&client.ListOptions{}).ApplyOptions(options)
+	for {
+		list, err := newList(l.manager.GetScheme(), prototype)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if err := reader.List(ctx, list, page); err != nil {
+			return microerror.Mask(err)
+		}
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			visit(item.(client.Object))
+			return nil
+		})
+		if page.Continue = list.GetContinue(); err != nil || page.Limit == 0 || page.Continue == "" {
+			return microerror.Mask(err)
+		}
+	}
+}
+
+func (d *Dependent) ownerKey(owner metav1.Object) string {
+	if d.OwnerKey != nil {
+		return d.OwnerKey(owner)
+	}
+	return owner.GetNamespace() + "/" + owner.GetName()
+}
+
+func (d *Dependent) matters(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld, e.ObjectNew
+	// Kinds without a generation give no cheaper sign that their content changed.
+	return d.EveryChange || after.GetGeneration() == 0 ||
+		before.GetGeneration() != after.GetGeneration() ||
+		before.GetUID() != after.GetUID() ||
+		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
+		!slices.Equal(before.GetFinalizers(), after.GetFinalizers())
+}
+
+// watchDependent indexes both sides of the join, so that neither a wake-up nor
+// a look at the cache scans the fleet.
+func (l *loop) watchDependent(position int, d *Dependent) (source.Source, error) {
+	prototype := newObject(d.Object, l.kinds.dependents[d])
+	dependents, err := l.newCache(prototype, d.Selector)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	l.dependents[d] = dependents
+	if err := dependents.IndexField(l.lifetime, prototype, keyIndex, d.Keys); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	ownerIndex := keyIndex + strconv.Itoa(position)
+	err = l.owners.IndexField(l.lifetime, newMetadata(l.gvk), ownerIndex, func(owner client.Object) []string { return []string{d.ownerKey(owner)} })
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+
+	ownersOf := func(ctx context.Context, dependent client.Object) (requests []reconcile.Request) {
+		for _, key := range d.Keys(dependent) {
+			if key == "" {
+				continue
+			}
+			options := []client.ListOption{client.MatchingFields{ownerIndex: key}, client.UnsafeDisableDeepCopy}
+			// A synced cache fails only once the chain is stopping.
+			_ = l.eachListed(ctx, l.owners, newMetadata(l.gvk), options, func(owner client.Object) {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(owner)})
+			})
+		}
+		return requests
+	}
+	return source.Kind(dependents, prototype, handler.EnqueueRequestsFromMapFunc(ownersOf), predicate.Funcs{
+		// Every owner gets a first pass anyway.
+		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
+		UpdateFunc: d.matters,
+	}), nil
+}

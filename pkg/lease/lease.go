@@ -1,0 +1,136 @@
+package lease
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+)
+
+// Config describes a deployment's Lease.
+type Config struct {
+	Client     coordinationclient.LeasesGetter
+	Namespace  string
+	Deployment Deployment
+	// Duration is how long others wait for a silent leader, in whole seconds.
+	Duration time.Duration
+}
+
+// Lease is one replica's view of its deployment's Lease.
+type Lease struct {
+	config   Config
+	identity string
+
+	mu         sync.Mutex
+	term       Term
+	validUntil time.Time
+	sightings  map[string]sighting
+}
+
+// Term numbers the unbroken stretches for which a replica has held the Lease.
+// After any gap another deployment may have taken its objects, even if the
+// Lease itself came back to the same replica.
+type Term uint64
+
+// New returns a Lease that is not yet held.
+func New(config Config) (*Lease, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	return &Lease{config: config, identity: host + "_" + string(uuid.NewUUID()), sightings: map[string]sighting{}}, nil
+}
+
+// Elect sets a manager's options so that it elects its leader by this Lease.
+func (l *Lease) Elect(options *manager.Options) {
+	options.LeaderElection = true
+	options.LeaderElectionID = l.config.Deployment.LeaseName()
+	options.LeaderElectionReleaseOnCancel = true
+	options.LeaseDuration = new(l.config.Duration)
+	options.RenewDeadline = new(l.writeWindow())
+	options.RetryPeriod = new(l.RetryPeriod())
+	options.LeaderElectionResourceLockInterface = &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: l.config.Namespace, Name: options.LeaderElectionID},
+		Client:     renewals{l.config.Client.Leases(l.config.Namespace), l},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
+		Labels:     map[string]string{Label: l.config.Deployment.Release},
+	}
+}
+
+// Claim is what the deployment writes on its objects: "namespace/name" of the Lease.
+func (l *Lease) Claim() string {
+	return l.config.Namespace + "/" + l.config.Deployment.LeaseName()
+}
+
+// RetryPeriod is the time between two renewals.
+func (l *Lease) RetryPeriod() time.Duration { return l.config.Duration * 2 / 15 }
+
+// The last third of the Lease is left for requests in flight to land.
+func (l *Lease) writeWindow() time.Duration { return l.config.Duration * 2 / 3 }
+
+// Term returns the current term, and whether the replica may write now.
+func (l *Lease) Term() (Term, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.term, l.isValid()
+}
+
+// The monotonic clock stops while a machine is suspended, and the wall clock
+// can be set back, so both must agree.
+func (l *Lease) isValid() bool {
+	now := time.Now()
+	return now.Before(l.validUntil) && now.Round(0).Before(l.validUntil.Round(0))
+}
+
+// write counts the window from before the request, since a freeze can come between
+// the server storing the renewal and this process hearing of it.
+func (l *Lease) write(next *coordinationv1.Lease, send func() (*coordinationv1.Lease, error)) (*coordinationv1.Lease, error) {
+	for key, value := range l.config.Deployment.annotations() {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
+	}
+	if ptr.Deref(next.Spec.HolderIdentity, "") != l.identity {
+		l.extend(time.Time{})
+		return send()
+	}
+	sent := time.Now()
+	stored, err := send()
+	if err == nil {
+		l.extend(sent.Add(l.writeWindow()))
+	}
+	return stored, err
+}
+
+func (l *Lease) extend(until time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.isValid() {
+		l.term++
+	}
+	l.validUntil = until
+}
+
+// renewals lets the Lease see the writes of client-go's elector. Their errors
+// stay unmasked, because the elector inspects them.
+type renewals struct {
+	coordinationclient.LeaseInterface
+	lease *Lease
+}
+
+func (r renewals) Leases(string) coordinationclient.LeaseInterface { return r }
+
+func (r renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	return r.lease.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
+}
+
+func (r renewals) Update(ctx context.Context, next *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	return r.lease.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Update(ctx, next, opts) })
+}
