@@ -1,0 +1,64 @@
+# Chains to run (required): tccp, bastion, migration, cleanup, gardenlet.
+# The service account gets the permissions of these and no others.
+chains: []
+
+# Serve the objects whose release label has this value; if empty, those without
+# the label. Quote it: YAML reads 20.10 as the number 20.1, which is refused.
+release: ""
+
+# Any other daemon flag, by its name. See docs/settings.md.
+#   installation: harbor
+#   tccp-cascade: true
+settings: {}
+
+# Standby replicas take over when the leader's Lease expires.
+replicas: 1
+
+image:
+  # Build the Dockerfile and push it where your cluster can pull it.
+  repository: holdfast
+  # If empty, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+serviceAccount:
+  # Cloud identity goes here, for example eks.amazonaws.com/role-arn.
+  annotations: {}
+
+podAnnotations: {}
+podLabels: {}
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+# Both need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+alerts:
+  enabled: false
+  labels: {}
+  deletionHeldMinutes: 60
+  needsPersonMinutes: 10
+
+networkPolicy:
+  enabled: false
+  # Who may reach the metrics port; if empty, any pod in the cluster.
+  metricsFrom: []
+  # DNS, and TCP to these ports: the API servers and the clouds.
+  egressPorts: [443, 6443]

@@ -1,0 +1,80 @@
+package harness
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// OperatorNamespace is where the chart is installed and the Leases live.
+const OperatorNamespace = "holdfast"
+
+// Installation is a Helm release of the chart: what its pod would run, and as whom.
+type Installation struct {
+	Args       []string
+	Kubeconfig string
+	// Token is the service account's.
+	Token string
+}
+
+// Install runs `helm install` with the given values. No kubelet starts the pod,
+// so the caller runs the binary in its place.
+func (c *Cluster) Install(ctx context.Context, name string, values map[string]any) (Installation, error) {
+	encoded, err := json.Marshal(values)
+	if err != nil {
+		return Installation{}, err
+	}
+	valuesFile := filepath.Join(c.Dir, name+".values.json")
+	if err := os.WriteFile(valuesFile, encoded, 0o600); err != nil {
+		return Installation{}, err
+	}
+	_, err = c.Run(ctx, "helm", "install", name, Path("helm", "holdfast"), "--namespace", OperatorNamespace,
+		"--values", valuesFile, "--skip-crds", "--disable-openapi-validation")
+	if err != nil {
+		return Installation{}, err
+	}
+
+	var deployments appsv1.DeploymentList
+	err = c.Client.List(ctx, &deployments, client.InNamespace(OperatorNamespace), client.MatchingLabels{"app.kubernetes.io/instance": name})
+	if err != nil {
+		return Installation{}, err
+	}
+	if len(deployments.Items) != 1 {
+		return Installation{}, fmt.Errorf("release %s has %d Deployments", name, len(deployments.Items))
+	}
+	pod := deployments.Items[0].Spec.Template.Spec
+
+	var installed Installation
+	for _, arg := range pod.Containers[0].Args {
+		installed.Args = append(installed.Args, strings.ReplaceAll(arg, "$$", "$"))
+	}
+	installed.Kubeconfig, installed.Token, err = c.KubeconfigFor(ctx, OperatorNamespace, pod.ServiceAccountName)
+	return installed, err
+}
+
+// KubeconfigFor writes a kubeconfig for an existing service account.
+func (c *Cluster) KubeconfigFor(ctx context.Context, namespace, account string) (path, token string, err error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	subject := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}
+	if err := c.Client.SubResource("token").Create(ctx, subject, request); err != nil {
+		return "", "", err
+	}
+	path = filepath.Join(c.Dir, namespace+"."+account+".kubeconfig")
+	return path, request.Status.Token, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: request.Status.Token}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
+		CurrentContext: "test",
+	}, path)
+}

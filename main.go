@@ -1,0 +1,53 @@
+// Command holdfast builds and tears down cluster infrastructure through ordered
+// resource chains, and holds every deletion until it is safe.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/holdfast-operator/holdfast/flag"
+	"github.com/holdfast-operator/holdfast/pkg/cli"
+	"github.com/holdfast-operator/holdfast/pkg/project"
+	"github.com/holdfast-operator/holdfast/service"
+	"github.com/holdfast-operator/holdfast/service/controller"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:           project.Name,
+		Short:         "Build and tear down cluster infrastructure, and hold every deletion until it is safe",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(newDaemon())
+	root.AddCommand(cli.Commands(cli.Config{Chains: controller.Catalog(), Scheme: controller.NewScheme()})...)
+
+	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func newDaemon() *cobra.Command {
+	var settings flag.Daemon
+	cmd := &cobra.Command{
+		Use:   "daemon --chains CHAIN,...",
+		Short: "Run the operator",
+		Long: "Run the operator.\n\n" +
+			"Each flag can also be a variable (--log-level is HOLDFAST_LOG_LEVEL) or a key of the\n" +
+			"config file. Flags win over variables, and variables over the file.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := settings.Load(cmd.Flags(), os.Environ()); err != nil {
+				return err
+			}
+			return service.Run(cmd.Context(), settings, cmd.OutOrStdout())
+		},
+	}
+	settings.Register(cmd.Flags())
+	return cmd
+}

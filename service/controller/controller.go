@@ -1,0 +1,84 @@
+// Package controller has one file for each chain, which lists its steps in order.
+package controller
+
+import (
+	"github.com/giantswarm/micrologger"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/flag"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/internal/credential"
+)
+
+// Config is what chains are built from. Building one does no I/O.
+type Config struct {
+	Settings flag.Daemon
+	Logger   micrologger.Logger
+	// Client reads live, never from a cache. Its writes, and those of any
+	// client made from REST, are fenced.
+	Client client.Client
+	REST   *rest.Config
+}
+
+type definition struct {
+	build       func(Config) chain.Chain
+	addToScheme func(*runtime.Scheme) error
+	// secrets names the Secrets that an object's teardown needs, if the chain has any.
+	secrets credential.Named
+}
+
+var definitions = map[string]definition{
+	// tccp
+
+	// bastion
+
+	// migration, cleanup
+
+	// gardenlet
+}
+
+// New builds the enabled chains, and the credential chain if one of them needs it.
+func New(c Config) []chain.Chain {
+	var chains []chain.Chain
+	var users []credential.User
+	for _, name := range c.Settings.Chains {
+		d, ok := definitions[name]
+		if !ok {
+			continue
+		}
+		built := d.build(c)
+		chains = append(chains, built)
+		if d.secrets != nil {
+			users = append(users, credential.NewUser(built, d.secrets))
+		}
+	}
+	if len(users) > 0 {
+		chains = append(chains, newCredential(users))
+	}
+	return chains
+}
+
+// Catalog builds every chain without clients, for commands that only describe them.
+func Catalog() []chain.Chain {
+	settings := flag.Defaults()
+	settings.Chains = flag.ChainNames
+	return New(Config{Settings: settings})
+}
+
+// NewScheme knows the types of every chain.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	utilruntime.Must(v1alpha1.AddToScheme(scheme))
+	for _, d := range definitions {
+		if d.addToScheme != nil {
+			utilruntime.Must(d.addToScheme(scheme))
+		}
+	}
+	return scheme
+}

@@ -1,0 +1,47 @@
+// Package controllercontext carries the clients of one pass, and the facts that
+// one resource hands to the next.
+package controllercontext
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+// Context is empty at the start of each pass. A chain's Setup fills its part.
+type Context struct {
+	// tccp
+
+	// bastion
+
+	// migration
+
+	// gardenlet
+}
+
+type contextKey struct{}
+
+// NewContext adds an empty Context. It fits chain.Chain.NewContext.
+func NewContext(ctx context.Context) context.Context {
+	return context.WithValue(ctx, contextKey{}, &Context{})
+}
+
+// FromContext returns the pass's Context.
+func FromContext(ctx context.Context) (*Context, error) {
+	cc, ok := ctx.Value(contextKey{}).(*Context)
+	if !ok {
+		return nil, microerror.Mask(chain.ErrNeedsSetup)
+	}
+	return cc, nil
+}
+
+// part returns one chain's part of the Context, or chain.ErrNeedsSetup if Setup has not filled it.
+func part[T any](ctx context.Context, pick func(*Context) *T) (*T, error) {
+	cc, err := FromContext(ctx)
+	if err != nil || pick(cc) == nil {
+		return nil, microerror.Mask(chain.ErrNeedsSetup)
+	}
+	return pick(cc), nil
+}

@@ -1,0 +1,36 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/secretrelease"
+	"github.com/holdfast-operator/holdfast/service/internal/credential"
+)
+
+// newCredential only ever takes protection away. The chain that uses a Secret
+// adds it, since that must happen before its first cloud call.
+func newCredential(users []credential.User) chain.Chain {
+	c := chain.Chain{
+		Name: credential.ChainName,
+		// Only the metadata of protected Secrets is watched, and no data is read.
+		For:      &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
+		Selector: labels.SelectorFromSet(labels.Set{credential.ProtectedLabel: "true"}),
+		Serves: func(secret client.Object) bool {
+			return len(credential.Marks(secret)) == 0 || slices.ContainsFunc(users, func(u credential.User) bool { return u.HasMarked(secret) })
+		},
+		AnyRelease:  true,
+		Unclaimed:   true,
+		NoFinalizer: true,
+		Resources:   []resource.Interface{secretrelease.New(users)},
+	}
+	for _, u := range users {
+		c.Dependents = append(c.Dependents, u.Dependent)
+	}
+	return c
+}

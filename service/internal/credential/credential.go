@@ -1,0 +1,122 @@
+// Package credential keeps a Secret alive for as long as a teardown may need it.
+//
+// A protected Secret has one finalizer, and one label for each chain that uses
+// it. A deployment removes only the labels of the chains that it runs, and the
+// finalizer goes with the last.
+package credential
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+const (
+	// ChainName is the chain that releases Secrets.
+	ChainName = "credential"
+	// ProtectedLabel lets that chain watch protected Secrets and no others.
+	ProtectedLabel = "holdfast.dev/protected"
+
+	// A mark's value says where the chain's users of the Secret can be.
+	markPrefix     = "credential.holdfast.dev/"
+	usersNearby    = "namespace"
+	usersElsewhere = "cluster"
+)
+
+// Codes of the holds that Read gives.
+const (
+	CodeSecretMissing     = "SecretMissing"
+	CodeSecretTerminating = "SecretTerminating"
+)
+
+// Finalizer protects a Secret.
+var Finalizer = chain.DefaultFinalizer(ChainName)
+
+// Read returns the Secret that user names, live, and protects it on behalf of a chain.
+func Read(ctx context.Context, c client.Client, chainName string, user client.Object, name types.NamespacedName) (*corev1.Secret, error) {
+	held := func(code, message string) error {
+		return microerror.Mask(&hold.Error{Reason: hold.Reason{
+			Code:        code,
+			Message:     message,
+			Blockers:    []hold.Ref{{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}},
+			NeedsPerson: true,
+		}})
+	}
+	if len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
+		return nil, held(CodeSecretMissing, fmt.Sprintf("%q cannot be the namespace and name of a Secret", name))
+	}
+
+	var secret *corev1.Secret
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		secret = &corev1.Secret{}
+		if err := c.Get(ctx, name, secret); err != nil || chain.Planning(ctx) {
+			return err
+		}
+		return protect(ctx, c, secret, chainName, user)
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, held(CodeSecretMissing, "The Secret with the credentials does not exist")
+	case err != nil:
+		return nil, microerror.Mask(err)
+	case secret.DeletionTimestamp != nil && user.GetDeletionTimestamp() == nil && chain.Pristine(ctx):
+		return nil, held(CodeSecretTerminating, "The Secret with the credentials is being deleted, so nothing new is built with it")
+	}
+	return secret, nil
+}
+
+func protect(ctx context.Context, c client.Client, secret *corev1.Secret, chainName string, user client.Object) error {
+	hasFinalizer := controllerutil.ContainsFinalizer(secret, Finalizer)
+	if secret.DeletionTimestamp != nil && !hasFinalizer {
+		return nil // too late: the API server accepts no new finalizer
+	}
+	mark, reach := markPrefix+chainName, usersNearby
+	if user.GetNamespace() != secret.Namespace || secret.Labels[mark] == usersElsewhere {
+		reach = usersElsewhere
+	}
+	if hasFinalizer && secret.Labels[mark] == reach && secret.Labels[ProtectedLabel] == "true" {
+		return nil
+	}
+
+	before := secret.DeepCopy()
+	controllerutil.AddFinalizer(secret, Finalizer)
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, ProtectedLabel, "true")
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, mark, reach)
+	return microerror.Mask(c.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// Marks returns the chains on whose behalf a Secret is protected.
+func Marks(secret metav1.Object) []string {
+	var chains []string
+	for key := range secret.GetLabels() {
+		if name, ok := strings.CutPrefix(key, markPrefix); ok {
+			chains = append(chains, name)
+		}
+	}
+	return chains
+}
+
+// Unmark removes the given chains' marks, and the protection if no other is left.
+func Unmark(secret client.Object, chains []string) {
+	labels := secret.GetLabels()
+	for _, name := range chains {
+		delete(labels, markPrefix+name)
+	}
+	if len(Marks(secret)) == 0 {
+		delete(labels, ProtectedLabel)
+		controllerutil.RemoveFinalizer(secret, Finalizer)
+	}
+}

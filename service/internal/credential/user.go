@@ -1,0 +1,48 @@
+package credential
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+// Named returns the Secrets that an object names.
+type Named func(client.Object) []types.NamespacedName
+
+// User is a chain whose objects need Secrets.
+type User struct {
+	Chain string
+	// Dependent finds the objects, of any release, that still need a Secret.
+	Dependent *chain.Dependent
+}
+
+// NewUser describes a chain to the credential chain.
+func NewUser(c chain.Chain, named Named) User {
+	needs := func(obj client.Object) []string {
+		tornDown := obj.GetDeletionTimestamp() != nil &&
+			!slices.ContainsFunc(obj.GetFinalizers(), func(f string) bool { return slices.Contains(c.Finalizers(), f) })
+		if tornDown || c.Serves != nil && !c.Serves(obj) {
+			return nil
+		}
+		var keys []string
+		for _, name := range named(obj) {
+			keys = append(keys, name.String())
+		}
+		return keys
+	}
+	narrow := func(secret metav1.Object) []client.ListOption {
+		if secret.GetLabels()[markPrefix+c.Name] == usersNearby {
+			return []client.ListOption{client.InNamespace(secret.GetNamespace())}
+		}
+		return nil
+	}
+	// Optional, so that one chain's missing CRD does not strand another's Secrets.
+	return User{Chain: c.Name, Dependent: &chain.Dependent{Object: c.For, Keys: needs, Narrow: narrow, Optional: true}}
+}
+
+// HasMarked reports whether the Secret is protected on this chain's behalf.
+func (u User) HasMarked(secret metav1.Object) bool { return slices.Contains(Marks(secret), u.Chain) }
