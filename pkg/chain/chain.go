@@ -55,6 +55,9 @@ type Chain struct {
 	Inherits []string
 	// DeleteOnly leaves objects alone until they are terminating.
 	DeleteOnly bool
+	// AllTerminating also runs the teardown for terminating objects that have
+	// none of the chain's finalizers, so that they can be given a reason.
+	AllTerminating bool
 
 	// Selector and Serves narrow which objects are the chain's.
 	Selector labels.Selector
@@ -150,7 +153,7 @@ func (c Chain) hasWork(obj metav1.Object) bool {
 		return !c.DeleteOnly
 	}
 	finalizers := c.Finalizers()
-	return len(finalizers) == 0 || hasAny(obj.GetFinalizers(), finalizers)
+	return c.AllTerminating || len(finalizers) == 0 || hasAny(obj.GetFinalizers(), finalizers)
 }
 
 func hasAny(list, wanted []string) bool {
