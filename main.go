@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
@@ -19,11 +21,18 @@ import (
 func main() {
 	root := &cobra.Command{
 		Use:           project.Name,
-		Short:         "Build and tear down cluster infrastructure, and hold every deletion until it is safe",
+		Short:         "Build and tear down cluster infrastructure, and hold every deletion until\nit is safe.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDaemon())
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsagesWrapped 80"))
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Short = "See what a deletion will do, why it is stuck, and how to get out."
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + project.Name}
+		root.CompletionOptions.DisableDefaultCmd = true
+	} else {
+		root.AddCommand(newDaemon())
+	}
 	root.AddCommand(cli.Commands(cli.Config{Chains: controller.Catalog(), Scheme: controller.NewScheme()})...)
 
 	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
@@ -38,8 +47,8 @@ func newDaemon() *cobra.Command {
 		Use:   "daemon --chains CHAIN,...",
 		Short: "Run the operator",
 		Long: "Run the operator.\n\n" +
-			"Each flag can also be a variable (--log-level is HOLDFAST_LOG_LEVEL) or a key of the\n" +
-			"config file. Flags win over variables, and variables over the file.",
+			"Each flag can also be a variable (--log-level is HOLDFAST_LOG_LEVEL) or a key\n" +
+			"of the config file. Flags win over variables, and variables over the file.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := settings.Load(cmd.Flags(), os.Environ()); err != nil {

@@ -2,12 +2,19 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/giantswarm/microerror"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/project"
 )
 
@@ -19,8 +26,57 @@ type Config struct {
 }
 
 // Commands returns the subcommands.
-func Commands(Config) []*cobra.Command {
-	return []*cobra.Command{newVersion()}
+func Commands(c Config) []*cobra.Command {
+	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newHandover(c), newVersion()}
+}
+
+// cluster is a command's way to the API server.
+type cluster struct {
+	config Config
+	cmd    *cobra.Command
+	flags  kube.Flags
+}
+
+// command gives cmd the connection flags, and keeps objects' text in its errors off the terminal.
+func (c Config) command(cmd *cobra.Command, run func(context.Context, cluster, []string) error) *cobra.Command {
+	to := cluster{config: c, cmd: cmd, flags: kube.AddFlags(cmd)}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return screen.CleanError(run(cmd.Context(), to, args)) }
+	return cmd
+}
+
+func (c cluster) connect() (*kube.Session, []fleet.Chain, error) {
+	catalog, err := fleet.NewCatalog(c.config.Chains, c.config.Scheme)
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	session, err := c.flags.Connect(c.cmd.Root().DisplayName())
+	return session, catalog, microerror.Mask(err)
+}
+
+// find connects, and reads the object that the arguments name.
+func (c cluster) find(ctx context.Context, args []string) (*fleet.Fleet, *kube.Object, error) {
+	target, err := kube.ParseTarget(args)
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	session, catalog, err := c.connect()
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	obj, err := session.Find(ctx, target)
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	return fleet.Survey(ctx, session, catalog), obj, nil
+}
+
+// parseOutput returns one of the formats, or "" for text.
+func parseOutput(given string, formats ...string) (string, error) {
+	format := strings.ToLower(strings.TrimSpace(given))
+	if format != "" && !slices.Contains(formats, format) {
+		return "", fmt.Errorf("--output %q: choose %s, or leave it out for text", given, strings.Join(formats, " or "))
+	}
+	return format, nil
 }
 
 func newVersion() *cobra.Command {

@@ -1,0 +1,199 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+)
+
+// What fits on one screen. JSON and dot have the rest.
+const (
+	shownBlockers = 4
+	shownActions  = 2
+	shownMessage  = 500
+)
+
+var stepStyles = map[StepState]screen.Style{StepDone: screen.Green, StepHeld: screen.Yellow, StepWaiting: screen.Faint, StepAbandoned: screen.Red}
+
+type text struct{ *kube.Session }
+
+func (t text) report(p screen.Page, r Report) {
+	root := r.Object
+	p.In(screen.Bold).Say("%s", t.headline(root))
+	for _, c := range root.Chains {
+		p.Blank()
+		t.chain(p, c)
+	}
+	if len(root.Finalizers) > 0 {
+		p.Blank()
+		t.finalizers(p, root, shownBlockers)
+	}
+	if len(r.Limits) > 0 {
+		p.Blank()
+		p.Say("%s", strings.Join(r.Limits, " "))
+	}
+	t.actions(p, r.Actions)
+}
+
+func (t text) headline(n *Node) string {
+	var state string
+	switch n.State {
+	case Live:
+		state = "not being deleted"
+	case Terminating:
+		state = "deleting for " + screen.Age(n.DeletingSince.Time)
+	case Gone:
+		state = "gone"
+	case Unreadable:
+		state = "cannot be read (" + screen.Clip(n.Error, shownMessage) + ")"
+	case Cycle:
+		state = "a cycle, see above"
+	case Repeated:
+		state = "also reached another way"
+	case NotFollowed:
+		state = "not followed"
+	}
+	facts := slices.DeleteFunc([]string{state, screen.Clip(n.Detail, shownMessage)}, func(s string) bool { return s == "" })
+	return strings.TrimSuffix(t.Name(n.Ref)+": "+strings.Join(facts, "; "), ": ")
+}
+
+func (t text) chain(p screen.Page, c *Chain) {
+	title := "Chain " + c.Name
+	if c.Service == fleet.Served {
+		title += ", run by " + fleet.ReleaseName(c.Release)
+	}
+	if c.Phase != "" && len(c.Steps) == 0 {
+		title += ": " + c.Phase
+	}
+	p.Say("%s", title)
+	p = p.Indented()
+	for _, note := range c.Notes {
+		p.In(screen.Red).Say("%s", note)
+	}
+
+	width := len(StepWaiting)
+	for _, step := range c.Steps {
+		width = max(width, len(step.State))
+	}
+	for rest := c.Steps; len(rest) > 0; {
+		state := rest[0].State
+		var names []string
+		for ; len(rest) > 0 && rest[0].State == state; rest = rest[1:] {
+			names = append(names, rest[0].Name)
+		}
+		label, styled := fmt.Sprintf("%-*s  ", width, state), p.In(stepStyles[state])
+		if state == StepHeld {
+			t.hold(styled.Item(label, "%s", holdLine(c.Hold)), c.Hold, shownBlockers)
+		} else {
+			styled.Item(label, "%s", strings.Join(names, ", "))
+		}
+	}
+}
+
+func holdLine(h *Hold) string {
+	line := h.Step + ": " + h.Code
+	if !h.Since.IsZero() {
+		line += " for " + screen.Age(h.Since.Time)
+	}
+	if h.Stale {
+		line += " (may be out of date)"
+	}
+	return line
+}
+
+func (t text) hold(p screen.Page, h *Hold, room int) {
+	p.Say("%s", screen.Clip(h.Message, shownMessage))
+	t.blockers(p, h.Blockers, room)
+}
+
+func (t text) finalizers(p screen.Page, n *Node, room int) {
+	shown := n.Finalizers[:min(len(n.Finalizers), shownBlockers)]
+	for _, f := range shown {
+		line := "Finalizer " + f.Name
+		if f.SetBy != "" {
+			line += ", set by " + f.SetBy
+		}
+		if f.Blockers.Count > 0 {
+			line += ", waits for " + screen.Count(f.Blockers.Count, "object")
+		}
+		p.Say("%s", line)
+		for _, note := range f.Notes {
+			p.Indented().Say("%s", screen.Clip(note, shownMessage))
+		}
+		t.blockers(p, f.Blockers, room)
+	}
+	if rest := len(n.Finalizers) - len(shown); rest > 0 {
+		p.Say("and %s", screen.Count(rest, "more finalizer"))
+	}
+	if n.Dependents.Count > 0 {
+		p.Say("It owns these, and may be waiting for them:")
+		t.blockers(p, n.Dependents, room)
+	}
+}
+
+// blockers opens only the first, which leads to the most urgent cause.
+func (t text) blockers(p screen.Page, b Blockers, room int) {
+	shown := b.Items[:min(len(b.Items), room)]
+	rest := b.Count - len(shown)
+	for i, n := range shown {
+		last := i == len(shown)-1 && rest == 0
+		if i > 0 {
+			p.Branch(last, t.headline(n)+gist(n))
+			continue
+		}
+		below, room := p.Branch(last, t.headline(n)), max(room/2, 1)
+		for _, c := range n.Chains {
+			for _, note := range c.Notes {
+				below.In(screen.Red).Say("Chain %s: %s", c.Name, note)
+			}
+			if c.Hold != nil {
+				below.In(screen.Yellow).Say("Chain %s, step %s", c.Name, holdLine(c.Hold))
+				t.hold(below, c.Hold, room)
+			}
+		}
+		if n.State == Terminating {
+			t.finalizers(below, n, room)
+		}
+	}
+	if rest > 0 {
+		p.Branch(true, fmt.Sprintf("and %d more", rest))
+	}
+}
+
+// gist is what holds a blocker, in a word.
+func gist(n *Node) string {
+	for _, c := range n.Chains {
+		if c.Hold != nil {
+			return ", " + c.Hold.Code
+		}
+	}
+	if n.State == Terminating && len(n.Finalizers) > 0 {
+		return ", finalizer " + n.Finalizers[0].Name
+	}
+	return ""
+}
+
+// actions leaves out lesser causes, which mostly follow from the first.
+func (t text) actions(p screen.Page, all []Action) {
+	actions := slices.DeleteFunc(slices.Clone(all), func(a Action) bool { return a.urgency < min(all[0].urgency, likely) })
+	shown := actions[:min(len(actions), shownActions)]
+	for _, a := range shown {
+		p.Blank()
+		p.In(screen.Bold).Item("Who must act: ", "%s", a.Who)
+		p.Indented().Say("%s", a.What)
+		for _, command := range a.Try {
+			p.Indented().Indented().Command(command)
+		}
+		if a.Alike > 0 {
+			p.Indented().Say("The same goes for at least %s.", screen.Count(a.Alike, "other"))
+		}
+	}
+	if rest := len(actions) - len(shown); rest > 0 {
+		p.Blank()
+		p.Say("Add -o json to see %s.", screen.Count(rest, "more cause"))
+	}
+}

@@ -1,0 +1,80 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/lease"
+)
+
+// Deployment is what one Lease says.
+type Deployment struct {
+	lease.Deployment
+	Namespace, Claim string
+	Running          bool
+
+	selector labels.Selector
+}
+
+// Runs reports whether the deployment has a chain enabled.
+func (d Deployment) Runs(c Chain) bool {
+	return slices.ContainsFunc(d.Chains, func(name string) bool { return name == c.Name || slices.Contains(c.runWith, name) })
+}
+
+// Serves reports whether the deployment runs a chain for objects with these labels.
+func (d Deployment) Serves(c Chain, set labels.Set) bool {
+	return d.Runs(c) && (c.AnyRelease || d.selector.Matches(set))
+}
+
+// Fleet is the deployments at one moment.
+type Fleet struct {
+	*kube.Session
+	Catalog     []Chain
+	Deployments []Deployment
+	// Unlisted is why Deployments is empty although some may be running.
+	Unlisted error
+}
+
+// Survey reads the Leases of all namespaces.
+func Survey(ctx context.Context, s *kube.Session, catalog []Chain) *Fleet {
+	var leases coordinationv1.LeaseList
+	// Taken first, so that a slow answer does not make a Lease look expired.
+	now := time.Now()
+	f := &Fleet{Session: s, Catalog: catalog, Unlisted: s.Client.List(ctx, &leases, client.HasLabels{lease.Label})}
+	for _, l := range leases.Items {
+		d := Deployment{Deployment: lease.FromLease(&l), Namespace: l.Namespace, Claim: l.Namespace + "/" + l.Name, Running: lease.IsRunning(&l, now)}
+		if d.ReleaseLabel == "" {
+			d.ReleaseLabel = lease.DefaultReleaseLabel
+		}
+		var err error
+		if d.selector, err = d.Selector(); err != nil {
+			d.selector = labels.Nothing()
+		}
+		f.Deployments = append(f.Deployments, d)
+	}
+	return f
+}
+
+// Where returns the deployments that pass a test.
+func (f *Fleet) Where(test func(Deployment) bool) []Deployment {
+	return slices.DeleteFunc(slices.Clone(f.Deployments), func(d Deployment) bool { return !test(d) })
+}
+
+// Servers are the running deployments that serve objects with these labels.
+func (f *Fleet) Servers(c Chain, set labels.Set) []Deployment {
+	return f.Where(func(d Deployment) bool { return d.Running && d.Serves(c, set) })
+}
+
+// ReleaseName names a release in prose.
+func ReleaseName(release string) string {
+	if release == "" {
+		return "the unlabelled release"
+	}
+	return "release " + release
+}

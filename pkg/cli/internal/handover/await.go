@@ -1,0 +1,99 @@
+package handover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+)
+
+type outcome int
+
+const (
+	pending outcome = iota
+	claimed
+	needsNoClaim
+	gone
+	paused
+	movedOn
+	failed
+)
+
+var outcomeNames = []string{"waiting", "claimed", "needing no claim", "gone", "paused", "relabelled again", "failed"}
+
+func (h *handover) outcomeOf(c fleet.Chain, obj *kube.Object) outcome {
+	switch {
+	case obj == nil:
+		return gone
+	case !h.hasNewLabel(obj):
+		return movedOn
+	case slices.ContainsFunc(h.Deployments, func(d fleet.Deployment) bool { return d.Claim == c.Claim(obj) && d.Serves(c, obj.Labels) }):
+		return claimed
+	case c.Unclaimed || c.IsIdle(obj):
+		return needsNoClaim
+	case c.IsPaused(obj):
+		return paused
+	}
+	return pending
+}
+
+// await prints the tally each time it changes, until nothing is pending or the time is up.
+func (h *handover) await(ctx context.Context, moves []*move) {
+	deadline, shown := time.Now().Add(h.Timeout), ""
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		h.observe(ctx, moves)
+		counts := make([]int, len(outcomeNames))
+		for _, m := range moves {
+			counts[m.outcome]++
+		}
+		tally := []string{fmt.Sprintf("%d of %d claimed", counts[claimed], len(moves))}
+		for o, count := range counts {
+			if count > 0 && outcome(o) != claimed {
+				tally = append(tally, fmt.Sprintf("%d %s", count, outcomeNames[o]))
+			}
+		}
+		if line := strings.Join(tally, ", "); line != shown {
+			h.page.Say("%s", line)
+			shown = line
+		}
+		if left := time.Until(deadline); counts[pending] == 0 || left <= 0 || !kube.Pause(ctx, min(pause, left)) {
+			return
+		}
+	}
+}
+
+// observe takes one listing for each kind, rather than a request for each object.
+func (h *handover) observe(ctx context.Context, moves []*move) {
+	listed := map[schema.GroupVersionKind]error{}
+	arrived := map[types.UID]*kube.Object{}
+	for _, m := range moves {
+		if m.outcome != pending {
+			continue
+		}
+		kind := m.obj.GroupVersionKind()
+		if _, done := listed[kind]; !done {
+			var objects []*kube.Object
+			objects, listed[kind] = h.list(ctx, kind, h.To)
+			for _, obj := range objects {
+				arrived[obj.UID] = obj
+			}
+		}
+		now := arrived[m.obj.UID]
+		if m.err = listed[kind]; m.err == nil && now == nil {
+			now, m.err = h.Reread(ctx, m.obj)
+		}
+		if m.err != nil {
+			continue
+		}
+		if m.outcome = h.outcomeOf(m.chain, now); now != nil {
+			m.obj = now
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Target is an object as a person typed it.
+type Target struct{ kind, name string }
+
+// ParseTarget reads KIND/NAME or KIND NAME.
+func ParseTarget(args []string) (Target, error) {
+	parts := strings.Split(strings.Join(args, "/"), "/")
+	for i := range parts {
+		parts[i] = strings.TrimSpace(parts[i])
+	}
+	if len(parts) != 2 || slices.Contains(parts, "") {
+		return Target{}, errors.New("name one object, as KIND/NAME or KIND NAME, with -n for its namespace")
+	}
+	return Target{kind: strings.ToLower(parts[0]), name: parts[1]}, nil
+}
+
+// Find reads the object that a target names. Where several groups have the kind,
+// kubectl takes the first; Find takes the one that has such an object.
+func (s *Session) Find(ctx context.Context, target Target) (*Object, error) {
+	kinds := s.spelledAs(target.kind)
+	if len(kinds) == 0 {
+		return nil, fmt.Errorf("the server has no kind %q; `kubectl api-resources` lists those it has", target.kind)
+	}
+	var found []*Object
+	var unreadable error
+	place := ""
+	for _, kind := range kinds {
+		namespace := ""
+		if kind.Namespaced {
+			namespace, place = s.Namespace, fmt.Sprintf(" in namespace %q", s.Namespace)
+		}
+		obj, err := s.Get(ctx, kind.GroupVersionKind, namespace, target.name)
+		if err == nil {
+			found = append(found, obj)
+		} else if !apierrors.IsNotFound(err) {
+			unreadable = err
+		}
+	}
+
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		problem := &screen.Problem{Text: fmt.Sprintf("%s/%s could be more than one object; name one of these:", target.kind, target.name)}
+		for _, obj := range found {
+			problem.Lines = append(problem.Lines, s.Argument(Ref(obj)))
+		}
+		return nil, problem
+	case unreadable != nil:
+		return nil, microerror.Mask(unreadable)
+	}
+	return nil, fmt.Errorf("there is no %s %q%s", kinds[0].Kind, target.name, place)
+}
+
+func (s *Session) spelledAs(spelling string) []Kind {
+	versioned, unversioned := schema.ParseResourceArg(spelling)
+	var matches []schema.GroupVersionKind
+	// The mapper's only error is that nothing matches.
+	if versioned != nil {
+		matches, _ = s.mapper.KindsFor(*versioned)
+	}
+	if len(matches) == 0 {
+		matches, _ = s.mapper.KindsFor(unversioned.WithVersion(""))
+	}
+	var kinds []Kind
+	for _, match := range matches {
+		kind, served := s.Kind(match.GroupKind())
+		if served && kind.Group == "" {
+			return []Kind{kind} // the core group has no name to qualify it with
+		}
+		if served && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// KindName adds the group where the kind alone could mean another.
+func (s *Session) KindName(gk schema.GroupKind) string {
+	if slices.ContainsFunc(s.kinds, func(k Kind) bool { return strings.EqualFold(k.Kind, gk.Kind) && k.Group != gk.Group }) {
+		return gk.String()
+	}
+	return gk.Kind
+}
+
+// Name is how prose names an object or a cloud resource.
+func (s *Session) Name(ref hold.Ref) string {
+	if ref.APIVersion != "" {
+		ref.Kind = s.KindName(GroupKind(ref))
+	}
+	if ref.Cluster != "" {
+		return ref.String() + " in cluster " + ref.Cluster
+	}
+	return ref.String()
+}
+
+// Argument is the KIND/NAME that resolves to the object, here and in kubectl.
+func (s *Session) Argument(ref hold.Ref) string {
+	return strings.ToLower(s.KindName(GroupKind(ref))) + "/" + ref.Name
+}
+
+// Holdfast suggests one of our commands on an object.
+func (s *Session) Holdfast(verb string, ref hold.Ref, more ...string) screen.Command {
+	return s.suggest(s.program+" "+verb, s.locate(ref), more)
+}
+
+// Kubectl suggests a kubectl command on an object.
+func (s *Session) Kubectl(verb string, ref hold.Ref, more ...string) screen.Command {
+	return s.suggest("kubectl "+verb, s.locate(ref), more)
+}
+
+// Command suggests one of our commands that names no object.
+func (s *Session) Command(verb string, more ...string) screen.Command {
+	return s.suggest(s.program+" "+verb, nil, more)
+}
+
+// KubectlCommand suggests a kubectl command that names no object.
+func (s *Session) KubectlCommand(verb string, more ...string) screen.Command {
+	return s.suggest("kubectl "+verb, nil, more)
+}
+
+func (s *Session) suggest(start string, object, more []string) screen.Command {
+	return slices.Concat([]string{start}, object, more, s.repeated)
+}
+
+func (s *Session) locate(ref hold.Ref) []string {
+	parts := []string{screen.Quote(s.Argument(ref))}
+	if ref.Namespace != "" {
+		parts = append(parts, screen.Flag("-n", ref.Namespace))
+	}
+	return parts
+}

@@ -1,0 +1,186 @@
+// Package kube is the commands' connection to the API server: it finds what a
+// person names, and names things so that they can be found again.
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/project"
+)
+
+const requestTimeout = 30 * time.Second
+
+// Flags are kubectl's connection flags.
+type Flags struct {
+	config *genericclioptions.ConfigFlags
+	set    *pflag.FlagSet
+}
+
+// AddFlags gives a command all of them. Its help lists only the everyday ones.
+func AddFlags(cmd *cobra.Command) Flags {
+	f := Flags{config: genericclioptions.NewConfigFlags(true), set: pflag.NewFlagSet("connection", pflag.ContinueOnError)}
+	f.config.AddFlags(f.set)
+	listed := map[string]string{
+		"namespace":  "Namespace of the object",
+		"context":    "Context of the kubeconfig to use",
+		"kubeconfig": "Path of the kubeconfig; kubectl's other connection flags work too",
+	}
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage, flag.Hidden = listed[flag.Name], listed[flag.Name] == ""
+	})
+	cmd.Flags().AddFlagSet(f.set)
+	return f
+}
+
+// Session is one command's view of a cluster.
+type Session struct {
+	Client client.Client
+	// Namespace is that of -n, or else of the context.
+	Namespace string
+	// Undiscovered are the API groups that did not answer.
+	Undiscovered []string
+
+	mapper   meta.RESTMapper
+	kinds    []Kind
+	program  string
+	repeated []string
+	requests atomic.Int64
+}
+
+// Kind is a served kind at its best version.
+type Kind struct {
+	schema.GroupVersionKind
+	Namespaced bool
+	// Stored kinds can be listed and deleted, so their objects can be held.
+	Stored bool
+}
+
+// Connect discovers the cluster afresh, since kubectl's cache can be hours old.
+// program is how the person called us.
+func (f Flags) Connect(program string) (*Session, error) {
+	// The libraries would print the server's text as it comes.
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+
+	s := &Session{program: program, repeated: f.worthRepeating()}
+	config, err := f.config.ToRESTConfig()
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, requestTimeout)
+	config.UserAgent, config.WarningHandlerWithContext = project.Name+"-cli/"+project.Version, rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counting{next, &s.requests} })
+	if s.Namespace, _, err = f.config.ToRawKubeConfigLoader().Namespace(); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if err := s.discover(config); err != nil {
+		return nil, fmt.Errorf("cannot use the API server at %s: %w", config.Host, err)
+	}
+
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme, v1alpha1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	s.Client, err = client.New(config, client.Options{Scheme: scheme, Mapper: s.mapper})
+	return s, microerror.Mask(err)
+}
+
+// worthRepeating are the given flags that a suggested command needs in order to
+// reach the same cluster as the same user, except those that can hold a secret.
+func (f Flags) worthRepeating() []string {
+	var parts []string
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed || slices.Contains([]string{"namespace", "token", "proxy-url", "cache-dir", "request-timeout"}, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			parts = append(parts, "--"+flag.Name+"="+screen.Quote(value))
+		}
+	})
+	return parts
+}
+
+func (s *Session) discover(config *rest.Config) error {
+	live, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	cached := memory.NewMemCacheClient(live)
+	lists, err := cached.ServerPreferredResources()
+	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
+		for version := range partial.Groups {
+			s.Undiscovered = append(s.Undiscovered, version.String())
+		}
+		slices.Sort(s.Undiscovered)
+	} else if err != nil {
+		return microerror.Mask(err)
+	}
+	for _, list := range lists {
+		for _, r := range list.APIResources {
+			stored := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
+			s.kinds = append(s.kinds, Kind{schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind), r.Namespaced, stored})
+		}
+	}
+	slices.SortFunc(s.kinds, func(a, b Kind) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group)) })
+
+	groups, err := restmapper.GetAPIGroupResources(cached)
+	s.mapper = restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), cached, nil)
+	return microerror.Mask(err)
+}
+
+// Kinds are all that the server has, by name.
+func (s *Session) Kinds() []Kind { return s.kinds }
+
+// Kind looks a kind up, whatever its version.
+func (s *Session) Kind(wanted schema.GroupKind) (Kind, bool) {
+	i := slices.IndexFunc(s.kinds, func(k Kind) bool { return k.GroupKind() == wanted })
+	if i < 0 {
+		return Kind{}, false
+	}
+	return s.kinds[i], true
+}
+
+// Requests counts what the session has sent so far.
+func (s *Session) Requests() int { return int(s.requests.Load()) }
+
+type counting struct {
+	next http.RoundTripper
+	sent *atomic.Int64
+}
+
+func (c counting) RoundTrip(request *http.Request) (*http.Response, error) {
+	c.sent.Add(1)
+	return c.next.RoundTrip(request)
+}

@@ -1,0 +1,86 @@
+// Package plan asks the release that serves an object what deleting it would do.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/lease"
+)
+
+// DefaultTimeout outlasts the 20 seconds that the operator gives an unreachable cloud.
+const DefaultTimeout = 45 * time.Second
+
+// Options say where to ask, and how long to wait.
+type Options struct {
+	Timeout time.Duration
+	// OperatorNamespace is where the plan for a cluster-scoped object goes.
+	OperatorNamespace string
+}
+
+// Ask creates a TeardownPlan, waits for its answer and deletes it.
+func Ask(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.Standing, o Options) (v1alpha1.TeardownPlanStatus, error) {
+	plan, err := create(ctx, s, obj, standing, o)
+	if err != nil {
+		return v1alpha1.TeardownPlanStatus{}, microerror.Mask(err)
+	}
+	// If this fails, the operator removes the plan after ten minutes.
+	defer func() { _ = s.Client.Delete(context.WithoutCancel(ctx), plan) }()
+
+	waiting, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	for pause := 25 * time.Millisecond; plan.Status.AnsweredAt == nil && err == nil && kube.Pause(waiting, pause); pause = min(2*pause, time.Second) {
+		err = s.Client.Get(waiting, client.ObjectKeyFromObject(plan), plan)
+	}
+	switch {
+	case plan.Status.Error != "":
+		err = errors.New("the operator refused to plan: " + plan.Status.Error)
+	case plan.Status.AnsweredAt != nil:
+	case ctx.Err() != nil:
+		err = errors.New("interrupted")
+	case waiting.Err() != nil && standing.Server != nil:
+		err = fmt.Errorf("%s did not answer within %s; read its log, or raise --timeout", fleet.ReleaseName(standing.Release), o.Timeout)
+	case waiting.Err() != nil:
+		err = fmt.Errorf("nobody answered within %s. %s", o.Timeout, standing.Why)
+	}
+	return plan.Status, microerror.Mask(err)
+}
+
+func create(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.Standing, o Options) (*v1alpha1.TeardownPlan, error) {
+	if standing.Service == fleet.Unserved {
+		return nil, errors.New("nobody serves the object, so nobody would answer. " + standing.Why)
+	}
+	operatorNamespace, _, _ := lease.SplitClaim(standing.Claim(obj))
+	if standing.Server != nil {
+		operatorNamespace = standing.Server.Namespace
+	}
+	plan := &v1alpha1.TeardownPlan{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-", Namespace: cmp.Or(obj.Namespace, o.OperatorNamespace, operatorNamespace)},
+		Spec:       v1alpha1.TeardownPlanSpec{Target: v1alpha1.PlanTarget{Group: obj.GroupVersionKind().Group, Kind: obj.Kind, Name: obj.Name, UID: obj.UID}},
+	}
+	if plan.Namespace == "" {
+		return nil, errors.New("the plan for a cluster-scoped object goes in the operator's namespace, which no readable Lease tells; give --operator-namespace")
+	}
+
+	switch err := s.Client.Create(ctx, plan); {
+	case meta.IsNoMatchError(err):
+		return nil, errors.New("the TeardownPlan CRD is not installed; apply the chart's crds/ folder")
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil, fmt.Errorf("namespace %s is being deleted, and accepts no new TeardownPlan", plan.Namespace)
+	default:
+		return plan, microerror.Mask(err)
+	}
+}

@@ -1,0 +1,74 @@
+// Package screen is the only way from an object's text to a person's terminal.
+package screen
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// Clean replaces every character that could move the cursor, start an escape
+// sequence or reorder a line.
+func Clean(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n', r == '\t', r == '\r':
+			return ' '
+		case unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Clip cuts text to a number of characters, and marks the cut.
+func Clip(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return text
+}
+
+// Count gives "1 object" or "2 objects".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Age is the time since then, as kubectl shows it.
+func Age(then time.Time) string { return duration.HumanDuration(max(time.Since(then), 0)) }
+
+// Sentence ends text with one full stop.
+func Sentence(text string) string { return strings.TrimRight(text, ". \n") + "." }
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// JSON writes a document with every string cleaned. Escaping would not do,
+// since `jq -r` undoes it.
+func JSON(w io.Writer, document any) error {
+	encoded, err := json.MarshalIndent(document, "", "  ")
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	encoded = jsonString.ReplaceAllFunc(encoded, func(quoted []byte) []byte {
+		var text string
+		_ = json.Unmarshal(quoted, &text) // it was encoded just above
+		var cleaned bytes.Buffer
+		encoder := json.NewEncoder(&cleaned)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(Clean(text)) // a string always encodes
+		return bytes.TrimSpace(cleaned.Bytes())
+	})
+	_, err = fmt.Fprintf(w, "%s\n", encoded)
+	return microerror.Mask(err)
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
+)
+
+func newPlan(c Config) *cobra.Command {
+	var o plan.Options
+	var output string
+	cmd := &cobra.Command{
+		Use:   "plan KIND/NAME",
+		Short: "Show what deleting an object would do",
+		Long: "Show what deleting an object would delete, wait for and keep, in order.\n\n" +
+			"The release that serves the object answers through a short-lived TeardownPlan,\n" +
+			"so you need no cloud credentials. Changes nothing else.",
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "json")
+	addPlanFlags(cmd, &o)
+
+	return c.command(cmd, func(ctx context.Context, to cluster, args []string) error {
+		format, err := parseOutput(output, "json")
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		f, obj, err := to.find(ctx, args)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		return microerror.Mask(plan.Run(ctx, f, obj, o, format == "json", cmd.OutOrStdout()))
+	})
+}
+
+func addPlanFlags(cmd *cobra.Command, o *plan.Options) {
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", plan.DefaultTimeout, "How long to wait for the operator's plan")
+	cmd.Flags().StringVar(&o.OperatorNamespace, "operator-namespace", "", "Where the plan for a cluster-scoped object goes; if empty, beside the Lease")
+}
