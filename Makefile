@@ -1,0 +1,80 @@
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/env/bin:$(TOOLS)/bin:$(PATH)
+export AWS_EC2_METADATA_DISABLED := true
+
+KUBERNETES := 1.34.3
+CONDA_PACKAGES := kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd kubernetes-helm moto cfn-lint golangci-lint
+CONDA_PACKAGES += $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),prometheus)
+GENERATED := docs/settings.md helm/holdfast/crds helm/holdfast/values.schema.json pkg/apis
+
+# RACE=1 builds the tests and the binary that they run with the race detector.
+FLAGS := -ldflags='-s -w' $(if $(RACE),-race)
+BINARY := bin/holdfast$(if $(RACE),-race)
+# The tests run a binary, whose changes the test cache cannot see. Each package starts its own API server.
+GO_TEST := E2E_BINARY=$(CURDIR)/$(BINARY) go test $(FLAGS) -vet=off -count=1 -timeout=60m -p=2 -parallel=4
+
+.PHONY: help build tools demo playground test conformance faults bench lint generate check-generated clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/holdfast
+	go build $(FLAGS) -o $(BINARY) .
+
+demo: tools build ## Build and tear down with every chain, against simulated clouds
+	@go build $(FLAGS) -o bin/demo ./integration/demo
+	@E2E_BINARY=$(BINARY) bin/demo
+
+playground: tools build ## Keep the demo's set-up running, to try kubectl on it
+	@go build $(FLAGS) -o bin/demo ./integration/demo
+	@E2E_BINARY=$(BINARY) exec bin/demo -playground
+
+test: tools build ## Run the tests (RACE=1 adds the race detector)
+	$(GO_TEST) ./...
+
+conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
+	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }
+	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) $(addprefix ./integration/e2e/,tccp bastion migration cleanup)
+
+faults: tools build ## Run the whole fault matrix
+	$(GO_TEST) -v ./integration/faults -args -all
+
+bench: tools build ## Compare teardown speed with operatorkit and a hand-written loop
+	cd integration/bench/operatorkit && go build $(FLAGS) -o $(CURDIR)/bin/bench-operatorkit .
+	go build $(FLAGS) -o bin/bench ./integration/bench
+	E2E_BINARY=$(BINARY) bin/bench $(ARGS)
+
+lint: tools ## Run go vet and golangci-lint
+	go vet ./...
+	golangci-lint run
+	cd integration/bench/operatorkit && go vet ./... && golangci-lint run
+
+generate: $(TOOLS)/bin/controller-gen ## Regenerate the CRDs, deep copies, chart schema and settings page
+	controller-gen object paths=./pkg/apis/...
+	controller-gen crd paths=./pkg/apis/holdfast/... output:crd:dir=helm/holdfast/crds
+	go run ./flag/generate
+
+check-generated: generate ## Fail if generated files or go.mod differ from what is committed
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain -- $(GENERATED))" || { git status --short -- $(GENERATED); echo "Run make generate and commit the result" >&2; exit 1; }
+
+tools: $(TOOLS)/installed ## Install kube-apiserver and the other test programs into .tools/
+
+$(TOOLS)/installed:
+ifneq ($(shell command -v micromamba),)
+	micromamba create --yes --quiet --prefix $(TOOLS)/env --override-channels --channel conda-forge $(CONDA_PACKAGES)
+else
+	@echo "No micromamba: tests that need the garbage collector, moto, cfn-lint or Prometheus will skip."
+	command -v helm || GOBIN=$(TOOLS)/bin go install helm.sh/helm/v4/cmd/helm@v4.3.2
+ifeq ($(KUBEBUILDER_ASSETS),)
+	GOBIN=$(TOOLS)/bin go install sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+	assets="$$($(TOOLS)/bin/setup-envtest use $(basename $(KUBERNETES)).x -p path)" && cp -f "$$assets"/* $(TOOLS)/bin/
+endif
+endif
+	mkdir -p $(TOOLS) && touch $@
+
+$(TOOLS)/bin/controller-gen:
+	GOBIN=$(TOOLS)/bin go install sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0
+
+clean: ## Remove built binaries and installed programs
+	rm -rf bin $(TOOLS)

@@ -1,0 +1,90 @@
+// Command bench measures teardowns on a real API server, with 100 ms for each
+// cloud call, and compares the figures with their targets. docs/performance.md
+// describes the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+)
+
+type bench struct {
+	contenders []string
+	rounds     int
+	fleetSize  int
+	report     *tabwriter.Writer
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if len(os.Args) > 2 && os.Args[1] == "contend" {
+		err = contend(ctx, os.Args[2], os.Args[3:])
+	} else {
+		err = run(ctx)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "FAILED:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	b := &bench{report: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	workloads := map[string]func(context.Context) error{
+		"independent": b.independent, "trees": b.trees, "wake": b.wakeUp,
+	}
+	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet", "workloads to run")
+	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")
+	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
+	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
+	flag.Parse()
+	b.contenders = strings.Split(*contenders, ",")
+	if slices.ContainsFunc(b.contenders, func(c string) bool { return c != holdfast && c != loop && c != operatorkit }) {
+		return fmt.Errorf("unknown contender in %q", *contenders)
+	}
+
+	defer func() {
+		fmt.Printf("\n%d cores, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+		b.report.Flush()
+	}()
+	for name := range strings.SplitSeq(*only, ",") {
+		workload, ok := workloads[name]
+		if !ok {
+			return fmt.Errorf("unknown workload %q", name)
+		}
+		fmt.Println(name)
+		if err := workload(ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (b *bench) note(what, format string, args ...any) {
+	fmt.Fprintf(b.report, "%s\t%s\n", what, fmt.Sprintf(format, args...))
+}
+
+func (b *bench) atLeast(what string, got, target float64) {
+	b.note(what, "%.2f (target: at least %g) %s", got, target, verdict(got >= target))
+}
+
+func (b *bench) atMost(what string, got, target float64) {
+	b.note(what, "%.2f (target: at most %g) %s", got, target, verdict(got <= target))
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}

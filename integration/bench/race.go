@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/holdfast-operator/holdfast/integration/harness"
+)
+
+// giveUpAfter bounds the wait for a contender that looks at a hold again only at its five-minute resync.
+const giveUpAfter = 45 * time.Second
+
+// result is one contender's figure. An unfinished one is a lower bound.
+type result struct {
+	time     time.Duration
+	finished bool
+	requests float64
+}
+
+func (r result) String() string {
+	if !r.finished {
+		return fmt.Sprintf("not done after %s", r.time)
+	}
+	return r.time.Round(time.Millisecond).String()
+}
+
+func ratio(a, b result) float64 { return a.time.Seconds() / b.time.Seconds() }
+
+type measure func(context.Context, *heat) (result, error)
+
+// race gives each contender the same workload, and keeps its median round.
+// operatorkit runs once, since it takes minutes and hardly varies.
+func (b *bench) race(ctx context.Context, parents map[string]string, trees bool, run measure) (map[string]result, error) {
+	cluster, err := harness.StartCluster(harness.ClusterOptions{CRDs: []string{harness.CRDs("widget")}})
+	if err != nil {
+		return nil, err
+	}
+	rounds := map[string][]result{}
+	for round := 0; round < b.rounds && err == nil; round++ {
+		for _, contender := range b.contenders {
+			if err != nil || contender == operatorkit && round > 0 {
+				continue
+			}
+			var r result
+			r, err = runHeat(ctx, cluster, contender, parents, trees, run)
+			rounds[contender] = append(rounds[contender], r)
+			fmt.Printf("  %-12s %s\n", contender, r)
+		}
+	}
+	medians := map[string]result{}
+	for contender, results := range rounds {
+		slices.SortFunc(results, func(a, b result) int { return int(a.time - b.time) })
+		medians[contender] = results[len(results)/2]
+	}
+	return medians, errors.Join(err, cluster.Stop())
+}
+
+func runHeat(ctx context.Context, cluster *harness.Cluster, contender string, parents map[string]string, trees bool, run measure) (r result, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	h, err := newHeat(ctx, cluster, contender, parents, trees)
+	if err == nil {
+		r, err = run(ctx, h)
+	}
+	if err = errors.Join(err, h.close(ctx)); err != nil {
+		err = fmt.Errorf("%s: %w", contender, err)
+	}
+	return r, err
+}
+
+// deleteAll times from the first delete request to the last object gone.
+func deleteAll(limit time.Duration) measure {
+	return func(ctx context.Context, h *heat) (result, error) {
+		count := func() (int, error) {
+			return countRequests(ctx, h.Cluster, []string{"widgets"}, []string{"GET", "LIST", "PATCH", "PUT", "APPLY"})
+		}
+		before, err := count()
+		if err != nil {
+			return result{}, err
+		}
+		start := time.Now()
+		if err := inParallel(h.names(), func(name string) error { return h.delete(ctx, name) }); err != nil {
+			return result{}, err
+		}
+		last, finished := h.awaitGone(ctx, h.names(), limit)
+		if !finished {
+			return result{time: limit}, nil
+		}
+		after, err := count()
+		return result{time: last.Sub(start), finished: true, requests: float64(after-before) / float64(len(h.parents))}, err
+	}
+}
+
+func (b *bench) independent(ctx context.Context) error {
+	parents := map[string]string{}
+	for i := range 1000 {
+		parents[fmt.Sprintf("w%04d", i)] = ""
+	}
+	r, err := b.race(ctx, parents, false, deleteAll(10*time.Minute))
+	if err != nil {
+		return err
+	}
+	b.note("1,000 objects", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
+	b.note("  requests each", "holdfast %.2f, loop %.2f, operatorkit %.2f", r[holdfast].requests, r[loop].requests, r[operatorkit].requests)
+	b.atLeast("  rate, to operatorkit's", ratio(r[operatorkit], r[holdfast]), 30)
+	b.atMost("  time, to the loop's", ratio(r[holdfast], r[loop]), 1.5)
+	b.atMost("  requests each", r[holdfast].requests, 3)
+	return nil
+}
+
+// trees deletes a root, its two children and their four children, a hundred times over.
+func (b *bench) trees(ctx context.Context) error {
+	parents := map[string]string{}
+	for i := range 100 {
+		root := fmt.Sprintf("t%03d", i)
+		parents[root] = ""
+		for _, child := range []string{root + "-a", root + "-b"} {
+			parents[child], parents[child+"-a"], parents[child+"-b"] = root, child, child
+		}
+	}
+	r, err := b.race(ctx, parents, true, deleteAll(giveUpAfter))
+	if err != nil {
+		return err
+	}
+	b.note("100 trees of 7", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
+	b.atLeast("  speed, to the loop's", ratio(r[loop], r[holdfast]), 3)
+	return nil
+}
+
+// wakeUp holds 100 parents, then removes their children at seeded moments over
+// 15 seconds. It takes the 99th percentile of the time from a child's going, as
+// a watch sees it, to the cloud call for its parent.
+func (b *bench) wakeUp(ctx context.Context) error {
+	parents := map[string]string{}
+	var roots []string
+	for i := range 100 {
+		root := fmt.Sprintf("p%03d", i)
+		parents[root], parents[root+"-child"], roots = "", root, append(roots, root)
+	}
+	r, err := b.race(ctx, parents, true, func(ctx context.Context, h *heat) (result, error) {
+		if err := inParallel(roots, func(name string) error { return h.delete(ctx, name) }); err != nil {
+			return result{}, err
+		}
+		time.Sleep(2 * time.Second)
+		random := rand.New(rand.NewPCG(1, 1))
+		for _, root := range roots {
+			time.Sleep(time.Duration(random.Int64N(int64(300 * time.Millisecond))))
+			if err := h.delete(ctx, root+"-child"); err != nil {
+				return result{}, err
+			}
+		}
+		if _, finished := h.awaitGone(ctx, h.names(), giveUpAfter); !finished {
+			return result{time: giveUpAfter}, nil
+		}
+		var delays []time.Duration
+		for _, root := range roots {
+			called, ok := h.calledAt.Load(root)
+			if !ok {
+				return result{}, h.verify()
+			}
+			delays = append(delays, called.(time.Time).Sub(h.goneAt[root+"-child"]))
+		}
+		slices.Sort(delays)
+		return result{time: delays[len(delays)*99/100-1], finished: true}, nil
+	})
+	if err != nil {
+		return err
+	}
+	b.note("Wake-up, p99", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
+	b.atLeast("  speed, to the loop's", ratio(r[loop], r[holdfast]), 20)
+	return nil
+}
