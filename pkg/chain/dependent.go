@@ -81,19 +81,21 @@ func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, erro
 
 // CachedDependents returns what the cache holds. It must never decide that a deletion may go on.
 func CachedDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) (client.Reader, []client.ListOption) {
-		return p.dependents[d], []client.ListOption{client.MatchingFields{keyIndex: key}}
+	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) (found []client.Object, err error) {
+		options := []client.ListOption{client.MatchingFields{keyIndex: key}}
+		err = p.eachListed(ctx, p.dependents[d], newObject(d.Object, p.kinds.dependents[d]), options, func(obj client.Object) { found = append(found, obj) })
+		return found, microerror.Mask(err)
 	})
 }
 
 // LiveDependents returns what the API server holds.
 func LiveDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	return listDependents(ctx, kinds, func(p *pass, d *Dependent, _ string) (client.Reader, []client.ListOption) {
-		options := []client.ListOption{client.Limit(pageSize)}
+	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
+		options := &client.ListOptions{}
 		if d.Narrow != nil {
-			options = append(options, d.Narrow(p.obj)...)
+			options.ApplyOptions(d.Narrow(p.obj))
 		}
-		return p.client, options
+		return p.listLive(ctx, d, key, options)
 	})
 }
 
@@ -121,7 +123,7 @@ const (
 	pageSize = 500
 )
 
-func listDependents(ctx context.Context, kinds []*Dependent, from func(*pass, *Dependent, string) (client.Reader, []client.ListOption)) ([]client.Object, error) {
+func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass, *Dependent, string) ([]client.Object, error)) ([]client.Object, error) {
 	p := passFrom(ctx)
 	if p == nil {
 		return nil, microerror.Mask(noPassError)
@@ -136,16 +138,14 @@ func listDependents(ctx context.Context, kinds []*Dependent, from func(*pass, *D
 		if key == "" {
 			continue
 		}
-		reader, options := from(p, d, key)
-		err := p.eachListed(ctx, reader, newObject(d.Object, gvk), options, func(obj client.Object) {
-			if slices.Contains(d.Keys(obj), key) {
-				obj.GetObjectKind().SetGroupVersionKind(gvk)
-				found = append(found, obj)
-			}
-		})
+		objects, err := list(p, d, key)
 		if err != nil {
 			return nil, microerror.Mask(err)
 		}
+		for _, obj := range objects {
+			obj.GetObjectKind().SetGroupVersionKind(gvk)
+		}
+		found = append(found, objects...)
 	}
 	return found, nil
 }

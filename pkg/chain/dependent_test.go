@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
@@ -135,4 +137,41 @@ func TestAChainWaitsForItsCRDsAndNoticesThemGo(t *testing.T) {
 	w.Consistently(w.steps.lacks("delete destroy"))
 	e2e.Must(t, w.InstallCRDs(harness.CRDs("widget")))
 	w.Gone(obj)
+}
+
+func TestPassesShareLiveListsButNeverOneAlreadySent(t *testing.T) {
+	w := newWorld(t)
+	var stall sync.RWMutex
+	var lists atomic.Int64
+	answered, deliver := make(chan struct{}), make(chan struct{})
+	c := w.chainWithParts()
+	c.Resources = append(c.Resources, w.noting("ask"))
+	w.start(c, stalledWatches("parts", &stall), intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(r)
+		if strings.HasSuffix(r.URL.Path, w.Namespace+"/parts") && lists.Add(1) == 1 {
+			close(answered)
+			<-deliver
+		}
+		return response, err
+	}))
+	first, late := w.readyWidget("first"), w.readyWidget("late")
+	var others []client.Object
+	for i := range 10 {
+		others = append(others, w.readyWidget(fmt.Sprint("other", i)))
+	}
+
+	stall.Lock()
+	defer stall.Unlock()
+	w.Delete(first)
+	<-answered
+	w.Create(widget.NewPart(w.Namespace, "newer-than-the-list", "late"))
+	w.Delete(append(others, late)...)
+	w.Eventually(w.steps.reaches("delete ask", 12))
+	close(deliver)
+
+	w.Gone(append(others, first)...)
+	equal(t, "blockers", 1, w.Held(late, name, widget.CodePartsRemain).BlockerCount)
+	if lists.Load() > 6 {
+		t.Errorf("%d lists for 12 objects", lists.Load())
+	}
 }

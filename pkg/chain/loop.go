@@ -37,6 +37,7 @@ type loop struct {
 	dependents map[*Dependent]cache.Cache
 	queue      workqueue.TypedInterface[reconcile.Request]
 	objects    *tracker
+	lists      liveLists
 
 	failures, conflicts workqueue.TypedRateLimiter[types.NamespacedName]
 }
@@ -50,6 +51,7 @@ func newLoop(ctx context.Context, s *supervisor, kinds servedKinds) *loop {
 		kindMissed: make(chan struct{}, 1),
 		dependents: map[*Dependent]cache.Cache{},
 		objects:    newTracker(ctx),
+		lists:      liveLists{next: map[listScope]*sharedList{}},
 		failures:   workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](s.config.PollInterval, longest),
 		conflicts:  workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](time.Millisecond, longest),
 	}

@@ -95,6 +95,9 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, microerror.Mask(held.err)
 	}
 
+	if patience := p.patienceFor(held); patience > 0 {
+		return patience, nil
+	}
 	if err := p.conclude(ctx, held); err != nil {
 		return 0, microerror.Mask(err)
 	}
@@ -183,6 +186,24 @@ func (p *pass) release(ctx context.Context) error {
 		emit(ctx)
 	}
 	return nil
+}
+
+// patienceFor lets a new or changed wait on a watch last one poll interval
+// before it is written. When a tree of objects is deleted at once, most such
+// waits are over by then, and writing each would double the API server's load.
+func (p *pass) patienceFor(held *halt) time.Duration {
+	stored := p.status.Hold
+	if held != nil && held.reason.Watched && !held.reason.NeedsPerson && p.deleting &&
+		(!held.hold.continues(stored) || held.hold.BlockerCount != stored.BlockerCount) {
+		if p.tracked.unsavedSince.IsZero() {
+			p.tracked.unsavedSince = time.Now()
+		}
+		if patience := p.config.PollInterval - time.Since(p.tracked.unsavedSince); patience > 0 {
+			return patience
+		}
+	}
+	p.tracked.unsavedSince = time.Time{}
+	return 0
 }
 
 // conclude puts the outcome on the object and tells of it if it is news.

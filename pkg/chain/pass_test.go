@@ -241,7 +241,7 @@ func TestOtherReleasesObjectsAreLeftAlone(t *testing.T) {
 
 func TestTheLogFollowsEveryStepAndHold(t *testing.T) {
 	w := newWorld(t)
-	w.start(chainOf(holding("second", hold.Reason{Code: "Busy", Message: "Still busy", Watched: true}), w.noting("first")))
+	w.start(chainOf(holding("second", hold.Reason{Code: "Busy", Message: "Still busy"}), w.noting("first")))
 	obj := w.readyWidget("one")
 	w.Delete(obj)
 	w.Held(obj, name, "Busy")

@@ -20,8 +20,10 @@ type tracker struct {
 
 type tracked struct {
 	uid types.UID
-	// events are those of the last pass. Only passes touch them, one at a time.
+	// Only passes touch these two, one at a time. events are those of the last pass.
 	events map[string]bool
+	// unsavedSince is set while a hold is known but not yet on the object.
+	unsavedSince time.Time
 
 	// The rest is guarded by the tracker's lock.
 	hold          *Hold
