@@ -39,7 +39,7 @@ var definitions = map[string]definition{
 
 	// migration, cleanup
 
-	// gardenlet
+	"gardenlet": {build: newGardenlet, secrets: gardenletSecrets},
 }
 
 // New builds the enabled chains, and the credential chain if one of them needs it.

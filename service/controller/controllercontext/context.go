@@ -18,7 +18,7 @@ type Context struct {
 
 	// migration
 
-	// gardenlet
+	Gardenlet Gardenlet
 }
 
 type contextKey struct{}

@@ -1,0 +1,69 @@
+package key
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+)
+
+const (
+	// GardenletChain is the chain's name.
+	GardenletChain = "gardenlet"
+	// GardenNamespace is where the gardenlet runs in the seed cluster.
+	GardenNamespace = "garden"
+	// GardenletName is the name of its Deployment and its Helm release.
+	GardenletName = "gardenlet"
+	// KubeconfigKey is the key of a kubeconfig in a Secret.
+	KubeconfigKey = "kubeconfig"
+
+	// InstallationsAnnotation lists the UIDs of the installations that own an object in another cluster.
+	InstallationsAnnotation = "holdfast.dev/installations"
+)
+
+// What the gardenlet chain records.
+const (
+	RecordSeed        = "seed"
+	RecordClaimed     = "claimed"
+	RecordRelease     = "release"
+	RecordSecrets     = "gardenSecrets"
+	RecordKubeconfigs = "kubeconfigSecrets"
+)
+
+// RecordIdentity is the record's key for a cluster's identity.
+func RecordIdentity(cluster string) string { return cluster + "ClusterID" }
+
+// GardenletDeployment is the gardenlet's Deployment in the seed cluster.
+var GardenletDeployment = types.NamespacedName{Namespace: GardenNamespace, Name: GardenletName}
+
+// ToInstallation is As for the gardenlet chain.
+func ToInstallation(obj any) (*v1alpha1.GardenletInstallation, error) {
+	return As[*v1alpha1.GardenletInstallation](obj)
+}
+
+// SeedNameClaim is the ConfigMap in the garden that reserves a Seed's name.
+func SeedNameClaim(in *v1alpha1.GardenletInstallation) types.NamespacedName {
+	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-seed-" + in.Spec.SeedName}
+}
+
+// SeedClusterClaim is the ConfigMap that reserves a seed cluster.
+var SeedClusterClaim = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}
+
+// BootstrapTokenID is the id that Gardener gives a Seed's token.
+func BootstrapTokenID(in *v1alpha1.GardenletInstallation) string {
+	sum := sha256.Sum256([]byte(in.Spec.SeedName))
+	return fmt.Sprintf("%x", sum[:3])
+}
+
+// MadeFor is the metadata of an object that one installation makes in another cluster.
+func MadeFor(in *v1alpha1.GardenletInstallation, name types.NamespacedName) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Annotations: map[string]string{InstallationsAnnotation: string(in.UID)}}
+}
+
+// IsMadeFor reports whether an installation is the only owner of an object.
+func IsMadeFor(in *v1alpha1.GardenletInstallation, obj metav1.Object) bool {
+	return obj.GetAnnotations()[InstallationsAnnotation] == string(in.UID)
+}

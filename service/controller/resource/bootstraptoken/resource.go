@@ -1,0 +1,132 @@
+// Package bootstraptoken keeps a token in the garden for as long as the gardenlet has no certificate.
+package bootstraptoken
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+)
+
+// CodeTokenTaken is given when another token has the id that Gardener derives from the Seed's name.
+const CodeTokenTaken = "TokenTaken"
+
+const (
+	lifetime    = 24 * time.Hour
+	renewWithin = time.Hour
+)
+
+// Resource is the token step.
+type Resource struct{}
+
+// New returns the step.
+func New() *Resource { return &Resource{} }
+
+// Name implements resource.Interface.
+func (*Resource) Name() string { return "token" }
+
+// EnsureCreated hands a valid token to the later steps, or removes one that has done its job.
+func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
+	i, err := controllercontext.ForInstalling(ctx, obj)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	certificate := &corev1.Secret{}
+	if _, err := i.SeedCluster.Find(ctx, i.Config.Certificate, certificate); err != nil {
+		return microerror.Mask(err)
+	}
+	if len(certificate.Data[key.KubeconfigKey]) > 0 {
+		return microerror.Mask(r.EnsureDeleted(ctx, obj))
+	}
+
+	in, token := i.Installation, &corev1.Secret{}
+	found, err := i.Garden.Find(ctx, secretName(in), token)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if found && !isForSeed(in, token) {
+		hold.Until(ctx, hold.Reason{Code: CodeTokenTaken, Message: "A bootstrap token for something else has this Seed's token id", Blockers: i.Garden.Refs(token)})
+		return nil
+	}
+	expiry, _ := time.Parse(time.RFC3339, string(token.Data["expiration"])) // zero, and so due, if unreadable
+	if !key.IsMadeFor(in, token) || time.Until(expiry) < renewWithin {
+		write := func() error { return i.Garden.Create(ctx, token) }
+		if found {
+			write = func() error { return i.Garden.Update(ctx, token) }
+		}
+		issue(in, token)
+		if err := write(); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	i.Garden.BootstrapToken = key.BootstrapTokenID(in) + "." + string(token.Data["token-secret"])
+	return nil
+}
+
+// EnsureDeleted removes a token that the gardenlet did not use up.
+func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	g, tokens, err := find(ctx, obj)
+	if err == nil {
+		_, err = g.RemoveOrHold(ctx, tokens...)
+	}
+	return microerror.Mask(err)
+}
+
+// PlanDeleted implements chain.Planner.
+func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
+	g, tokens, err := find(ctx, obj)
+	if err != nil {
+		return chain.Plan{}, microerror.Mask(err)
+	}
+	return chain.Plan{Deletes: g.Refs(tokens...)}, nil
+}
+
+func find(ctx context.Context, obj any) (*controllercontext.Garden, []client.Object, error) {
+	in, g, err := controllercontext.InGarden(ctx, obj)
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	token := &corev1.Secret{}
+	found, err := g.Find(ctx, secretName(in), token)
+	if found && (key.IsMadeFor(in, token) || g.OwnsSeed && isForSeed(in, token)) {
+		return g, []client.Object{token}, nil
+	}
+	return g, nil, microerror.Mask(err)
+}
+
+func secretName(in *v1alpha1.GardenletInstallation) types.NamespacedName {
+	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + key.BootstrapTokenID(in)}
+}
+
+// isForSeed is also true for the token of an installation that is being taken over.
+func isForSeed(in *v1alpha1.GardenletInstallation, token *corev1.Secret) bool {
+	words := strings.FieldsFunc(string(token.Data["description"]), func(r rune) bool { return strings.ContainsRune(` "'.,/`, r) })
+	return key.IsMadeFor(in, token) || slices.Contains(words, in.Spec.SeedName)
+}
+
+func issue(in *v1alpha1.GardenletInstallation, token *corev1.Secret) {
+	name := secretName(in)
+	token.Namespace, token.Name, token.Type = name.Namespace, name.Name, corev1.SecretTypeBootstrapToken
+	metav1.SetMetaDataAnnotation(&token.ObjectMeta, key.InstallationsAnnotation, string(in.UID))
+	token.Data = map[string][]byte{
+		"token-id":                       []byte(key.BootstrapTokenID(in)),
+		"token-secret":                   []byte(strings.ToLower(rand.Text()[:16])),
+		"expiration":                     []byte(time.Now().Add(lifetime).UTC().Format(time.RFC3339)),
+		"usage-bootstrap-authentication": []byte("true"),
+		"usage-bootstrap-signing":        []byte("true"),
+		"description":                    []byte("Lets the gardenlet of Seed " + in.Spec.SeedName + " ask for its certificate"),
+	}
+}

@@ -1,0 +1,57 @@
+package seed
+
+import (
+	"github.com/Masterminds/semver/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// healthProblem returns "" for a Seed that the wanted gardenlet reports healthy.
+func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version) string {
+	var parsed struct {
+		Status struct {
+			ObservedGeneration int64 `json:"observedGeneration"`
+			Gardener           struct {
+				Version string `json:"version"`
+			} `json:"gardener"`
+			Conditions []struct {
+				Type   string `json:"type"`
+				Status string `json:"status"`
+			} `json:"conditions"`
+		} `json:"status"`
+	}
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &parsed) != nil {
+		return "has a status that cannot be read"
+	}
+	status, conditions := parsed.Status, map[string]string{}
+	for _, c := range status.Conditions {
+		conditions[c.Type] = c.Status
+	}
+	reported, _ := semver.NewVersion(status.Gardener.Version) // nil if there is none
+
+	switch {
+	case obj.GetDeletionTimestamp() != nil:
+		return "is being deleted"
+	case status.ObservedGeneration < obj.GetGeneration():
+		return "has a change that the gardenlet has not seen yet"
+	case wanted != nil && (reported == nil || !sameRelease(reported, wanted)):
+		return "has not been reconciled by gardenlet v" + wanted.String()
+	case conditions["GardenletReady"] != "True":
+		return "GardenletReady is not True"
+	}
+	// Bootstrapped is the older name. A Seed from the years between has both.
+	if _, current := conditions["SeedSystemComponentsHealthy"]; !current && conditions["Bootstrapped"] == "True" {
+		return ""
+	}
+	for _, name := range []string{"Bootstrapped", "SeedSystemComponentsHealthy"} {
+		if value, present := conditions[name]; value != "True" && (present || name != "Bootstrapped") {
+			return name + " is not True"
+		}
+	}
+	return ""
+}
+
+// sameRelease ignores suffixes, which an image's tag may have and its program not.
+func sameRelease(a, b *semver.Version) bool {
+	return a.Major() == b.Major() && a.Minor() == b.Minor() && a.Patch() == b.Patch()
+}

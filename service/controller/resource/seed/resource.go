@@ -1,0 +1,103 @@
+// Package seed waits for the Seed that the gardenlet registers, and deletes it
+// while the gardenlet still runs.
+package seed
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenletpods"
+)
+
+const (
+	// CodeSeedNotReady is given until the rolled-out gardenlet reports a healthy Seed.
+	CodeSeedNotReady = "SeedNotReady"
+	// CodeSeedDeleting is given until the deleted Seed has gone.
+	CodeSeedDeleting = "SeedDeleting"
+)
+
+// Resource is the seed step.
+type Resource struct{}
+
+// New returns the step.
+func New() *Resource { return &Resource{} }
+
+// Name implements resource.Interface.
+func (*Resource) Name() string { return "seed" }
+
+// EnsureCreated holds until the Seed is healthy.
+func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
+	i, err := controllercontext.ForInstalling(ctx, obj)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	name := i.Installation.Spec.SeedName
+	watched := i.Garden.WatchSeed(ctx, name)
+	found, err := i.Garden.Seed(ctx, name)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if found == nil {
+		hold.Until(ctx, hold.Reason{Code: CodeSeedNotReady, Message: "Waiting for the gardenlet to register Seed " + name, Watched: watched})
+	} else if problem := healthProblem(found, i.SeedCluster.GardenletVersion); problem != "" {
+		hold.Until(ctx, hold.Reason{Code: CodeSeedNotReady, Message: "Waiting for the Seed to be healthy", Blockers: []hold.Ref{i.Garden.Ref(found, problem)}, Watched: watched})
+	}
+	return nil
+}
+
+// EnsureDeleted deletes the Seed and holds until it has gone.
+func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	in, g, err := controllercontext.InGarden(ctx, obj)
+	if err != nil || !g.OwnsSeed {
+		return microerror.Mask(err)
+	}
+	watched := g.WatchSeed(ctx, in.Spec.SeedName)
+	found, err := g.Seed(ctx, in.Spec.SeedName)
+	if err != nil || found == nil {
+		g.SeedSeenGone = err == nil
+		return microerror.Mask(err)
+	}
+
+	if err := gardenletpods.Resume(ctx); err != nil {
+		return microerror.Mask(err)
+	}
+	if found.GetDeletionTimestamp() == nil {
+		if err := g.DeleteSeed(ctx, found); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	hold.Until(ctx, hold.Reason{
+		Code:     CodeSeedDeleting,
+		Message:  "Waiting for the running gardenlet to tear down its Seed",
+		Blockers: []hold.Ref{g.Ref(found, "has finalizers: "+cmp.Or(strings.Join(found.GetFinalizers(), ", "), "none"))},
+		Watched:  watched,
+	})
+	return nil
+}
+
+// PlanDeleted implements chain.Planner.
+func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
+	in, g, err := controllercontext.InGarden(ctx, obj)
+	if err != nil {
+		return plan, microerror.Mask(err)
+	}
+	found, err := g.Seed(ctx, in.Spec.SeedName)
+	if err != nil || found == nil {
+		return plan, microerror.Mask(err)
+	}
+	if !g.OwnsSeed {
+		return chain.Plan{Keeps: []hold.Ref{g.Ref(found, "is not this installation's")}}, nil
+	}
+	plan.Deletes = g.Refs(found)
+	buckets, err := g.OwnBucket(ctx, found)
+	for _, bucket := range buckets {
+		plan.Deletes = append(plan.Deletes, g.Ref(bucket, "goes with its Seed"))
+	}
+	return plan, microerror.Mask(err)
+}

@@ -1,0 +1,134 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/giantswarm/microerror"
+	"helm.sh/helm/v4/pkg/kube"
+	"helm.sh/helm/v4/pkg/release/common"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Inventory is what is left of a release.
+type Inventory struct {
+	// Objects are in the order of deletion.
+	Objects []client.Object
+	// Revisions must go last, as they are the only list of the objects.
+	Revisions []client.Object
+	Keeps     []hold.Ref
+}
+
+// Inventory finds the objects of every stored revision, so that those of a failed
+// upgrade count too. It needs neither chart nor values. Helm's own uninstall
+// reads only the last revision, and forgets it before the objects have gone.
+func (r Release) Inventory(ctx context.Context) (Inventory, error) {
+	history, err := r.History(ctx)
+	if err != nil {
+		return Inventory{}, microerror.Mask(err)
+	}
+	cfg, err := r.configuration(ctx)
+	if err != nil {
+		return Inventory{}, microerror.Mask(err)
+	}
+	var inventory Inventory
+	var listed []object
+	// Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
+	takeoverFinished := len(history) > 0 && history[0].number() > 1
+	for _, revision := range history {
+		stored, err := r.read(cfg, revision)
+		if err != nil {
+			return Inventory{}, microerror.Mask(err)
+		}
+		objects, err := parseManifest(stored.Manifest)
+		if err != nil {
+			return Inventory{}, microerror.Mask(err)
+		}
+		listed = append(listed, slices.DeleteFunc(objects, func(o object) bool { return slices.Contains(listed, o) })...)
+		inventory.Revisions = append(inventory.Revisions, revision.PartialObjectMetadata)
+		takeoverFinished = takeoverFinished || revision.status() == common.StatusDeployed || revision.status() == common.StatusSuperseded
+	}
+	slices.SortStableFunc(listed, func(a, b object) int {
+		return slices.Index(releaseutil.UninstallOrder, a.Kind) - slices.Index(releaseutil.UninstallOrder, b.Kind)
+	})
+
+	seen := map[types.UID]bool{}
+	for _, o := range listed {
+		live, err := r.find(ctx, o)
+		if err != nil {
+			return Inventory{}, microerror.Mask(err)
+		}
+		switch {
+		case live == nil || seen[live.GetUID()]:
+			continue
+		case r.IsAnothers(live) || takeoverFinished && !r.owns(live):
+			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "no longer belongs to the release"))
+		case live.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy:
+			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "has Helm's keep policy"))
+		case live.GetKind() == "Namespace":
+			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "may hold more than the release"))
+		default:
+			inventory.Objects = append(inventory.Objects, live)
+		}
+		seen[live.GetUID()] = true
+	}
+	return inventory, nil
+}
+
+// object is as much of a rendered object as it takes to find it.
+type object struct {
+	metav1.TypeMeta
+	Metadata struct{ Namespace, Name string }
+}
+
+func parseManifest(manifest string) ([]object, error) {
+	var objects []object
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
+		var o object
+		switch err := decoder.Decode(&o); {
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case err != nil:
+			return nil, microerror.Mask(err)
+		case o.Kind != "" && o.Metadata.Name == "":
+			return nil, errors.New("the chart renders a " + o.Kind + " without a name, which could not be found again")
+		case o.Kind != "":
+			objects = append(objects, o)
+		}
+	}
+}
+
+// find returns nil if the object does not exist, or its kind is served at no version.
+func (r Release) find(ctx context.Context, o object) (*unstructured.Unstructured, error) {
+	mappings, err := r.Cluster.RESTMapper().RESTMappings(o.GroupVersionKind().GroupKind())
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	// The mapper remembers versions that have since been removed.
+	for _, mapping := range mappings {
+		namespace := ""
+		if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
+			namespace = cmp.Or(o.Metadata.Namespace, r.Namespace)
+		}
+		live, err := r.Cluster.Dynamic.Resource(mapping.Resource).Namespace(namespace).Get(ctx, o.Metadata.Name, metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) {
+			return live, microerror.Mask(err)
+		}
+	}
+	return nil, nil
+}

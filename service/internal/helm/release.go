@@ -1,0 +1,82 @@
+// Package helm installs one Helm release in a remote cluster, and lists what
+// removing it takes. It never waits, and runs no hooks.
+package helm
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/giantswarm/microerror"
+	"helm.sh/helm/v4/pkg/action"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/service/internal/remote"
+)
+
+const (
+	// inputsLabel is a digest of what a revision was made from. Only holdfast's releases have it.
+	inputsLabel = "holdfast.dev/inputs"
+
+	nameAnnotation      = "meta.helm.sh/release-name"
+	namespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// Release names a Helm release, which need not exist.
+type Release struct {
+	Cluster         *remote.Cluster
+	Namespace, Name string
+}
+
+// Revision is the metadata of the Secret in which Helm stores one revision.
+type Revision struct{ *metav1.PartialObjectMetadata }
+
+func (r Revision) number() int {
+	number, _ := strconv.Atoi(r.Labels["version"]) // without one, reading the revision fails
+	return number
+}
+
+func (r Revision) status() common.Status { return common.Status(r.Labels["status"]) }
+
+func (r Revision) inputs() string { return r.Labels[inputsLabel] }
+
+// IsHoldfasts tells a revision that holdfast made from one that a person did.
+func (r Revision) IsHoldfasts() bool { return r.inputs() != "" }
+
+// History returns the revisions, oldest first. Helm's own listing skips those that it cannot decode.
+func (r Release) History(ctx context.Context) ([]Revision, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	if err := r.Cluster.List(ctx, list, client.InNamespace(r.Namespace), client.MatchingLabels{"owner": "helm", "name": r.Name}); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	var history []Revision
+	for _, secret := range list.Items {
+		secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+		history = append(history, Revision{&secret})
+	}
+	slices.SortFunc(history, func(a, b Revision) int { return cmp.Compare(a.number(), b.number()) })
+	return history, nil
+}
+
+func (r Release) read(cfg *action.Configuration, revision Revision) (*release.Release, error) {
+	stored, err := cfg.Releases.Get(r.Name, revision.number())
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	return stored.(*release.Release), nil
+}
+
+// IsAnothers reports whether an object belongs to some other Helm release.
+func (r Release) IsAnothers(obj metav1.Object) bool {
+	return obj.GetAnnotations()[nameAnnotation] != "" && !r.owns(obj)
+}
+
+func (r Release) owns(obj metav1.Object) bool {
+	return obj.GetAnnotations()[nameAnnotation] == r.Name && obj.GetAnnotations()[namespaceAnnotation] == r.Namespace
+}

@@ -1,0 +1,83 @@
+package remote
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Identity tells one cluster from another, whatever address it is reached at.
+func (c *Cluster) Identity(ctx context.Context) (types.UID, error) {
+	namespace, err := c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", microerror.Mask(err)
+	}
+	return namespace.GetUID(), nil
+}
+
+// Find reads into obj, and reports whether the object exists.
+func (c *Cluster) Find(ctx context.Context, name types.NamespacedName, obj client.Object) (bool, error) {
+	err := c.Get(ctx, name, obj)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, microerror.Mask(err)
+}
+
+// Remove deletes the very objects that were read, and returns those that are still there afterwards.
+func (c *Cluster) Remove(ctx context.Context, objects ...client.Object) (remaining []hold.Ref, err error) {
+	for _, obj := range objects {
+		if obj.GetDeletionTimestamp() == nil {
+			read := client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}
+			err := c.Delete(ctx, obj.DeepCopyObject().(client.Object), read, client.PropagationPolicy(metav1.DeletePropagationBackground))
+			// After a conflict the object remains, and the next pass judges it anew.
+			if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+				return nil, microerror.Mask(err)
+			}
+		}
+		found, err := c.Find(ctx, client.ObjectKeyFromObject(obj), obj.DeepCopyObject().(client.Object))
+		if err != nil {
+			return nil, microerror.Mask(err)
+		}
+		if found {
+			remaining = append(remaining, c.Ref(obj, ""))
+		}
+	}
+	return remaining, nil
+}
+
+// Ref refers to an object of this cluster.
+func (c *Cluster) Ref(obj client.Object, detail string) hold.Ref {
+	gvk, _ := c.GroupVersionKindFor(obj) // known for whatever this client can read
+	ref := hold.Object(gvk, obj)
+	ref.Cluster, ref.Detail = c.Name, detail
+	return ref
+}
+
+// Refs refers to objects of this cluster.
+func (c *Cluster) Refs(objects ...client.Object) []hold.Ref {
+	var refs []hold.Ref
+	for _, obj := range objects {
+		refs = append(refs, c.Ref(obj, ""))
+	}
+	return refs
+}
+
+// CodeObjectsRemain holds a teardown whose deletes were accepted but have not finished.
+const CodeObjectsRemain = "ObjectsRemain"
+
+// RemoveOrHold is Remove for a step that ends with it. It reports whether all are gone.
+func (c *Cluster) RemoveOrHold(ctx context.Context, objects ...client.Object) (bool, error) {
+	remaining, err := c.Remove(ctx, objects...)
+	if len(remaining) > 0 {
+		hold.Until(ctx, hold.Reason{Code: CodeObjectsRemain, Message: "Waiting for deleted objects to go from the " + c.Name + " cluster", Blockers: remaining})
+	}
+	return err == nil && len(remaining) == 0, microerror.Mask(err)
+}
