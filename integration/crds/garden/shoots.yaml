@@ -1,0 +1,29 @@
+# A stand-in: Gardener serves this kind from its own API server.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: shoots.core.gardener.cloud
+spec:
+  group: core.gardener.cloud
+  scope: Namespaced
+  names: {kind: Shoot, plural: shoots}
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      selectableFields:
+        - jsonPath: .spec.seedName
+        - jsonPath: .status.seedName
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                seedName: {type: string}
+            status:
+              type: object
+              properties:
+                seedName: {type: string}

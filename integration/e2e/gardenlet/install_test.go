@@ -1,0 +1,183 @@
+package gardenlet_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
+	"github.com/holdfast-operator/holdfast/integration/harness"
+)
+
+func TestInstall(t *testing.T) {
+	s := newSuite(t, nil)
+
+	s.run("today's Seed is built, stays quiet and goes without a trace", func(w *world) {
+		w.install()
+		w.equal("backup credentials", map[string][]byte{"accessKey": []byte(fixture.BackupKey)}, w.gardenSecret("seed-backup").Data)
+
+		before := w.versions()
+		w.nudge()
+		version := w.in.ResourceVersion
+		w.Consistently(func() error {
+			if w.Get(w.in); w.in.ResourceVersion != version || !maps.Equal(before, w.versions()) {
+				return errors.New("a pass over a settled installation wrote something")
+			}
+			return nil
+		})
+		w.equal("revisions", []string{"deployed"}, w.revisions())
+		w.neverShown(fixture.BackupKey)
+
+		w.uninstall()
+		w.equal("history", []string{fixture.Bootstrapped, fixture.Registered, fixture.Released}, w.standIn.History())
+		w.seed.Get(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "garden"}})
+	})
+
+	t.Run("a Seed of 2022 gets the kubeconfig itself, and labels are merged", func(t *testing.T) {
+		w := s.newWorld(t, seedCluster, true)
+		w.install()
+		w.equal("kubeconfig", w.kubeconfigOf(w.seed), string(w.gardenSecret("seed-kubeconfig").Data["kubeconfig"]))
+
+		w.Patch(w.gardenSecret("seed-backup"), `{"metadata":{"labels":{"team":"storage"}}}`)
+		w.Patch(fixture.Secret(w.Namespace, "backup", "", ""), `{"stringData":{"accessKey":"rotated"}}`)
+		w.nudge()
+		w.Eventually(func() error {
+			if string(w.gardenSecret("seed-backup").Data["accessKey"]) != "rotated" {
+				return errors.New("the garden still has the old credentials")
+			}
+			return nil
+		})
+		w.equal("labels", map[string]string{"provider": "local", "team": "storage"}, w.gardenSecret("seed-backup").Labels)
+		w.uninstall()
+	})
+
+	s.run("an upgrade is ready only when the new gardenlet reports", func(w *world) {
+		w.install()
+		w.standIn.Set(fixture.Quirks{KeepsPod: true})
+		w.Patch(w.in, `{"spec":{"values":{"image":{"tag":"v1.1.0"}}}}`)
+		w.held("RolloutPending")
+		w.standIn.Set(fixture.Quirks{Idle: true})
+		w.equal("blocker", "has not been reconciled by gardenlet v1.1.0", w.held("SeedNotReady").Blockers[0].Detail)
+		w.standIn.Set(fixture.Quirks{})
+		w.awaitReady()
+		w.equal("revisions", []string{"superseded", "deployed"}, w.revisions())
+		w.uninstall()
+	})
+
+	s.run("a gardenlet without a release is taken over", func(w *world) {
+		objects := w.applyWithoutRelease()
+		w.install()
+		for _, obj := range objects {
+			uid := obj.GetUID()
+			w.seed.Get(obj)
+			w.equal(obj.GetName(), []any{uid, "gardenlet"}, []any{obj.GetUID(), obj.GetAnnotations()["meta.helm.sh/release-name"]})
+		}
+		w.uninstall()
+		w.equal("history", []string{fixture.Registered, fixture.Released}, w.standIn.History())
+	})
+
+	s.run("a takeover that never began leaves the gardenlet and its Seed alone", func(w *world) {
+		w.applyWithoutRelease()
+		w.Create(fixture.Secret(w.Namespace, "seed-backup", "accessKey", fixture.BackupKey))
+		before := w.remains()
+		w.in.Spec.Chart.Path = "missing"
+		w.Create(w.in)
+		w.held("ChartUnavailable")
+		w.Delete(w.in)
+		w.goneLeaving(before...)
+	})
+
+	s.run("a release left pending by a crash recovers", func(w *world) {
+		w.install()
+		w.crashAndRestart(func() {
+			w.markPending()
+			w.seed.Delete(&corev1.ServiceAccount{ObjectMeta: deployment().ObjectMeta})
+		})
+		w.Eventually(func() error {
+			if got := w.revisions(); !slices.Equal(got, []string{"superseded", "deployed"}) {
+				return fmt.Errorf("the revisions are %q", got)
+			}
+			return nil
+		})
+		w.seed.Get(&corev1.ServiceAccount{ObjectMeta: deployment().ObjectMeta})
+		w.uninstall()
+	})
+
+	s.run("a failing upgrade shows no value, piles up no revisions and leaks nothing", func(w *world) {
+		w.install()
+		w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":"images: []","image":{"pullPolicy":"hunter2-secret"}}}}`)
+		if message := w.held("ReleaseFailed").Message; !strings.Contains(message, "imagePullPolicy") {
+			w.T.Errorf("the message does not name the field: %s", message)
+		}
+		attempts := map[types.UID]bool{}
+		w.Eventually(func() error {
+			third := fixture.Secret("garden", "sh.helm.release.v1.gardenlet.v3", "", "")
+			if w.seed.Refresh(w.T.Context(), third) == nil {
+				attempts[third.UID] = true
+			}
+			if got := w.revisions(); len(attempts) < 2 || len(got) != 3 {
+				return fmt.Errorf("want the third revision replaced; the revisions are %q", got)
+			}
+			return nil
+		})
+		w.neverShown("hunter2-secret")
+		w.uninstall()
+	})
+
+	s.run("a deleted Deployment comes back", func(w *world) {
+		w.install()
+		w.seed.Delete(deployment())
+		w.nudge()
+		w.Eventually(func() error { return w.seed.Refresh(w.T.Context(), deployment()) })
+	})
+}
+
+// applyWithoutRelease leaves a running gardenlet as the landscaper does.
+func (w *world) applyWithoutRelease() []*unstructured.Unstructured {
+	values := filepath.Join(w.T.TempDir(), "values.json")
+	e2e.Must(w.T, os.WriteFile(values, []byte(`{"config":`+w.names.Config()+`}`), 0o600))
+	const connection = "config.gardenClientConnection."
+	rendered, err := w.Run(w.T.Context(), "helm", "template", filepath.Join(w.suite.chartDir, fixture.Chart), "--values", values,
+		"--set", "config.seedConfig.metadata.name="+w.names.Name+","+connection+"bootstrapKubeconfig.secretRef.name=unused",
+		"--set", connection+"kubeconfigSecret.namespace=garden,"+connection+"kubeconfigSecret.name=gardenlet-kubeconfig")
+	e2e.Must(w.T, err)
+	objects, err := harness.Parse(rendered.Stdout)
+	e2e.Must(w.T, errors.Join(err, w.seed.EnsureNamespace(w.T.Context(), "garden")))
+	w.seed.Create(fixture.Secret("garden", "gardenlet-kubeconfig", "kubeconfig", "certificate"))
+	for _, obj := range objects {
+		w.seed.Create(obj)
+	}
+	w.Eventually(func() error {
+		if !slices.Contains(w.standIn.History(), fixture.Registered) {
+			return errors.New("the gardenlet has not registered")
+		}
+		return nil
+	})
+	return objects
+}
+
+// markPending puts the first revision in the state that Helm stores before it applies anything.
+func (w *world) markPending() {
+	store := driver.NewSecrets(kubernetes.NewForConfigOrDie(w.seed.Config).CoreV1().Secrets("garden"))
+	const name = "sh.helm.release.v1.gardenlet.v1"
+	stored, err := store.Get(name)
+	e2e.Must(w.T, err)
+	stored.(*release.Release).SetStatus(common.StatusPendingInstall, "")
+	e2e.Must(w.T, store.Update(name, stored))
+	w.equal("revisions", []string{"pending-install"}, w.revisions())
+}
