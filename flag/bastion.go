@@ -1,10 +1,36 @@
 package flag
 
-import "github.com/spf13/pflag"
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+var azureClouds = []string{"AzurePublic", "AzureGovernment", "AzureChina"}
 
 // Bastion is the settings of the bastion chain.
-type Bastion struct{}
+type Bastion struct {
+	Endpoint      string
+	Authority     string
+	FallbackCloud string
+}
 
-func (*Bastion) register(*pflag.FlagSet) {}
+func (b *Bastion) register(fs *pflag.FlagSet) {
+	fs.StringVar(&b.Endpoint, "azure-endpoint", "", "URL that replaces Azure Resource Manager's, in every cloud")
+	fs.StringVar(&b.Authority, "azure-authority", "", "URL that replaces Entra ID's, in every cloud")
+	fs.StringVar(&b.FallbackCloud, "azure-fallback-cloud", azureClouds[0],
+		"Where to look for an adopted bastion that has lost both its Cluster and its Infrastructure: "+strings.Join(azureClouds, ", "))
+}
 
-func (*Bastion) validate() error { return nil }
+func (b *Bastion) validate() error {
+	if i := slices.IndexFunc(azureClouds, func(name string) bool { return strings.EqualFold(name, b.FallbackCloud) }); i >= 0 {
+		b.FallbackCloud = azureClouds[i]
+	}
+	return errors.Join(
+		optionalURL("azure-endpoint", b.Endpoint, "https"),
+		optionalURL("azure-authority", b.Authority, "https"),
+		oneOf("azure-fallback-cloud", b.FallbackCloud, azureClouds),
+	)
+}

@@ -35,7 +35,7 @@ type definition struct {
 var definitions = map[string]definition{
 	// tccp
 
-	// bastion
+	"bastion": bastionDefinition,
 
 	// migration, cleanup
 

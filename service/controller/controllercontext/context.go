@@ -14,7 +14,7 @@ import (
 type Context struct {
 	// tccp
 
-	// bastion
+	Bastion *Bastion
 
 	// migration
 

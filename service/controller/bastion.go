@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	extensions "github.com/holdfast-operator/holdfast/pkg/apis/gardener/extensions/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/azureclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastionaddress"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/egressrules"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/ingressrules"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/nic"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/osdisk"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/publicip"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/virtualmachine"
+	"github.com/holdfast-operator/holdfast/service/internal/azure"
+	"github.com/holdfast-operator/holdfast/service/internal/gardener"
+)
+
+var bastionDefinition = definition{
+	build:       newBastion,
+	addToScheme: extensions.AddToScheme,
+	secrets:     func(obj client.Object) []types.NamespacedName { return []types.NamespacedName{key.BastionSecret(obj)} },
+}
+
+func newBastion(c Config) chain.Chain {
+	settings := c.Settings.Bastion
+	pool := azure.NewPool(azure.Config{Endpoint: settings.Endpoint, Authority: settings.Authority, PollInterval: c.Settings.PollInterval})
+	return chain.Chain{
+		Name:       key.BastionChain,
+		For:        &extensions.Bastion{},
+		NewContext: controllercontext.NewContext,
+		Setup: []resource.Interface{
+			azureclient.New(c.Client, pool, azure.Cloud(settings.FallbackCloud)),
+		},
+		// Created top to bottom, deleted bottom to top.
+		Resources: []resource.Interface{
+			ingressrules.NewRanges(), // first, so that no other problem keeps a withdrawn range open
+			osdisk.New(),             // comes with the machine, and outlives it
+			publicip.New(),
+			nic.New(),
+			egressrules.New(), // must go before the address does, or a new worker inherits them
+			virtualmachine.New(),
+			ingressrules.New(), // the door opens last and closes first
+			bastionaddress.New(),
+		},
+
+		Finalizer: gardener.Finalizer,
+		Serves:    gardener.Serves,
+		Paused:    gardener.Paused,
+		Forced:    gardener.Forced,
+		Report:    gardener.Report,
+	}
+}

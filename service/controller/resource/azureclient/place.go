@@ -1,0 +1,88 @@
+package azureclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/azure"
+	"github.com/holdfast-operator/holdfast/service/internal/gardener"
+)
+
+// discover records a place only after Azure has answered for it. So a Bastion
+// whose credentials never worked stays pristine, and can be deleted without them.
+func (r *Resource) discover(ctx context.Context, b *controllercontext.Bastion, identity azure.Identity, deleting bool) error {
+	place, guessed, err := r.locate(b, !controllercontext.NothingBuilt(ctx, b.Object))
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	place.Subscription = identity.Subscription
+	if b.Azure, err = r.pool.Open(b.Object.Namespace, identity, place); err != nil {
+		return microerror.Mask(err)
+	}
+
+	if guessed {
+		err = confirm(ctx, b)
+	} else if err = b.Azure.ReadSecurityGroup(ctx); deleting && azure.IsAbsent(err) {
+		err = nil
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	return microerror.Mask(controllercontext.RecordPlace(ctx, b.Azure.Place))
+}
+
+// locate needs both the Cluster and the Infrastructure for a new bastion, and
+// makes do with what is left of them for an adopted one.
+func (r *Resource) locate(b *controllercontext.Bastion, adopted bool) (place azure.Place, guessed bool, err error) {
+	cluster, noCluster := b.Cluster()
+	network, noNetwork := b.Network()
+	for _, err := range []error{noCluster, noNetwork} {
+		// A failed read is not a missing object.
+		if _, unusable := errors.AsType[*hold.Error](err); err != nil && (!adopted || !unusable) {
+			return place, false, microerror.Mask(err)
+		}
+	}
+
+	namespace := b.Object.Namespace
+	place = azure.Place{Cloud: r.fallback, ResourceGroup: namespace, SecurityGroup: gardener.DefaultSecurityGroup(namespace)}
+	if network != nil {
+		place = azure.Place{Cloud: azure.CloudOfRegion(network.Region), Region: network.Region, ResourceGroup: network.ResourceGroup, SecurityGroup: network.SecurityGroup}
+	}
+	if cluster != nil {
+		place.Region = cluster.Region()
+		place.Cloud, err = cluster.Cloud()
+	}
+	return place, network == nil, microerror.Mask(err)
+}
+
+// confirm accepts a guessed group only if something of this bastion is in it.
+func confirm(ctx context.Context, b *controllercontext.Bastion) error {
+	for _, p := range []struct {
+		kind   azure.Kind
+		suffix string
+	}{
+		{azure.PublicIP, key.BastionPublicIP}, {azure.NIC, key.BastionNIC}, {azure.VM, key.BastionVM}, {azure.Disk, key.BastionDisk},
+		{azure.SecurityRule, key.BastionDenyAll}, {azure.SecurityRule, key.BastionEgressWorker}, {azure.SecurityRule, key.BastionSSHIPv4},
+	} {
+		found, stranger, err := b.Find(ctx, p.kind, p.suffix)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if found.Exists && stranger == "" {
+			b.Azure.Region = cmp.Or(b.Azure.Region, found.Region)
+			return nil
+		}
+	}
+	return &hold.Error{Reason: hold.Reason{
+		Code: gardener.CodePlaceUnknown,
+		Message: "The Bastion has no record and its Infrastructure is gone or empty. Nothing named " + key.BastionName(b.Object) +
+			" is in resource group " + b.Azure.ResourceGroup + ", but that group is only a guess. Restore the Infrastructure, or check Azure and abandon step azure",
+		NeedsPerson: true,
+	}}
+}

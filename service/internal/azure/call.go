@@ -1,0 +1,134 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/cloudmetrics"
+)
+
+// exchange is one request to Resource Manager, and what became of it.
+type exchange struct {
+	verb verb
+	part Part
+
+	fenced error
+	header http.Header
+}
+
+type verb string
+
+const (
+	read   verb = "read"
+	write  verb = "write"
+	remove verb = "delete"
+	follow verb = "follow"
+)
+
+type exchangeKey struct{}
+
+// call sends one request, unless the subscription is backing off, and returns
+// the reply's header. A refusal comes back as a *hold.Error whose cause is a *refusal.
+func (s *Site) call(ctx context.Context, v verb, part Part, send func(context.Context) error) (http.Header, error) {
+	if resume, ok := recall[time.Time](s.pool.throttles, s.throttleKey()); ok {
+		return nil, s.throttled(resume)
+	}
+	x := &exchange{verb: v, part: part}
+	err := send(context.WithValue(ctx, exchangeKey{}, x))
+	if err == nil || x.fenced != nil {
+		return x.header, microerror.Mask(x.fenced)
+	}
+
+	refused := refusalIn(err)
+	switch {
+	case refused == nil:
+		// The cause names ports and changes from try to try, so only the log gets it.
+		return nil, &hold.Error{Cause: err, Reason: hold.Reason{Code: CodeUnavailable, Message: x.cannot() + ": no usable answer came from Azure; the operator's log has the cause"}}
+	case refused.isThrottle():
+		return nil, s.throttled(s.backOff(refused.retryAfter))
+	case refused.status == http.StatusUnauthorized:
+		// The credential would go on serving the refused token from its cache.
+		s.pool.clients.Delete(s.clients.login)
+	}
+	return nil, refused.explain(x)
+}
+
+func (x *exchange) cannot() string {
+	return "Cannot " + string(x.verb) + " " + x.part.title()
+}
+
+func (s *Site) throttleKey() string { return string(s.Cloud) + "/" + strings.ToLower(s.Subscription) }
+
+// backOff stops every call to the subscription, and returns until when.
+func (s *Site) backOff(told time.Duration) time.Time {
+	s.pool.mu.Lock()
+	defer s.pool.mu.Unlock()
+	resume := time.Now().Add(cmp.Or(told, 10*s.pool.config.PollInterval))
+	if later, ok := recall[time.Time](s.pool.throttles, s.throttleKey()); ok && later.After(resume) {
+		return later
+	}
+	s.pool.throttles.Set(s.throttleKey(), resume, time.Until(resume))
+	return resume
+}
+
+func (s *Site) throttled(resume time.Time) error {
+	return &hold.Error{Reason: hold.Reason{
+		Code:       CodeThrottled,
+		Message:    "Azure is throttling subscription " + s.Subscription + "; every call to it waits for as long as Azure asked",
+		RetryAfter: wait.Jitter(max(time.Until(resume), time.Millisecond), 0.2),
+	}}
+}
+
+// fenceAndCount runs after the token was fetched, just before the request leaves.
+func fenceAndCount(request *policy.Request) (*http.Response, error) {
+	ctx := request.Raw().Context()
+	x, ok := ctx.Value(exchangeKey{}).(*exchange)
+	if !ok {
+		return nil, errors.New("a request bypassed Site.call")
+	}
+	if request.Raw().Method != http.MethodGet {
+		if x.fenced = chain.MayWrite(ctx); x.fenced != nil {
+			return nil, x.fenced
+		}
+	}
+	response, err := request.Next()
+	if err == nil {
+		x.header = response.Header
+	}
+	cloudmetrics.Observe("azure", kinds[x.part.Kind].service(), string(x.verb)+string(x.part.Kind), resultOf(response))
+	return response, err
+}
+
+func countLogin(request *policy.Request) (*http.Response, error) {
+	response, err := request.Next()
+	cloudmetrics.Observe("azure", "login", strings.ToLower(request.Raw().Method), resultOf(response))
+	return response, err
+}
+
+func resultOf(response *http.Response) cloudmetrics.Result {
+	switch {
+	case response == nil:
+		return cloudmetrics.Failed
+	case response.StatusCode < http.StatusBadRequest:
+		return cloudmetrics.OK
+	case refusalOf(response).isThrottle():
+		return cloudmetrics.Throttled
+	}
+	return cloudmetrics.Failed
+}
+
+func retryAfter(header http.Header) time.Duration {
+	seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 16) // zero if there is none
+	return time.Duration(seconds) * time.Second
+}

@@ -1,0 +1,182 @@
+package azure
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Codes of waits.
+const (
+	// CodeWorking waits for an operation that Azure has accepted.
+	CodeWorking = "AzureWorking"
+	// CodeBusy waits for somebody else's operation.
+	CodeBusy = "AzureBusy"
+	// CodeInUse waits for a part to be let go.
+	CodeInUse = "AzureInUse"
+	// CodeThrottled waits for a subscription's rate limit.
+	CodeThrottled = "AzureThrottled"
+)
+
+// Codes of failures.
+const (
+	// CodeSecretInvalid is a Secret with missing or malformed keys.
+	CodeSecretInvalid = "AzureSecretInvalid"
+	// CodeUnauthenticated is a credential that Azure does not accept.
+	CodeUnauthenticated = "AzureUnauthenticated"
+	// CodeUnauthorized is a missing role, or a policy's veto.
+	CodeUnauthorized = "AzureUnauthorized"
+	// CodeLocked is a management lock or a disabled subscription.
+	CodeLocked = "AzureLocked"
+	// CodeQuotaExceeded is a limit of the subscription, subnet or security group.
+	CodeQuotaExceeded = "AzureQuotaExceeded"
+	// CodeNoCapacity is a machine size that Azure has run out of.
+	CodeNoCapacity = "AzureNoCapacity"
+	// CodeOverconstrained is a machine that Azure cannot place at present.
+	CodeOverconstrained = "AzureOverconstrained"
+	// CodeRejected is a request that is wrong, or names something that does not exist.
+	CodeRejected = "AzureRejected"
+	// CodeUnavailable is an internal error of Azure's, or no answer.
+	CodeUnavailable = "AzureUnavailable"
+	// CodeFailed is any other failure.
+	CodeFailed = "AzureFailed"
+)
+
+// azureCodes are the error codes whose HTTP status would mislead, or that come without one.
+var azureCodes = map[string][]string{
+	CodeBusy: {
+		"AnotherOperationInProgress", "RetryableError", "RetryableErrorDueToAnotherOperation", "ReferencedResourceNotProvisioned",
+		"SecurityRuleConflict", "ResourceGroupBeingDeleted", "OperationPreempted", "Canceled",
+	},
+	CodeInUse:           {"NicInUse", "NicReservedForAnotherVm", "PublicIPAddressCannotBeDeleted", "PublicIPAddressInUse"},
+	CodeUnauthenticated: {"InvalidSubscriptionId", "SubscriptionNotFound"},
+	CodeUnauthorized:    {"invalid_grant", "unauthorized_client", "RequestDisallowedByPolicy"},
+	CodeLocked:          {"ScopeLocked", "ReadOnlyDisabledSubscription"},
+	CodeQuotaExceeded:   {"QuotaExceeded", "ResourceQuotaExceeded", "PublicIPCountLimitReached", "SecurityRulesCountLimitReached", "SubnetIsFull"},
+	CodeNoCapacity:      {"SkuNotAvailable", "AllocationFailed", "ZonalAllocationFailed"},
+	CodeOverconstrained: {"OverconstrainedAllocationRequest", "OverconstrainedZonalAllocationRequest"},
+	CodeRejected:        {"InvalidParameter", "NetcfgInvalidSubnet", "PlatformImageNotFound", "GalleryImageNotFound"},
+	CodeUnavailable:     {"InternalServerError", "InternalExecutionError", "InternalOperationError"},
+}
+
+var needsPerson = []string{CodeUnauthenticated, CodeUnauthorized, CodeLocked, CodeQuotaExceeded, CodeRejected}
+
+// refusal is an error that Azure gave, in a reply or as the end of an operation.
+type refusal struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+
+	status     int
+	retryAfter time.Duration
+	atLogin    bool
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("status %d, code %q", r.status, r.Code) }
+
+// refusalIn returns nil if Azure gave no answer.
+func refusalIn(err error) *refusal {
+	if failed, ok := errors.AsType[*azcore.ResponseError](err); ok && failed.RawResponse != nil {
+		return refusalOf(failed.RawResponse)
+	}
+	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if !ok || failed.RawResponse == nil {
+		return nil
+	}
+	var body struct {
+		Code        string `json:"error"`
+		Description string `json:"error_description"`
+	}
+	_ = runtime.UnmarshalAsJSON(failed.RawResponse, &body) // the status alone will do
+	// The description may quote what was sent, so only its number is kept.
+	return &refusal{
+		Code: body.Code, Message: loginErrorNumber.FindString(body.Description),
+		status: failed.RawResponse.StatusCode, retryAfter: retryAfter(failed.RawResponse.Header), atLogin: true,
+	}
+}
+
+func refusalOf(response *http.Response) *refusal {
+	var body struct{ Error refusal }
+	_ = runtime.UnmarshalAsJSON(response, &body) // the status alone will do
+	body.Error.status, body.Error.retryAfter = response.StatusCode, retryAfter(response.Header)
+	return &body.Error
+}
+
+// isThrottle tells a rate limit from a busy target, which is also a 429.
+func (r *refusal) isThrottle() bool {
+	return r.status == http.StatusTooManyRequests && !slices.Contains(azureCodes[CodeBusy], r.Code)
+}
+
+// IsAbsent is true only for the answers that speak of the resource or its
+// group. An unknown subscription or a proxy also gives a 404.
+func IsAbsent(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && !r.atLogin && r.status == http.StatusNotFound &&
+		slices.Contains([]string{"ResourceNotFound", "NotFound", "ResourceGroupNotFound"}, r.Code)
+}
+
+func (r *refusal) holdCode(x *exchange) string {
+	for code, members := range azureCodes {
+		if slices.Contains(members, r.Code) {
+			return code
+		}
+	}
+	switch notAllowed := r.Code == "OperationNotAllowed"; {
+	case notAllowed && x.verb == remove && x.part.Kind == Disk:
+		return CodeInUse
+	case notAllowed && strings.Contains(strings.ToLower(r.Message), "quota"):
+		return CodeQuotaExceeded // compute has no code of its own for it
+	case r.status >= http.StatusInternalServerError || r.status == http.StatusRequestTimeout:
+		return CodeUnavailable
+	case r.atLogin || r.status == http.StatusUnauthorized:
+		return CodeUnauthenticated
+	case r.status == http.StatusForbidden:
+		return CodeUnauthorized
+	case r.status == http.StatusBadRequest || r.status == http.StatusNotFound:
+		return CodeRejected
+	}
+	return CodeFailed
+}
+
+func (r *refusal) explain(x *exchange) *hold.Error {
+	reason := hold.Reason{Code: r.holdCode(x), Message: x.cannot(), Blockers: []hold.Ref{x.part.Ref()}}
+	reason.NeedsPerson = slices.Contains(needsPerson, reason.Code)
+	if r.atLogin {
+		reason.Message, reason.Blockers = "Cannot log in to Azure with the cloudprovider Secret", nil
+	}
+	if r.Code == "" {
+		reason.Message += fmt.Sprintf(": HTTP %d", r.status)
+	} else {
+		reason.Message += strings.TrimSuffix(": "+r.Code+": "+steady(r.Message), ": ")
+	}
+	if isWait(reason) {
+		reason.RetryAfter = r.retryAfter
+	}
+	return &hold.Error{Reason: reason, Cause: r}
+}
+
+func isWait(reason hold.Reason) bool { return reason.Code == CodeBusy || reason.Code == CodeInUse }
+
+var (
+	loginErrorNumber = regexp.MustCompile(`AADSTS\d+`)
+	idsAndTimes      = regexp.MustCompile(`(?i)(subscriptions/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+Z?`)
+)
+
+// steady drops what differs between two tries, or each would rewrite the object.
+func steady(message string) string {
+	return idsAndTimes.ReplaceAllStringFunc(strings.Join(strings.Fields(message), " "), func(found string) string {
+		if strings.Contains(found, "/") {
+			return found
+		}
+		return "..."
+	})
+}

@@ -1,0 +1,80 @@
+package azure
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+const (
+	purposeLabel     = "security.gardener.cloud/purpose"
+	workloadIdentity = "workload-identity-token-requestor"
+)
+
+// Identity is the content of Gardener's cloudprovider Secret.
+type Identity struct {
+	Subscription string
+
+	tenant, client string
+	// proof is a client secret, or the token of a workload identity.
+	proof     string
+	federated bool
+}
+
+// ReadIdentity understands client secrets and workload identities. Its errors quote no value.
+func ReadIdentity(secret *corev1.Secret) (Identity, error) {
+	get := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
+	id := Identity{Subscription: get("subscriptionID"), tenant: get("tenantID"), client: get("clientID")}
+	id.federated = secret.Labels[purposeLabel] == workloadIdentity
+
+	proofKey := "clientSecret"
+	if id.federated {
+		proofKey = "token"
+	}
+	if id.federated && (id.Subscription == "" || id.tenant == "" || id.client == "") {
+		var config struct {
+			Subscription string `yaml:"subscriptionID"`
+			Tenant       string `yaml:"tenantID"`
+			Client       string `yaml:"clientID"`
+		}
+		if yaml.Unmarshal(secret.Data["config"], &config) != nil {
+			return Identity{}, unusable("its key config is not a WorkloadIdentityConfig")
+		}
+		id.Subscription, id.tenant, id.client = strings.TrimSpace(config.Subscription), strings.TrimSpace(config.Tenant), strings.TrimSpace(config.Client)
+	}
+	id.proof = get(proofKey)
+
+	missing := map[string]string{"subscriptionID": id.Subscription, "tenantID": id.tenant, "clientID": id.client, proofKey: id.proof}
+	maps.DeleteFunc(missing, func(_, value string) bool { return value != "" })
+	if len(missing) > 0 {
+		return Identity{}, unusable("it lacks " + strings.Join(slices.Sorted(maps.Keys(missing)), ", "))
+	}
+	return id, nil
+}
+
+func (id Identity) credential(options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {
+	// Discovery would ask the public cloud about an authority that we already trust.
+	if id.federated {
+		credential, err = azidentity.NewClientAssertionCredential(id.tenant, id.client, func(context.Context) (string, error) { return id.proof, nil },
+			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
+	} else {
+		credential, err = azidentity.NewClientSecretCredential(id.tenant, id.client, id.proof,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
+	}
+	if err != nil {
+		return nil, unusable("its tenantID is not well-formed")
+	}
+	return credential, nil
+}
+
+func unusable(why string) error {
+	return &hold.Error{Reason: hold.Reason{Code: CodeSecretInvalid, Message: "The cloudprovider Secret cannot be used: " + why, NeedsPerson: true}}
+}
