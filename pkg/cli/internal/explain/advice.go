@@ -139,7 +139,7 @@ func (w *walk) askController(n *Node, f *Finalizer) Action {
 	a := advice("ForeignFinalizer", likely, who,
 		fmt.Sprintf("That controller has not released %s. Check that it runs, and read its log. Removing its finalizer by hand skips its cleanup.", w.Name(n.Ref)), w.describe(n))
 	if n.Dependents.Count > 0 || slices.ContainsFunc(n.Chains, func(c *Chain) bool { return c.Hold != nil }) {
-		a.urgency = perhaps
+		a.urgency, a.Who = perhaps, who+", if this lasts"
 	}
 	return a.on(f.Name)
 }

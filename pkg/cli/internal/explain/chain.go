@@ -42,8 +42,13 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 		c.Hold = &Hold{
 			Step: stored.Step, Code: stored.Code, Message: screen.Clip(stored.Message, maxMessage), Since: stored.Since,
 			NeedsPerson: stored.NeedsPerson, Failed: stored.Failed,
-			Stale:    s.Paused || s.Service == fleet.Unserved || s.Service == fleet.HandingOver,
-			Blockers: w.follow(ctx, stored.Blockers, stored.BlockerCount),
+			Stale: s.Paused || s.Service == fleet.Unserved || s.Service == fleet.HandingOver,
+		}
+		follow := func() Blockers { return w.follow(ctx, stored.Blockers, stored.BlockerCount) }
+		if stored.Failed {
+			c.Hold.Blockers = w.loosely(follow) // such as the Secret that it could not use
+		} else {
+			c.Hold.Blockers = follow()
 		}
 	}
 	// What keeps a chain from a live blocker does not keep that blocker's owner.

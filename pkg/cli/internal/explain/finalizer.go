@@ -33,7 +33,8 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 	// the object that was asked about is worth its requests.
 	_, searched := w.contents[obj.Namespace]
 	if len(names) > 0 && !slices.Contains(names, metav1.FinalizerDeleteDependents) && (w.atRoot() || searched) {
-		n.Dependents = w.descend(ctx, w.owned(ctx, obj, func(dependent *kube.Object, _ metav1.OwnerReference) bool { return dependent.DeletionTimestamp != nil }))
+		terminating := w.owned(ctx, obj, func(dependent *kube.Object, _ metav1.OwnerReference) bool { return dependent.DeletionTimestamp != nil })
+		n.Dependents = w.loosely(func() Blockers { return w.descend(ctx, terminating) })
 	}
 	for _, f := range n.Finalizers {
 		switch f.Name {

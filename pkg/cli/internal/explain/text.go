@@ -23,6 +23,10 @@ type text struct{ *kube.Session }
 
 func (t text) report(p screen.Page, r Report) {
 	root := r.Object
+	if root.State == Gone {
+		p.In(screen.Green).Say("%s is gone.", t.Name(root.Ref))
+		return
+	}
 	p.In(screen.Bold).Say("%s", t.headline(root))
 	for _, c := range root.Chains {
 		p.Blank()
@@ -47,7 +51,7 @@ func (t text) headline(n *Node) string {
 	case Terminating:
 		state = "deleting for " + screen.Age(n.DeletingSince.Time)
 	case Gone:
-		state = "gone"
+		state = "does not exist"
 	case Unreadable:
 		state = "cannot be read (" + screen.Clip(n.Error, shownMessage) + ")"
 	case Cycle:

@@ -28,9 +28,11 @@ type walk struct {
 	actions []Action
 	limits  []string
 
-	path    []types.UID
-	visited map[types.UID]bool
-	looks   int
+	path []types.UID
+	// waitsFrom is where the end of the path begins in which each object surely waits for the next.
+	waitsFrom int
+	visited   map[types.UID]bool
+	looks     int
 	// contents are the objects of each namespace that was searched; "" is the whole cluster.
 	contents map[string][]*kube.Object
 }
@@ -52,7 +54,7 @@ func explain(ctx context.Context, f *fleet.Fleet, obj *kube.Object) Report {
 
 func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 	switch {
-	case slices.Contains(w.path, obj.UID):
+	case slices.Contains(w.path[w.waitsFrom:], obj.UID):
 		n.State = Cycle
 		w.act(n, w.breakCycle(n))
 		return
@@ -87,6 +89,14 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 }
 
 func (w *walk) atRoot() bool { return len(w.path) == 1 }
+
+// loosely walks on to objects that are involved but perhaps not waited for, so
+// that a way back from them is no cycle.
+func (w *walk) loosely(walkOn func() Blockers) Blockers {
+	defer func(before int) { w.waitsFrom = before }(w.waitsFrom)
+	w.waitsFrom = len(w.path)
+	return walkOn()
+}
 
 // follow looks up the blockers that a hold names.
 func (w *walk) follow(ctx context.Context, refs []hold.Ref, count int) Blockers {

@@ -74,7 +74,7 @@ func (c Chain) IsIdle(obj *kube.Object) bool {
 	if obj.DeletionTimestamp == nil {
 		return c.DeleteOnly
 	}
-	return c.Known() && len(c.Finalizers()) > 0 && !c.HasFinalizer(obj)
+	return c.Known() && !c.AllTerminating && len(c.Finalizers()) > 0 && !c.HasFinalizer(obj)
 }
 
 // Takes reports whether the object is one of the chain's, releases aside.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
@@ -109,8 +111,12 @@ func (f *Fleet) releaseOf(c Chain, obj *kube.Object) string {
 }
 
 func (f *Fleet) findServer(s *Standing, obj *kube.Object) {
-	claim, servers := s.Claim(obj), f.Servers(s.Chain, obj.Labels)
+	claim := s.Claim(obj)
 	isClaimant := func(d Deployment) bool { return d.Claim == claim }
+	// A claim shows that a deployment has the chain, even if its Lease does not say so.
+	servers := f.Where(func(d Deployment) bool {
+		return d.Running && (d.Serves(s.Chain, obj.Labels) || isClaimant(d) && d.selector.Matches(labels.Set(obj.Labels)))
+	})
 	runners := f.Where(func(d Deployment) bool { return d.Runs(s.Chain) })
 	if len(servers) > 0 {
 		s.Server = &servers[max(slices.IndexFunc(servers, isClaimant), 0)]

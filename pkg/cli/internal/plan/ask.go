@@ -61,7 +61,7 @@ func Ask(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.
 
 func create(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.Standing, o Options) (*v1alpha1.TeardownPlan, error) {
 	if standing.Service == fleet.Unserved {
-		return nil, errors.New("nobody serves the object, so nobody would answer. " + standing.Why)
+		return nil, errors.New("nobody would answer. " + standing.Why)
 	}
 	operatorNamespace, _, _ := lease.SplitClaim(standing.Claim(obj))
 	if standing.Server != nil {
