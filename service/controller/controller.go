@@ -33,7 +33,7 @@ type definition struct {
 }
 
 var definitions = map[string]definition{
-	// tccp
+	"tccp": tccpDefinition,
 
 	"bastion": bastionDefinition,
 

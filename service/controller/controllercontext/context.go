@@ -12,7 +12,7 @@ import (
 
 // Context is empty at the start of each pass. A chain's Setup fills its part.
 type Context struct {
-	// tccp
+	TCCP *TCCP
 
 	Bastion *Bastion
 

@@ -1,0 +1,132 @@
+package tccpstack
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
+)
+
+const (
+	maxAttempts = 3
+	// retryAnnotation grants new attempts whenever its value changes.
+	retryAnnotation = "holdfast.dev/tccp.retry"
+)
+
+// deadEnds are the states that only a person can leave: they may hold resources in use.
+var deadEnds = map[aws.State]struct{ code, advice string }{
+	aws.CreateFailed:   {CodeCreateFailed, "roll it back or delete it, and it is built again"},
+	aws.RollbackFailed: {CodeRollbackFailed, "delete it, and it is built again"},
+	aws.UpdateFailed:   {CodeUpdateFailed, "roll it back"},
+	aws.RevertFailed:   {CodeUpdateRollbackFailed, "remove the cause and continue the rollback"},
+	aws.InReview:       {CodeInReview, "execute its change set, or delete it"},
+	aws.DeleteFailed:   {CodeDeleteFailed, "finish its deletion, and it is built again"},
+}
+
+// EnsureCreated makes the stack match the cluster.
+func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
+	cc, err := controllercontext.TCCPFrom(ctx)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	seen := Look(ctx, cc)
+	switch stack := seen.Ours; {
+	case keepWaiting(ctx, seen.Err, CodeInProgress):
+	case aws.IsBusy(seen.Err) && chain.PreviousHold(ctx) == nil && chain.Recorded(ctx, stackKey) != "":
+		chain.RecheckAfter(ctx, retryAfter(seen.Err)) // a settled cluster stays so while it waits for its turn
+	case seen.Err != nil:
+		return seen.Err
+	case seen.Foreign != nil:
+		hold.Until(ctx, notOurs(seen.Foreign, cc.Owner))
+	case seen.Unseen && chain.Recorded(ctx, createSentKey) == "":
+		hold.Until(ctx, unseen)
+	case stack == nil:
+		// A create of unknown outcome can be sent again at once: AWS allows a name only once.
+		return microerror.Mask(r.create(ctx, cc))
+	case isBusy(stack):
+		waitFor(ctx, inProgress, stack)
+	case stack.State() == aws.RolledBack:
+		return microerror.Mask(r.recreate(ctx, cc, stack))
+	case stack.State() == aws.Healthy, stack.State() == aws.Reverted:
+		return microerror.Mask(r.update(ctx, cc, stack))
+	default:
+		end := deadEnds[stack.State()]
+		return microerror.Mask(reportFailure(ctx, cc, stack, hold.Reason{Code: end.code, Message: end.advice, NeedsPerson: true}))
+	}
+	return nil
+}
+
+func (r *Resource) create(ctx context.Context, cc *controllercontext.TCCP) error {
+	wanted, err := r.desire(ctx, cc, nil)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	earlier := chain.Recorded(ctx, createSentKey)
+	if err := recordWithIdentity(ctx, cc, map[string]string{createSentKey: stamp(time.Now())}); err != nil {
+		return microerror.Mask(err)
+	}
+
+	name := key.TCCPStackName(cc.Owner.Cluster)
+	id, err := cc.AWS.CreateStack(ctx, name, wanted.body, wanted.tags)
+	if aws.WasRefused(err) {
+		if err := chain.Record(ctx, map[string]string{createSentKey: earlier}); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if id == "" {
+		hold.Until(ctx, unseen) // the name is taken, and a later look will tell by whom
+		return nil
+	}
+
+	chain.Event(ctx, corev1.EventTypeNormal, "CFCreateRequested", "Requested the creation of stack "+name)
+	waitFor(ctx, inProgress, &aws.Stack{ID: id})
+	return microerror.Mask(chain.Record(ctx, map[string]string{stackKey: id, createSentKey: "", missingKey: "", retryKey: ""}))
+}
+
+// recreate deletes the shell of a failed creation, which is all that AWS allows.
+// The rollback has removed its resources, so no node can depend on it.
+func (r *Resource) recreate(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) error {
+	wanted, err := r.desire(ctx, cc, nil)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if due, err := mayRetry(ctx, cc, stack, wanted, CodeCreateFailed); !due {
+		return microerror.Mask(err)
+	}
+	return microerror.Mask(sendDelete(ctx, cc, stack, inProgress))
+}
+
+// mayRetry holds unless another attempt at the wanted stack is due.
+func mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted desired, code string) (bool, error) {
+	failures, wait, err := noteFailure(ctx, cc, digest(wanted.tags[digestTag], cc.Cluster.Annotations[retryAnnotation]))
+	if err != nil || failures < maxAttempts && wait <= 0 {
+		return err == nil, microerror.Mask(err)
+	}
+	reason := hold.Reason{Code: code, Message: fmt.Sprintf("attempt %d of %d follows", failures+1, maxAttempts)}
+	if failures >= maxAttempts {
+		reason = hold.Reason{Code: code, NeedsPerson: true, Message: fmt.Sprintf(
+			"that was the last of %d attempts; remove the cause, then give the annotation %s a new value", maxAttempts, retryAnnotation)}
+	}
+	return false, microerror.Mask(reportFailure(ctx, cc, stack, reason))
+}
+
+// reportFailure completes a reason with the stack's status and failed resources.
+// It comes as an error, so that its event is a warning.
+func reportFailure(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, reason hold.Reason) (err error) {
+	if reason.Blockers, err = cc.AWS.Failures(ctx, stack); err != nil {
+		return microerror.Mask(err)
+	}
+	reason.Message = "Stack " + stack.Name + " is " + stack.Status + "; " + reason.Message
+	return microerror.Mask(&hold.Error{Reason: reason})
+}

@@ -1,0 +1,111 @@
+package tccpstack
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/giantswarm/microerror"
+
+	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+)
+
+// Keys of the record, beside those of identity.
+const (
+	clusterKey = "cluster"
+	stackKey   = "stack"
+	// createSentKey is the time of a CreateStack whose outcome is not known.
+	createSentKey = "createSent"
+	// missingKey is when AWS first denied the recorded stack.
+	missingKey = "missingSince"
+
+	// goalKey names what failuresKey counts the failures of. retryKey is when to
+	// try it again, and is empty while an attempt runs.
+	goalKey     = "goal"
+	failuresKey = "failures"
+	retryKey    = "retryAt"
+)
+
+// Times, in poll intervals.
+const (
+	disbelief    = 60
+	firstBackoff = 5
+	maxDoublings = 5
+)
+
+// identity is where a stack is and whose.
+func identity(cc *controllercontext.TCCP) map[string]string {
+	return map[string]string{"account": cc.Account, "region": cc.Region, clusterKey: cc.Owner.Cluster, "installation": cc.Owner.Installation}
+}
+
+func recordWithIdentity(ctx context.Context, cc *controllercontext.TCCP, more map[string]string) error {
+	maps.Copy(more, identity(cc))
+	return microerror.Mask(chain.Record(ctx, more))
+}
+
+func mayHaveStack(ctx context.Context) bool {
+	return chain.Recorded(ctx, stackKey) != "" || chain.Recorded(ctx, createSentKey) != ""
+}
+
+// CheckIdentity refuses to look anywhere but where the stack was built: elsewhere it would seem deleted.
+func CheckIdentity(ctx context.Context, cc *controllercontext.TCCP) error {
+	now := identity(cc)
+	for _, name := range slices.Sorted(maps.Keys(now)) {
+		if recorded := chain.Recorded(ctx, name); mayHaveStack(ctx) && recorded != "" && recorded != now[name] {
+			return needsPerson(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back", name, recorded, now[name])
+		}
+	}
+	return nil
+}
+
+// NeverBuilt reports that no create was sent for the cluster, or that AWS turned down each one.
+func NeverBuilt(ctx context.Context, cluster *giantswarm.AWSCluster) bool {
+	known := chain.Pristine(ctx) || chain.Recorded(ctx, clusterKey) != ""
+	return known && !mayHaveStack(ctx) && !key.AWSOperatorWorkedOn(cluster)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// recordedTime is zero, which is long ago, if the key holds no time.
+func recordedTime(ctx context.Context, name string) time.Time {
+	t, _ := time.Parse(time.RFC3339Nano, chain.Recorded(ctx, name))
+	return t
+}
+
+// noteFailure counts a failed attempt once, however many passes see it. It
+// returns the count for this goal, and how long remains until the next attempt.
+func noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
+	if chain.Recorded(ctx, goalKey) == goal {
+		failures, _ = strconv.Atoi(chain.Recorded(ctx, failuresKey)) // none or damaged counts as zero
+		if chain.Recorded(ctx, retryKey) != "" {
+			return failures, time.Until(recordedTime(ctx, retryKey)), nil
+		}
+	}
+	failures = max(failures, 0) + 1
+	wait = firstBackoff * cc.PollInterval << min(failures-1, maxDoublings)
+	err = chain.Record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(time.Now().Add(wait))})
+	return failures, wait, microerror.Mask(err)
+}
+
+// noteRetry comes after the call, so that one that did not get through is not counted as a failure.
+func noteRetry(ctx context.Context) error {
+	return microerror.Mask(chain.Record(ctx, map[string]string{retryKey: ""}))
+}
+
+func forgetFailures(ctx context.Context) error {
+	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: ""}))
+}
+
+func retryAfter(err error) time.Duration {
+	if held, ok := errors.AsType[*hold.Error](err); ok {
+		return held.Reason.RetryAfter
+	}
+	return 0
+}

@@ -1,0 +1,200 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	sdk "github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/service/elb"
+	"github.com/aws/aws-sdk-go/service/elbv2"
+	"github.com/giantswarm/microerror"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	tagsPerCall      = 20
+	tagCallsInFlight = 8
+)
+
+// balancing is a kind of Elastic Load Balancing, whose APIs cannot filter by tag.
+type balancing struct {
+	kind    string
+	listing *listing
+	// list maps each id to a value that a later thing with that id would not share.
+	list   func(context.Context) (map[string]string, error)
+	tags   func(ctx context.Context, ids []string) (map[string]Tags, error)
+	delete func(ctx context.Context, id string) error
+}
+
+// LoadBalancers finds the load balancers of both generations that the cluster left.
+func (c *Client) LoadBalancers(ctx context.Context, site Site) (*Leftovers, error) {
+	found := &Leftovers{Shared: true}
+	// Both are asked before either's error counts, so that slow listings run side by side.
+	classicErr := c.findBalancing(ctx, site, found, balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, func(ctx context.Context, name string) error {
+		return errOf(c.elb.DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
+	}})
+	classic := len(found.Items)
+	err := c.findBalancing(ctx, site, found, balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, func(ctx context.Context, arn string) error {
+		return errOf(c.elbv2.DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
+	}})
+	if err := cmp.Or(classicErr, err); err != nil {
+		return nil, microerror.Mask(err)
+	}
+
+	for _, item := range found.Items[classic:] {
+		out, err := c.elbv2.DescribeLoadBalancerAttributesWithContext(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &item.Name})
+		if err := ignoreNotFound(err); err != nil {
+			return nil, microerror.Mask(err)
+		}
+		attributes := tagsOf(out.Attributes, func(a *elbv2.LoadBalancerAttribute) (_, _ *string) { return a.Key, a.Value })
+		if attributes["deletion_protection.enabled"] == "true" {
+			item.Detail, item.NeedsPerson = "has deletion protection; turn that off to let it go", true
+		}
+	}
+	return found, nil
+}
+
+// TargetGroups finds the cluster's target groups by tag, so that none is lost with its load balancer.
+func (c *Client) TargetGroups(ctx context.Context, site Site) (*Leftovers, error) {
+	found := &Leftovers{Shared: true}
+	err := c.findBalancing(ctx, site, found, balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, func(ctx context.Context, arn string) error {
+		return errOf(c.elbv2.DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
+	}})
+	return found, microerror.Mask(err)
+}
+
+func (c *Client) findBalancing(ctx context.Context, site Site, found *Leftovers, b balancing) error {
+	listed, err := c.read(ctx, b.listing, c.quietSince(b.kind), b.survey)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	// The listing may be minutes old, and a classic load balancer's name may have passed to another.
+	current, err := b.allTags(ctx, listed.found[site.Cluster])
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	for _, id := range slices.Sorted(maps.Keys(current)) {
+		if site.left(current[id]) {
+			found.add(b.kind, id, func(ctx context.Context) error {
+				err := b.delete(ctx, id)
+				if !WasRefused(err) {
+					c.sentDelete(b.kind)
+				}
+				return microerror.Mask(err)
+			})
+		}
+	}
+	return nil
+}
+
+func (b balancing) survey(ctx context.Context) (index, error) {
+	things, err := b.list(ctx)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	ofStacks := map[string]bool{}
+	var unknown []string
+	for id, identity := range things {
+		if b.listing.ofStacks[identity] {
+			ofStacks[identity] = true
+		} else {
+			unknown = append(unknown, id)
+		}
+	}
+	tagged, err := b.allTags(ctx, unknown)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+
+	found := index{}
+	for id, tags := range tagged {
+		if tags[stackIDTag] != "" {
+			ofStacks[things[id]] = true
+			continue
+		}
+		for _, cluster := range tags.clusters() {
+			found[cluster] = append(found[cluster], id)
+		}
+	}
+	b.listing.ofStacks = ofStacks
+	return found, nil
+}
+
+// allTags leaves out the things that no longer exist.
+func (b balancing) allTags(ctx context.Context, ids []string) (map[string]Tags, error) {
+	var mu sync.Mutex
+	all := map[string]Tags{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(tagCallsInFlight)
+
+	var read func(ids []string) error
+	read = func(ids []string) error {
+		tags, err := b.tags(ctx, ids)
+		if hasCode(err, notFoundCodes...) && len(ids) > 1 {
+			// One missing id fails the whole call.
+			return cmp.Or(read(ids[:len(ids)/2]), read(ids[len(ids)/2:]))
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(all, tags)
+		return ignoreNotFound(err)
+	}
+	for batch := range slices.Chunk(ids, tagsPerCall) {
+		group.Go(func() error { return read(batch) })
+	}
+	return all, microerror.Mask(group.Wait())
+}
+
+func (s *services) listClassic(ctx context.Context) (map[string]string, error) {
+	found := map[string]string{}
+	err := s.elb.DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
+		for _, b := range page.LoadBalancerDescriptions {
+			found[sdk.StringValue(b.LoadBalancerName)] = sdk.StringValue(b.DNSName) + sdk.TimeValue(b.CreatedTime).String()
+		}
+		return true
+	})
+	return found, microerror.Mask(err)
+}
+
+func (s *services) listBalancers(ctx context.Context) (map[string]string, error) {
+	found := map[string]string{}
+	err := s.elbv2.DescribeLoadBalancersPagesWithContext(ctx, &elbv2.DescribeLoadBalancersInput{}, func(page *elbv2.DescribeLoadBalancersOutput, _ bool) bool {
+		for _, b := range page.LoadBalancers {
+			found[sdk.StringValue(b.LoadBalancerArn)] = sdk.StringValue(b.LoadBalancerArn)
+		}
+		return true
+	})
+	return found, microerror.Mask(err)
+}
+
+func (s *services) listTargetGroups(ctx context.Context) (map[string]string, error) {
+	found := map[string]string{}
+	err := s.elbv2.DescribeTargetGroupsPagesWithContext(ctx, &elbv2.DescribeTargetGroupsInput{}, func(page *elbv2.DescribeTargetGroupsOutput, _ bool) bool {
+		for _, g := range page.TargetGroups {
+			found[sdk.StringValue(g.TargetGroupArn)] = sdk.StringValue(g.TargetGroupArn)
+		}
+		return true
+	})
+	return found, microerror.Mask(err)
+}
+
+func (s *services) classicTags(ctx context.Context, names []string) (map[string]Tags, error) {
+	out, err := s.elb.DescribeTagsWithContext(ctx, &elb.DescribeTagsInput{LoadBalancerNames: sdk.StringSlice(names)})
+	found := map[string]Tags{}
+	for _, d := range out.TagDescriptions {
+		found[sdk.StringValue(d.LoadBalancerName)] = tagsOf(d.Tags, func(t *elb.Tag) (_, _ *string) { return t.Key, t.Value })
+	}
+	return found, microerror.Mask(err)
+}
+
+func (s *services) v2Tags(ctx context.Context, arns []string) (map[string]Tags, error) {
+	out, err := s.elbv2.DescribeTagsWithContext(ctx, &elbv2.DescribeTagsInput{ResourceArns: sdk.StringSlice(arns)})
+	found := map[string]Tags{}
+	for _, d := range out.TagDescriptions {
+		found[sdk.StringValue(d.ResourceArn)] = tagsOf(d.Tags, func(t *elbv2.Tag) (_, _ *string) { return t.Key, t.Value })
+	}
+	return found, microerror.Mask(err)
+}

@@ -1,0 +1,71 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go/aws"
+	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
+	"github.com/giantswarm/microerror"
+)
+
+// ChildStacks returns the stacks of the cluster's control-plane nodes and node pools.
+func (c *Client) ChildStacks(ctx context.Context, owner Owner) ([]*Stack, error) {
+	listed, err := c.read(ctx, &c.stacks, orNow(&c.nodesGone), c.listChildStacks)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	var remaining []*Stack
+	goneBy := listed.ended
+	for _, id := range listed.found[owner.Cluster] {
+		s, err := c.Stack(ctx, id)
+		switch goneBy = time.Now(); {
+		case err != nil:
+			return nil, microerror.Mask(err)
+		case s == nil:
+			// Even a deleted stack is described by its id, so only a later listing can clear this one.
+			remaining = append(remaining, &Stack{ID: id})
+		case s.State() != Gone && owner.marks(s.Tags, clusterTag):
+			remaining = append(remaining, s)
+		}
+	}
+
+	if len(remaining) > 0 {
+		c.stacksGone = time.Time{}
+	} else if c.stacksGone.IsZero() {
+		c.stacksGone = goneBy
+	}
+	return remaining, nil
+}
+
+func (s *services) listChildStacks(ctx context.Context) (index, error) {
+	living := slices.DeleteFunc(cfn.StackStatus_Values(), func(status string) bool { return states[status] == Gone })
+	found := index{}
+	err := s.cloudformation.ListStacksPagesWithContext(ctx, &cfn.ListStacksInput{StackStatusFilter: sdk.StringSlice(living)}, func(page *cfn.ListStacksOutput, _ bool) bool {
+		for _, stack := range page.StackSummaries {
+			if states[sdk.StringValue(stack.StackStatus)] == Gone {
+				continue
+			}
+			for _, cluster := range parentsOf(sdk.StringValue(stack.StackName)) {
+				found[cluster] = append(found[cluster], sdk.StringValue(stack.StackId))
+			}
+		}
+		return true
+	})
+	return found, microerror.Mask(err)
+}
+
+// parentsOf lists the clusters whose child a stack could be by its name. Ids
+// may hold hyphens, so there can be several, and the tags decide.
+func parentsOf(stackName string) []string {
+	name, ok := strings.CutPrefix(stackName, "cluster-")
+	var clusters []string
+	for i := 1; ok && i < len(name); i++ {
+		if rest := name[i:]; rest == "-tccpn" || strings.HasPrefix(rest, "-tcnp-") || strings.HasPrefix(rest, "-tcnpf-") {
+			clusters = append(clusters, name[:i])
+		}
+	}
+	return clusters
+}

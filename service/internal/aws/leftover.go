@@ -1,0 +1,85 @@
+package aws
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// Site is where to look for what a workload cluster left.
+type Site struct {
+	Owner
+	// Stack is the cluster's own, or nil if it is gone.
+	Stack *Stack
+}
+
+// Leftover is something that a workload cluster made and no stack owns. Its
+// Detail, if set, says why it cannot be deleted now.
+type Leftover struct {
+	hold.Ref
+	// NeedsPerson is set if waiting will not free it.
+	NeedsPerson bool
+}
+
+// Leftovers are those of one kind, and the way to delete them.
+type Leftovers struct {
+	Items []*Leftover
+	// Shared is set if another look would cost a listing of the whole region.
+	Shared bool
+
+	deletes []func(context.Context) error
+}
+
+// Delete sends a delete for each item that nothing is known to hold, and notes
+// on the item if AWS says that something does.
+func (l *Leftovers) Delete(ctx context.Context) error {
+	for _, send := range l.deletes {
+		if err := send(ctx); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	return nil
+}
+
+var (
+	notFoundCodes = []string{
+		"InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "InvalidGroup.NotFound", "InvalidPermission.NotFound",
+		"InvalidVpcPeeringConnectionID.NotFound", "LoadBalancerNotFound", "TargetGroupNotFound", "NoSuchHostedZone",
+	}
+	inUseCodes = []string{"DependencyViolation", "VolumeInUse", "InvalidNetworkInterface.InUse", "ResourceInUse"}
+)
+
+func (l *Leftovers) list(kind, id string) *Leftover {
+	item := &Leftover{Ref: hold.Ref{Kind: kind, Name: id}}
+	l.Items = append(l.Items, item)
+	return item
+}
+
+// add lists an item that is deleted by a call of its own.
+func (l *Leftovers) add(kind, id string, send func(context.Context) error) *Leftover {
+	item := l.list(kind, id)
+	l.deletes = append(l.deletes, func(ctx context.Context) error {
+		if item.Detail != "" {
+			return nil
+		}
+		err := ignoreNotFound(send(ctx))
+		if hasCode(err, inUseCodes...) {
+			item.Detail = "still in use"
+			return nil
+		}
+		return microerror.Mask(err)
+	})
+	return item
+}
+
+func ignoreNotFound(err error) error {
+	if hasCode(err, notFoundCodes...) {
+		return nil
+	}
+	return microerror.Mask(err)
+}
+
+// errOf drops the reply of a call that has nothing to say.
+func errOf[T any](_ T, err error) error { return err }

@@ -1,0 +1,55 @@
+package aws
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	slowestRate = 2
+	// recoveryStep is added to the rate for each call that is not throttled,
+	// which undoes a halving in a few seconds at any rate.
+	recoveryStep = 0.2
+	// calmAfter is when throttling counts as over, and the rate climbs faster.
+	calmAfter = 30 * time.Second
+)
+
+// limiter paces all calls to one account and region. Throttling halves its rate.
+type limiter struct {
+	tokens  *rate.Limiter
+	ceiling rate.Limit
+
+	mu      sync.Mutex
+	lastCut time.Time
+}
+
+func newLimiter(perSecond float64) *limiter {
+	return &limiter{tokens: rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond))), ceiling: rate.Limit(perSecond)}
+}
+
+func (l *limiter) observe(started time.Time, throttled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	current := l.tokens.Limit()
+	switch {
+	case started.Before(l.lastCut):
+		// The call was paced by an earlier rate, and says nothing about this one.
+	case throttled:
+		l.lastCut = time.Now()
+		l.tokens.SetLimit(min(max(current/2, slowestRate), l.ceiling))
+		l.tokens.SetBurst(1)
+	case current < l.ceiling || l.tokens.Burst() == 1:
+		step := rate.Limit(recoveryStep)
+		if time.Since(l.lastCut) > calmAfter {
+			step = current / 4
+		}
+		current = min(current+step, l.ceiling)
+		l.tokens.SetLimit(current)
+		l.tokens.SetBurst(max(1, int(current)))
+	}
+}
+
+// passes is how many can run while each waits about a quarter of a second for a token.
+func (l *limiter) passes() int { return max(1, int(l.tokens.Limit()/4)) }

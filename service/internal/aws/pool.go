@@ -1,0 +1,183 @@
+// Package aws is the only package of the product that imports the AWS SDK. It
+// keeps sessions for each role and region, and shares a rate limit, a bound on
+// running passes and the region-wide listings within each account and region.
+package aws
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/aws/credentials"
+	"github.com/aws/aws-sdk-go/aws/credentials/stscreds"
+	"github.com/aws/aws-sdk-go/aws/endpoints"
+	"github.com/aws/aws-sdk-go/aws/session"
+	"github.com/aws/aws-sdk-go/service/cloudformation"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/elb"
+	"github.com/aws/aws-sdk-go/service/elbv2"
+	"github.com/aws/aws-sdk-go/service/route53"
+	"github.com/aws/aws-sdk-go/service/sts"
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/project"
+)
+
+const callTimeout = 30 * time.Second
+
+// Config tunes a Pool.
+type Config struct {
+	// Endpoint, if set, serves every service.
+	Endpoint string
+	// RateLimit and MaxPasses apply to each account and region.
+	RateLimit    float64
+	MaxPasses    int
+	PollInterval time.Duration
+}
+
+// Role is an IAM role and the account that it is in.
+type Role struct{ ARN, Account string }
+
+// Pool hands out clients. It does no I/O before the first Open.
+type Pool struct {
+	config Config
+	http   *http.Client
+
+	mu       sync.Mutex
+	bases    map[string]*session.Session
+	roles    map[inRegion]*services
+	scopes   map[inRegion]*scope
+	progress map[context.Context]*progress // by the object's lifetime
+}
+
+// inRegion is a role or an account in a region.
+type inRegion struct{ name, region string }
+
+// scope is what the clusters of one account and region share.
+type scope struct {
+	limiter *limiter
+	gate    gate
+
+	stacks                           listing
+	classic, balancers, targetGroups listing
+}
+
+// services are the SDK's clients for one role and region.
+type services struct {
+	*scope
+	role  string
+	creds *credentials.Credentials
+
+	cloudformation *cloudformation.CloudFormation
+	ec2            *ec2.EC2
+	elb            *elb.ELB
+	elbv2          *elbv2.ELBV2
+	route53        *route53.Route53
+}
+
+// Client serves one pass over one cluster.
+type Client struct {
+	*services
+	*progress
+	config Config
+}
+
+// NewPool returns an empty pool.
+func NewPool(config Config) *Pool {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 4*config.MaxPasses
+	return &Pool{
+		config:   config,
+		http:     &http.Client{Transport: transport, Timeout: callTimeout},
+		bases:    map[string]*session.Session{},
+		roles:    map[inRegion]*services{},
+		scopes:   map[inRegion]*scope{},
+		progress: map[context.Context]*progress{},
+	}
+}
+
+// Open assumes the role, unless its credentials from an earlier pass still last.
+func (p *Pool) Open(ctx context.Context, role Role, region string) (*Client, error) {
+	s, err := p.servicesFor(role, region)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if _, err := s.creds.GetWithContext(ctx); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	return &Client{services: s, progress: p.progressOf(ctx), config: p.config}, nil
+}
+
+func (p *Pool) servicesFor(role Role, region string) (*services, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.roles[inRegion{role.ARN, region}]; s != nil {
+		return s, nil
+	}
+	base, err := p.baseFor(region)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	account := inRegion{role.Account, region}
+	if p.scopes[account] == nil {
+		p.scopes[account] = &scope{limiter: newLimiter(p.config.RateLimit)}
+	}
+
+	tokens := sts.New(base)
+	instrument(tokens.Client)
+	creds := stscreds.NewCredentialsWithClient(tokens, role.ARN, func(provider *stscreds.AssumeRoleProvider) {
+		// An hour is the most that AWS grants to a role that assumes another.
+		provider.RoleSessionName, provider.Duration, provider.ExpiryWindow = project.Name, time.Hour, 5*time.Minute
+	})
+	assumed := &sdk.Config{Credentials: creds, Retryer: retryer{}, EnforceShouldRetryCheck: new(true)}
+	s := &services{
+		scope: p.scopes[account], role: role.ARN, creds: creds,
+		cloudformation: cloudformation.New(base, assumed),
+		ec2:            ec2.New(base, assumed),
+		elb:            elb.New(base, assumed),
+		elbv2:          elbv2.New(base, assumed),
+		route53:        route53.New(base, assumed),
+	}
+	s.limiter.govern(s.cloudformation.Client, s.ec2.Client, s.elb.Client, s.elbv2.Client, s.route53.Client)
+	p.roles[inRegion{role.ARN, region}] = s
+	return s, nil
+}
+
+// baseFor gives the operator's own identity, from the SDK's default chain.
+func (p *Pool) baseFor(region string) (*session.Session, error) {
+	if base := p.bases[region]; base != nil {
+		return base, nil
+	}
+	base, err := session.NewSession(&sdk.Config{
+		Region:              &region,
+		Endpoint:            &p.config.Endpoint,
+		STSRegionalEndpoint: endpoints.RegionalSTSEndpoint,
+		HTTPClient:          p.http,
+		MaxRetries:          new(0),
+	})
+	if err == nil {
+		p.bases[region] = base
+	}
+	return base, microerror.Mask(err)
+}
+
+func (p *Pool) progressOf(ctx context.Context) *progress {
+	_, lifetime := chain.Waker(ctx)
+	if lifetime.Err() != nil {
+		return &progress{}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.progress[lifetime] == nil {
+		p.progress[lifetime] = &progress{}
+		context.AfterFunc(lifetime, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			delete(p.progress, lifetime)
+		})
+	}
+	return p.progress[lifetime]
+}

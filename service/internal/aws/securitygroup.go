@@ -1,0 +1,70 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	sdk "github.com/aws/aws-sdk-go/aws"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/giantswarm/microerror"
+)
+
+// SecurityGroups finds the groups that the cluster left. A rule that names a
+// group pins it, so deleting them first revokes such rules from the cluster's
+// groups. That includes the rules that Kubernetes adds to the stack's groups.
+func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, error) {
+	var ours []*ec2.SecurityGroup
+	var doomed []string
+	input := &ec2.DescribeSecurityGroupsInput{Filters: site.filter(), MaxResults: new(ec2PageSize)}
+	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
+		for _, g := range page.SecurityGroups {
+			tags := ec2Tags(g.Tags)
+			if !site.tagged(tags) || tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
+				continue
+			}
+			ours = append(ours, g)
+			// A VPC's default group goes only with the VPC.
+			if site.left(tags) && sdk.StringValue(g.GroupName) != "default" {
+				doomed = append(doomed, sdk.StringValue(g.GroupId))
+			}
+		}
+		return true
+	})
+
+	found := &Leftovers{}
+	for _, g := range ours {
+		if rules := naming(g.IpPermissions, doomed); len(rules) > 0 {
+			found.deletes = append(found.deletes, func(ctx context.Context) error {
+				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupIngressWithContext(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: g.GroupId, IpPermissions: rules})))
+			})
+		}
+		if rules := naming(g.IpPermissionsEgress, doomed); len(rules) > 0 {
+			found.deletes = append(found.deletes, func(ctx context.Context) error {
+				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupEgressWithContext(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: g.GroupId, IpPermissions: rules})))
+			})
+		}
+	}
+	for _, id := range doomed {
+		found.add("SecurityGroup", id, func(ctx context.Context) error {
+			return errOf(c.ec2.DeleteSecurityGroupWithContext(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id}))
+		})
+	}
+	return found, microerror.Mask(err)
+}
+
+// naming picks the rules that name one of the groups. EC2 reports all rules for
+// the same ports as one permission, and the others in it must stay.
+func naming(permissions []*ec2.IpPermission, groups []string) []*ec2.IpPermission {
+	var rules []*ec2.IpPermission
+	for _, p := range permissions {
+		for _, pair := range p.UserIdGroupPairs {
+			if slices.Contains(groups, sdk.StringValue(pair.GroupId)) {
+				rules = append(rules, &ec2.IpPermission{
+					IpProtocol: p.IpProtocol, FromPort: p.FromPort, ToPort: p.ToPort,
+					UserIdGroupPairs: []*ec2.UserIdGroupPair{{GroupId: pair.GroupId}},
+				})
+			}
+		}
+	}
+	return rules
+}
