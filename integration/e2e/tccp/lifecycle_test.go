@@ -1,0 +1,60 @@
+package tccp_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/holdfast-operator/holdfast/integration/awssim"
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+)
+
+// Every listing comes in pages of two, and load balancers' interfaces linger.
+func TestAClusterIsBuiltAndTornDownInOrder(t *testing.T) {
+	o := start(t, awssim.Config{PageSize: 2, InterfaceLinger: 300 * time.Millisecond}, map[string]any{"tccp-route53": true})
+	w := o.world(t)
+	bystanders := w.site.AddBystanders()
+	pool := w.cluster.NodePool("web", "b")
+	w.Create(pool)
+	w.build()
+	stack := w.site.TCCP()
+	equal(t, true, stack.Protected)
+	equal(t, stack.Resources["VPC"], w.network("vpcID"))
+
+	nodes, err := w.site.AddNodePool("web")
+	e2e.Must(t, err)
+	leftovers := w.addLeftovers()
+	for range 4 {
+		leftovers = append(leftovers, w.site.AddVolume("", w.site.Owned()))
+	}
+	writes := w.actions(sim.Writes)
+	var planned []string
+	for _, step := range w.Plan(w.object).Steps {
+		equal(t, "", step.Unknown)
+		planned = append(planned, names(step.Deletes)...)
+	}
+	equal(t, sorted(append(leftovers, stack.ID)), sorted(planned))
+
+	w.Delete(w.object)
+	equal(t, []string{"h7k2q", "h7k2q-web"}, names(w.held("NodesRemain").Blockers))
+	w.Delete(pool)
+	w.until("only the control plane to block", func() bool { return w.held("NodesRemain").BlockerCount == 1 })
+	w.staysHeld("NodesRemain")
+	w.Delete(w.head)
+	equal(t, []string{nodes.ID}, names(w.staysHeld("ChildStacksRemain").Blockers))
+	equal(t, writes, w.actions(sim.Writes))
+
+	e2e.Must(t, w.site.RemoveStack(nodes.ID))
+	w.leaves(bystanders...)
+	equal(t, []string{
+		"elb:DeleteLoadBalancer", "elbv2:DeleteLoadBalancer", "elbv2:DeleteTargetGroup", "ec2:DeleteVolume", "ec2:DeleteNetworkInterface",
+		"ec2:RevokeSecurityGroupIngress", "ec2:RevokeSecurityGroupEgress", "ec2:RevokeSecurityGroupIngress", "ec2:DeleteSecurityGroup",
+		"route53:ChangeResourceRecordSets", "ec2:DeleteVpcPeeringConnection",
+		"cloudformation:UpdateTerminationProtection", "cloudformation:DeleteStack",
+	}, slices.Compact(w.actions(sim.Destructive, sim.Applied)))
+	equal(t, stack.ID, w.calls(deletes)[0].Target)
+	for _, reason := range []string{"CFCreateRequested", "CFInProgress", "CFCompleted", "CFDeleteRequested", "CFDelete", "CFDeleted"} {
+		w.Event(w.object, reason)
+	}
+}
