@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -190,6 +191,12 @@ func describeRecord(spec v1alpha1.TeardownRecordSpec) string {
 		resources = append(resources, l.Resources...)
 	}
 	text := fmt.Sprintf("Gave up on %s. Left behind: %s", step, spec.Summary)
+	for i, r := range resources {
+		// Ids that are paths would fill the event. The record has them in full.
+		if strings.HasPrefix(r.Name, "/") {
+			resources[i].Name = path.Base(r.Name)
+		}
+	}
 	if len(resources) > 0 {
 		text += " (" + hold.Summary(resources[:min(len(resources), 8)], len(resources)) + ")"
 	}
