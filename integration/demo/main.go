@@ -23,7 +23,7 @@ type act struct {
 var acts = []act{
 	// tccp
 
-	// bastion
+	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},
 
 	// migration, cleanup
 

@@ -1,0 +1,177 @@
+package bastion_test
+
+import (
+	"path"
+	"testing"
+	"time"
+
+	"github.com/holdfast-operator/holdfast/integration/armsim"
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+func TestTeardownFinishes(t *testing.T) {
+	s := newSeed(t, armsim.Config{})
+	defer s.cases.Wait()
+
+	for claim, damage := range map[string]func(*world){
+		"the resource group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.GroupID())) },
+		"the security group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.SecurityGroupID())) },
+		"the Cluster and Infrastructure are gone": func(w *world) { w.Delete(w.shoot.Cluster, w.shoot.Infrastructure) },
+		"the image is no longer offered":          (*world).withdrawImage,
+		"the Secret now names another subscription": func(w *world) {
+			w.shoot.Principal.Subscriptions = append(w.shoot.Principal.Subscriptions, "empty")
+			w.cloud.AddPrincipal(w.shoot.Principal)
+			w.Patch(w.shoot.Secret, `{"stringData":{"subscriptionID":"empty"}}`)
+		},
+	} {
+		s.run(t, claim, func(w *world) {
+			b := w.ready()
+			damage(w)
+			w.deleteClean(b)
+		})
+	}
+
+	s.run(t, "the machine failed halfway", func(w *world) {
+		for range 10 {
+			w.cloud.FailNext(armsim.Failure{Method: "PUT", Kind: armsim.KindVM, Name: w.name(), Code: "AllocationFailed", Message: "No room."})
+		}
+		b := w.create()
+		w.awaitOperation(b, "Create Error 50 [ERR_INFRA_RESOURCES_DEPLETED]")
+		w.contains(w.status(b).LastError.Description, "AllocationFailed: No room.")
+		w.deleteClean(b)
+	})
+
+	s.run(t, "the interface stays reserved for a while", func(w *world) {
+		b, nic := w.ready(), w.net.ID(armsim.KindNIC, w.name()+"-nic")
+		e2e.Must(w.T, w.cloud.ReserveNIC(nic, time.Hour))
+		w.Delete(b)
+		w.contains(w.held(b, "AzureInUse").Message, "NicReservedForAnotherVm")
+		equal(w, "status", "Delete Processing 1", w.operation(b))
+		e2e.Must(w.T, w.cloud.ReserveNIC(nic, 0))
+		w.goneClean(b)
+	})
+
+	s.run(t, "a deletion fails in the background", func(w *world) {
+		b := w.ready()
+		w.cloud.FailNext(armsim.Failure{Method: "DELETE", Kind: armsim.KindNIC, Name: w.name() + "-nic", Code: "Gremlins", Message: "They ate it."})
+		w.Delete(b)
+		w.contains(w.Event(b, "AzureFailed").Message, "Cannot delete network interface", "Gremlins: They ate it.")
+		w.goneClean(b)
+	})
+
+	s.run(t, "a namesake has another owner", func(w *world) {
+		e2e.Must(w.T, w.cloud.SeedResource(w.net, armsim.KindVM, w.name(), map[string]string{"Holdfast-Owner": "other/one"}))
+		theirs := w.shoot.Parts(w.cloud)
+		b := w.create()
+		w.contains(w.held(b, "AzureNameTaken").Message, "other/one")
+		w.deleteClean(b, theirs...)
+	})
+
+	s.run(t, "the credentials never worked", func(w *world) {
+		w.cloud.Revoke(w.shoot.Principal.ClientID)
+		b := w.create()
+		w.held(b, "AzureUnauthenticated")
+		w.deleteClean(b)
+	})
+}
+
+func (w *world) withdrawImage() {
+	w.Patch(w.shoot.Cluster, `{"spec":{"cloudProfile":{"spec":{"machineImages":[]}}}}`)
+}
+
+func TestTeardownHolds(t *testing.T) {
+	s := newSeed(t, armsim.Config{})
+	defer s.cases.Wait()
+
+	for claim, tc := range map[string]struct {
+		obstruct           func(*world) (mend func())
+		code, gardenerCode string
+	}{
+		"on a management lock": {func(w *world) func() { return w.cloud.Lock(w.net.GroupID(), armsim.CanNotDelete) }, "AzureLocked", "ERR_INFRA_DEPENDENCIES"},
+		"on a revoked secret":  {func(w *world) func() { return w.cloud.Revoke(w.shoot.Principal.ClientID) }, "AzureUnauthenticated", "ERR_INFRA_UNAUTHENTICATED"},
+		"on a missing role":    {func(w *world) func() { return w.cloud.RemoveRole(w.shoot.Principal.ClientID) }, "AzureUnauthorized", "ERR_INFRA_UNAUTHORIZED"},
+		"on a 404 that is not about the resource": {func(w *world) func() {
+			return w.cloud.Log().Inject(sim.Fault{Match: w.here(), Effect: sim.Refuse, Status: 404, Code: "SubscriptionNotFound"})
+		}, "AzureUnauthenticated", "ERR_INFRA_UNAUTHENTICATED"},
+	} {
+		s.run(t, claim, func(w *world) {
+			b := w.ready()
+			mend := tc.obstruct(w)
+			w.Delete(b)
+			equal(w, "needs a person", true, w.held(b, tc.code).NeedsPerson)
+			equal(w, "status", "Delete Error 50 ["+tc.gardenerCode+"]", w.operation(b))
+			equal(w, "observed generation", b.GetGeneration(), w.status(b).ObservedGeneration)
+			mend()
+			w.goneClean(b)
+		})
+	}
+
+	s.run(t, "for the machine even if its step is abandoned", func(w *world) {
+		b, vm := w.ready(), w.net.ID(armsim.KindVM, w.name())
+		w.Abandon(b, bastion.Chain, "vm")
+		w.Delete(b)
+		equal(w, "step", "egress", w.held(b, "AzureInUse").Step)
+		equal(w, "left", []string{w.name()}, w.left(b, "vm"))
+		equal(w, "deletions", teardown[:1], w.writes(sim.Destructive))
+		e2e.Must(w.T, w.cloud.Remove(vm))
+		w.goneClean(b)
+	})
+
+	s.run(t, "on lost credentials until azure is abandoned", func(w *world) {
+		b := w.ready()
+		w.Patch(w.shoot.Secret, `{"data":{"clientSecret":null}}`)
+		w.Delete(b)
+		w.contains(w.held(b, "AzureSecretInvalid").Message, "lacks clientSecret")
+		w.Abandon(b, bastion.Chain, "azure")
+		w.Gone(b)
+		equal(w, "left", w.everyName(), w.left(b, "azure"))
+	})
+
+	s.run(t, "on a lock until Gardener forces the deletion", func(w *world) {
+		b := w.ready()
+		w.cloud.Lock(w.net.GroupID(), armsim.CanNotDelete)
+		w.Delete(b)
+		w.held(b, "AzureLocked")
+		w.Patch(b, forceDeletion)
+		w.Gone(b)
+	})
+
+	s.run(t, "never when forced, and then calls and needs nothing", func(w *world) {
+		b := w.ready()
+		w.Patch(w.shoot.Secret, `{"data":null}`)
+		w.Delete(w.shoot.Cluster, w.shoot.Infrastructure)
+		w.Patch(b, forceDeletion)
+		w.held(b, "AzureSecretInvalid")
+		calls := len(w.cloud.Log().Calls(w.here()))
+		w.deleteClean(b, w.shoot.Parts(w.cloud)...)
+
+		equal(w, "calls", calls, len(w.cloud.Log().Calls(w.here())))
+		equal(w, "left", w.everyName(), w.left(b, chain.EveryStep))
+		warning := w.Event(b, "Abandoned")
+		equal(w, "event type", "Warning", warning.Type)
+		w.contains(warning.Message, w.everyName()...)
+	})
+}
+
+const forceDeletion = `{"metadata":{"annotations":{"confirmation.gardener.cloud/force-deletion":"true"}}}`
+
+func (w *world) everyName() (names []string) {
+	for _, suffix := range []string{"-allow-ssh-ipv4", "-allow-ssh-ipv6", "", "-egress-worker", "-deny-all", "-nic", "-public-ip", "-disk"} {
+		names = append(names, w.name()+suffix)
+	}
+	return names
+}
+
+// left returns the names in a TeardownRecord, each of which must have its full id there.
+func (w *world) left(b object, step string) (names []string) {
+	for _, left := range w.Record(b, bastion.Chain, step).Left {
+		for _, ref := range left.Resources {
+			w.contains(ref.Name, w.net.GroupID()+"/providers/")
+			names = append(names, path.Base(ref.Name))
+		}
+	}
+	return names
+}
