@@ -147,12 +147,12 @@ func (p *pass) newRecord(ctx context.Context, name string, request Abandonment) 
 // leftBy lists what giving up on a step leaves. Giving up on a Setup step also
 // gives up on the steps that cannot do without it.
 func (p *pass) leftBy(ctx context.Context, step string) []v1alpha1.LeftBehind {
-	blind := p.plan(ctx, false)
+	blind := p.plan(ctx, step)
 	planned := blind
-	if step != EveryStep {
-		planned = p.plan(ctx, true)
+	isSetup := slices.ContainsFunc(blind, func(s plannedStep) bool { return s.Setup && s.Name == step })
+	if isSetup {
+		planned = p.plan(ctx, "")
 	}
-	isSetup := slices.ContainsFunc(planned, func(s plannedStep) bool { return s.Setup && s.Name == step })
 
 	var left []v1alpha1.LeftBehind
 	for i, s := range planned {

@@ -40,20 +40,22 @@ type plannedStep struct {
 }
 
 // plan previews the teardown in a pass of its own, in which the fence refuses every write.
-func (p *pass) plan(ctx context.Context, withSetup bool) []plannedStep {
+// It leaves out the Setup step called without, or all of them for EveryStep.
+func (p *pass) plan(ctx context.Context, without string) []plannedStep {
 	preview := &pass{loop: p.loop, key: p.key, uid: p.uid, obj: p.obj.DeepCopyObject().(client.Object), status: p.status, deleting: true, planning: true}
 	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.config.PassTimeout/2, planTimeout))
 	defer cancel()
 
 	var steps []plannedStep
 	setupProblem := ""
-	if !withSetup {
+	if without == EveryStep {
 		setupProblem = "not looked up"
 	}
 	for _, s := range p.deleteSteps {
 		planned := plannedStep{StepPlan: v1alpha1.StepPlan{Name: s.Name(), Setup: s.setup}}
 		var found Plan
 		switch {
+		case s.setup && s.Name() == without:
 		case s.setup && setupProblem != "":
 			planned.Unknown = setupProblem
 		case s.setup:

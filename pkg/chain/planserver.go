@@ -111,7 +111,11 @@ func (s *planServer) answer(ctx context.Context, l *loop, plan *v1alpha1.Teardow
 	requests, _ := ReadAbandonments(p.obj, l.chain.Name) // damaged ones are ignored by the teardown too
 	_, forced := p.forced()
 	answer := &v1alpha1.TeardownPlanStatus{}
-	for _, s := range p.plan(ctx, !forced) {
+	without := ""
+	if forced {
+		without = EveryStep
+	}
+	for _, s := range p.plan(ctx, without) {
 		s.Abandoned = forced || slices.ContainsFunc(requests, func(a Abandonment) bool { return a.Step == s.Name })
 		answer.Steps = append(answer.Steps, s.StepPlan)
 	}
