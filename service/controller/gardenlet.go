@@ -54,7 +54,8 @@ func newGardenlet(c Config) chain.Chain {
 			seed.New(),                   // only a running gardenlet lets its Seed go
 			seedusers.New(),              // deleting the Seed takes its backups with it
 		},
-		Report: reportGardenlet,
+		Explain: remotecluster.Explain,
+		Report:  reportGardenlet,
 	}
 }
 

@@ -14,12 +14,12 @@ import (
 )
 
 // Identity tells one cluster from another, whatever address it is reached at.
+// It is the first request of a pass, and leaves retries to the runner: client-go
+// would sleep through ten of them on a connection that keeps breaking.
 func (c *Cluster) Identity(ctx context.Context) (types.UID, error) {
-	namespace, err := c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return "", microerror.Mask(err)
-	}
-	return namespace.GetUID(), nil
+	var namespace corev1.Namespace
+	err := c.core.RESTClient().Get().Resource("namespaces").Name(metav1.NamespaceSystem).MaxRetries(0).Do(ctx).Into(&namespace)
+	return namespace.UID, microerror.Mask(err)
 }
 
 // Find reads into obj, and reports whether the object exists.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/giantswarm/microerror"
 	"k8s.io/client-go/dynamic"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,6 +56,7 @@ type Cluster struct {
 
 	pool     *Pool
 	key      clusterKey
+	core     coreclient.CoreV1Interface
 	watching dynamic.Interface
 }
 
@@ -73,10 +75,11 @@ func (p *Pool) Cluster(name string, kubeconfig []byte) (*Cluster, error) {
 
 	c := &Cluster{Name: name, Config: rest.CopyConfig(config), pool: p, key: key}
 	c.Config.Timeout = p.timeout
-	var problems [3]error
+	var problems [4]error
 	c.watching, problems[0] = dynamic.NewForConfig(config)
 	c.Dynamic, problems[1] = dynamic.NewForConfig(c.Config)
 	c.Client, problems[2] = client.New(c.Config, client.Options{})
+	c.core, problems[3] = coreclient.NewForConfig(c.Config)
 	if errors.Join(problems[:]...) != nil {
 		return nil, errors.New("its certificates, key or credentials cannot be used")
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net/url"
 
 	"github.com/giantswarm/microerror"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,6 +32,12 @@ const (
 	// CodeClusterChanged is given when a kubeconfig leads to another cluster than it did.
 	CodeClusterChanged = "ClusterChanged"
 )
+
+// Explain gives a connection that breaks later in a pass a reason without addresses, which vary.
+func Explain(err error) (hold.Reason, bool) {
+	_, broke := errors.AsType[*url.Error](err)
+	return hold.Reason{Code: CodeClusterUnreachable, Message: "An API server stopped answering in the middle of the step"}, broke
+}
 
 // Resource is a Setup step for one of the two clusters.
 type Resource struct {
