@@ -51,7 +51,13 @@ func newSuite(t *testing.T, settings map[string]any) *suite {
 	e2e.Must(t, fixture.WriteCharts(s.chartDir))
 	all := map[string]any{"gardenlet-chart-dir": s.chartDir}
 	maps.Copy(all, settings)
-	s.daemon = e.Daemon(harness.DaemonOptions{Chains: []string{chainName}, Settings: all})
+	home := t.TempDir()
+	t.Cleanup(func() {
+		if files, err := os.ReadDir(home); len(files) > 0 || err != nil {
+			t.Errorf("the pod's file system is read-only, but the daemon wrote %v (error: %v)", files, err)
+		}
+	})
+	s.daemon = e.Daemon(harness.DaemonOptions{Chains: []string{chainName}, Settings: all, Env: []string{"HOME=" + home, "TMPDIR=" + home}})
 	return s
 }
 
