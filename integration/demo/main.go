@@ -27,7 +27,7 @@ var acts = []act{
 
 	// migration, cleanup
 
-	// gardenlet
+	{"gardenlet", "a Seed goes after its Shoots, and before its gardenlet", &gardenletScene{}},
 }
 
 func main() {
