@@ -3,8 +3,12 @@ package flag
 import "github.com/spf13/pflag"
 
 // Cleanup is the settings of the cleanup chain.
-type Cleanup struct{}
+type Cleanup struct {
+	Unconditional bool
+}
 
-func (*Cleanup) register(*pflag.FlagSet) {}
+func (c *Cleanup) register(fs *pflag.FlagSet) {
+	fs.BoolVar(&c.Unconditional, "cleanup-unconditional", false, "Remove the Turtles finalizer without a look at the owner, even if the cluster is then imported again")
+}
 
 func (*Cleanup) validate() error { return nil }

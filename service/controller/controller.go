@@ -37,7 +37,8 @@ var definitions = map[string]definition{
 
 	"bastion": bastionDefinition,
 
-	// migration, cleanup
+	"migration": {build: newMigration},
+	"cleanup":   {build: newCleanup},
 
 	"gardenlet": {build: newGardenlet, secrets: gardenletSecrets},
 }

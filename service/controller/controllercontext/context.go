@@ -16,7 +16,7 @@ type Context struct {
 
 	Bastion *Bastion
 
-	// migration
+	Migration *Migration
 
 	Gardenlet Gardenlet
 }

@@ -1,0 +1,132 @@
+package reimport
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+)
+
+const (
+	// CodeWouldReimport holds while the owner is labelled for import and not yet marked as imported.
+	CodeWouldReimport = "WouldReimport"
+	// CodeOwnerNotMarked holds for an owner that Turtles ignores now, and would import once labelled.
+	CodeOwnerNotMarked = "OwnerNotMarked"
+	// CodeOwnerUnknown holds while the owner cannot be looked up.
+	CodeOwnerUnknown = "OwnerUnknown"
+)
+
+// verdict has either a reason to hold or the grounds for a release.
+type verdict struct {
+	hold    *hold.Reason
+	grounds string
+	owner   []hold.Ref
+}
+
+// EnsureDeleted lets the Rancher Cluster go only if that cannot lead to another import.
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	v, err := r.judge(ctx, obj)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if v.hold != nil {
+		v.hold.Blockers = v.owner
+		hold.Until(ctx, *v.hold)
+		return nil
+	}
+	chain.EventOnRelease(ctx, "FinalizerReleased", "Removed finalizer "+key.TurtlesFinalizer+" because "+v.grounds)
+	return nil
+}
+
+// PlanDeleted implements chain.Planner.
+func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
+	v, err := r.judge(ctx, obj)
+	var plan chain.Plan
+	for _, owner := range v.owner {
+		if v.hold != nil {
+			owner.Detail = "not marked as imported"
+			plan.Blockers = append(plan.Blockers, owner)
+		}
+		owner.Detail = "only its import into Rancher is removed"
+		plan.Keeps = append(plan.Keeps, owner)
+	}
+	return plan, microerror.Mask(err)
+}
+
+func (r *Resource) judge(ctx context.Context, obj any) (verdict, error) {
+	cluster, err := key.As[client.Object](obj)
+	if err != nil {
+		return verdict{}, microerror.Mask(err)
+	}
+	name, named := key.TurtlesOwner(cluster)
+	switch {
+	case r.unconditional:
+		return verdict{grounds: "--cleanup-unconditional is set"}, nil
+	case !named:
+		return verdict{grounds: "it names no owner, so Turtles cannot match it to any cluster"}, nil
+	}
+
+	owners, err := r.findOwner(ctx)
+	if err != nil {
+		return verdict{}, microerror.Mask(err)
+	}
+	subject := "its owner, Cluster " + name.String() + ", "
+	if len(owners) == 0 {
+		return verdict{grounds: subject + "does not exist"}, nil
+	}
+
+	owner, v := owners[0], verdict{owner: chain.Refs(owners)}
+	if _, marked := owner.GetAnnotations()[key.TurtlesImportedAnnotation]; marked {
+		v.grounds = subject + "is marked as imported"
+	} else if owner.GetDeletionTimestamp() != nil {
+		v.grounds = subject + "is being deleted"
+	} else {
+		v.hold, err = r.reasonToWait(ctx, owner)
+	}
+	return v, microerror.Mask(err)
+}
+
+// findOwner lists rather than gets, since a 404 could also mean that the kind has gone.
+func (r *Resource) findOwner(ctx context.Context) ([]client.Object, error) {
+	if _, served := chain.ServedAs(ctx, r.owner); !served {
+		return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{
+			Code:        CodeOwnerUnknown,
+			Message:     "This API server does not serve Cluster API's Cluster kind, so the owner may live on another. Abandon this step if no import can follow",
+			NeedsPerson: true,
+		}})
+	}
+	owners, err := chain.LiveDependents(ctx, r.owner)
+	if err != nil {
+		return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{
+			Code:        CodeOwnerUnknown,
+			Message:     "The owner cannot be looked up: " + err.Error(),
+			NeedsPerson: apierrors.IsForbidden(err),
+		}})
+	}
+	return owners, nil
+}
+
+func (r *Resource) reasonToWait(ctx context.Context, owner client.Object) (*hold.Reason, error) {
+	labelled, err := r.isLabelledForImport(ctx, owner)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if labelled {
+		return &hold.Reason{
+			Code:    CodeWouldReimport,
+			Message: "Waiting for Turtles to mark the owner as imported; until then it would import the cluster again",
+			Watched: true,
+		}, nil
+	}
+	return &hold.Reason{
+		Code:        CodeOwnerNotMarked,
+		Message:     "Turtles ignores the owner now, and would import it again once it is labelled. Annotate it with imported=true and remove Turtles' finalizer from it",
+		NeedsPerson: true,
+		Watched:     true,
+	}, nil
+}
