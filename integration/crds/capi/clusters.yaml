@@ -1,0 +1,16 @@
+# A stand-in. holdfast reads only the metadata of this kind.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusters.cluster.x-k8s.io
+spec:
+  group: cluster.x-k8s.io
+  scope: Namespaced
+  names: {kind: Cluster, plural: clusters}
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      schema: &open
+        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    - {name: v1alpha3, served: true, storage: false, schema: *open}
