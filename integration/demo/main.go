@@ -25,7 +25,8 @@ var acts = []act{
 
 	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},
 
-	// migration, cleanup
+	{"migration", "a machine pool changes API groups and keeps its nodes", &migrationScene{}},
+	{"cleanup", "a stranded finalizer goes, unless that invites a re-import", &cleanupScene{}},
 
 	{"gardenlet", "a Seed goes after its Shoots, and before its gardenlet", &gardenletScene{}},
 }
