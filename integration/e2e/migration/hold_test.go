@@ -29,7 +29,7 @@ func (e env) pointAt(w *migration.World, name, value string) {
 func (e env) asFound(w *migration.World) (pair []map[string]any) {
 	e.T.Helper()
 	for _, old := range []*unstructured.Unstructured{w.OldMachine, w.OldAzure} {
-		if draft := migration.Counterpart(old); e.Refresh(e.T.Context(), draft) == nil && chain.IsPaused(draft) {
+		if draft := migration.Counterpart(old); e.Refresh(e.T.Context(), draft) == nil && draft.GetAnnotations()["holdfast.dev/migration.source"] != "" {
 			e.T.Errorf("there is a draft of %s", old.GetName())
 		}
 		e.Get(old)
@@ -49,6 +49,7 @@ func TestAHeldPoolStaysUntouchedAndMovesOnceFreed(t *testing.T) {
 		obj := migration.AzureOperatorCopy(old)
 		obj.SetFinalizers(nil)
 		obj.SetOwnerReferences(nil)
+		obj.SetAnnotations(map[string]string{"cluster.x-k8s.io/paused": "true"}) // no operator takes its removal for a pool's
 		set(obj, path, "another")
 		return obj
 	}
