@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -36,7 +37,7 @@ const (
 
 var (
 	shared = &e2e.Shared{Options: harness.ClusterOptions{
-		CRDs:             []string{harness.CRDs("widget"), "testdata/gadgets.yaml"},
+		CRDs:             []string{harness.CRDs("widget"), "testdata/gadgets.yaml", tccp.CRDs(), harness.CRDs("gardener"), harness.CRDs("garden")},
 		GarbageCollector: true,
 	}}
 	update = flag.Bool("update", false, "rewrite the golden files")
@@ -157,7 +158,7 @@ func equal[T any](t *testing.T, what string, want, got T) {
 func (w world) lease(release, chains, shard string) string {
 	l := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: w.Namespace, GenerateName: "lease-", Labels: map[string]string{lease.Label: release},
+			Namespace: metav1.NamespaceDefault, GenerateName: "lease-", Labels: map[string]string{lease.Label: release},
 			Annotations: map[string]string{"holdfast.dev/chains": chains, "holdfast.dev/selector": shard},
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("someone"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},

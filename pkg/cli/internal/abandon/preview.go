@@ -53,14 +53,11 @@ func (r request) preview(ctx context.Context, p screen.Page, o plan.Options) {
 
 // showLeft reports whether the lists are complete.
 func (r request) showLeft(p screen.Page, steps []v1alpha1.StepPlan) bool {
-	complete, empty := true, true
+	complete, worthShowing := true, condense(steps)
 	p = p.Indented()
-	for _, step := range steps {
-		if step.Unknown == "" && len(step.Deletes)+len(step.Blockers) == 0 {
-			continue
-		}
+	for _, step := range worthShowing {
 		below := p
-		if empty = false; len(steps) > 1 {
+		if len(steps) > 1 {
 			p.Say("%s", step.Name)
 			below = p.Indented()
 		}
@@ -68,10 +65,27 @@ func (r request) showLeft(p screen.Page, steps []v1alpha1.StepPlan) bool {
 		plan.Refs(below, r.Session, "in place", step.Blockers)
 		complete = !plan.Gaps(below, step) && complete
 	}
-	if empty {
+	if len(worthShowing) == 0 {
 		p.Say("nothing")
 	}
 	return complete
+}
+
+// condense drops the steps that leave nothing, and joins neighbours that could
+// list nothing for the same reason.
+func condense(steps []v1alpha1.StepPlan) []v1alpha1.StepPlan {
+	listsNothing := func(s v1alpha1.StepPlan) bool { return len(s.Deletes)+len(s.Blockers) == 0 }
+	var kept []v1alpha1.StepPlan
+	for _, step := range steps {
+		switch last := len(kept) - 1; {
+		case listsNothing(step) && step.Unknown == "":
+		case listsNothing(step) && last >= 0 && listsNothing(kept[last]) && kept[last].Unknown == step.Unknown:
+			kept[last].Name += ", " + step.Name
+		default:
+			kept = append(kept, step)
+		}
+	}
+	return kept
 }
 
 // showStored shows what the object itself remembers.

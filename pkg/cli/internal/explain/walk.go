@@ -75,7 +75,7 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 		// An inherited finalizer stays the original controller's until a deployment takes the object on.
 		involved := standing.HasTouched(obj) || standing.Server != nil
 		if involved {
-			foreign = slices.DeleteFunc(foreign, func(f string) bool { return slices.Contains(standing.Finalizers(), f) })
+			foreign = slices.DeleteFunc(foreign, standing.Removes)
 		}
 		if involved || w.atRoot() {
 			n.Chains = append(n.Chains, w.inspectChain(ctx, n, obj, standing))

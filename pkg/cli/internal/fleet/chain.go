@@ -64,9 +64,15 @@ func (c Chain) HasTouched(obj *kube.Object) bool {
 	return hasStatus || c.Claim(obj) != "" || slices.Contains(obj.Finalizers, chain.DefaultFinalizer(c.Name))
 }
 
+// Removes reports whether a finalizer is the chain's to remove. One that bears
+// its name is, even if a step rather than the runner looks after it.
+func (c Chain) Removes(finalizer string) bool {
+	return finalizer == chain.DefaultFinalizer(c.Name) || slices.Contains(c.Finalizers(), finalizer)
+}
+
 // HasFinalizer reports whether the object has a finalizer that the chain removes.
 func (c Chain) HasFinalizer(obj *kube.Object) bool {
-	return slices.ContainsFunc(c.Finalizers(), func(f string) bool { return slices.Contains(obj.Finalizers, f) })
+	return slices.ContainsFunc(obj.Finalizers, c.Removes)
 }
 
 // IsIdle reports whether a pass would run no step, and so take no claim.

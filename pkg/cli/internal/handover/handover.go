@@ -63,7 +63,7 @@ func Run(ctx context.Context, f *fleet.Fleet, o Options) error {
 		return microerror.Mask(err)
 	}
 	if len(moves) == 0 {
-		h.page.Say("Nothing to move: no selected object belongs to %s.", fleet.ReleaseName(h.From))
+		h.page.Say("Nothing to move from %s.", fleet.ReleaseName(h.From))
 		return nil
 	}
 	if h.show(moves); h.DryRun {

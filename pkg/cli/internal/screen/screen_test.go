@@ -3,6 +3,7 @@ package screen
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -46,6 +47,21 @@ func TestAWrappedCommandReachesTheShellUnchanged(t *testing.T) {
 	}
 	if diff := cmp.Diff(strings.Join(words, "|")+"|", string(got)); diff != "" {
 		t.Errorf("arguments of\n%s(-want +got):\n%s", &script, diff)
+	}
+}
+
+func TestOnlyATerminalThatWantsItGetsColour(t *testing.T) {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer terminal.Close()
+	t.Setenv("TERM", "xterm")
+	t.Setenv("NO_COLOR", "")
+	got := []bool{New(terminal).colour, New(&bytes.Buffer{}).colour}
+	t.Setenv("NO_COLOR", "1")
+	if diff := cmp.Diff([]bool{true, false, false}, append(got, New(terminal).colour)); diff != "" {
+		t.Errorf("colour on a terminal, in a buffer and with NO_COLOR (-want +got):\n%s", diff)
 	}
 }
 
