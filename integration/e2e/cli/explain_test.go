@@ -106,7 +106,7 @@ func TestExplainNamesABlockerThatNobodyDeleted(t *testing.T) {
 	w.lease(w.Release, chainName, "")
 	w.Create(widget.NewPart(w.Namespace, "bolt", "w"))
 	w.held("w", waitingFor(w.ref("Part", "bolt")))
-	w.holdfast("explain", "widget/w").says("bolt: not being deleted", "kubectl delete part/bolt -n "+w.Namespace)
+	w.holdfast("explain", "widget/w").says("bolt: not being deleted", "Who must act: the owner of Part "+w.Namespace+"/bolt").omits("kubectl delete")
 }
 
 func TestExplainListsHeldObjectsOldestFirst(t *testing.T) {

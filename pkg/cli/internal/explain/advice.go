@@ -119,14 +119,14 @@ func (w *walk) fixStep(n *Node, s fleet.Standing, held *Hold) Action {
 	return a.on(held.Code)
 }
 
-func (w *walk) deleteBlocker(n, blocker *Node) Action {
-	a := advice("BlockerNotDeleted", likely, "the owner of "+w.Name(blocker.Ref),
-		fmt.Sprintf("%s waits for it, and nobody has asked to delete it. If it should go too:", w.Name(n.Ref)))
+// askOwner suggests no deletion: the blocker may be a cluster in use, which only has to change.
+func (w *walk) askOwner(n, blocker *Node) Action {
+	try := w.describe(blocker)
 	if len(blocker.Chains) > 0 {
-		a.Try = append(a.Try, w.Holdfast("plan", blocker.Ref))
+		try = w.Holdfast("plan", blocker.Ref)
 	}
-	a.Try = append(a.Try, w.Kubectl("delete", blocker.Ref))
-	return a
+	return advice("LiveBlocker", likely, "the owner of "+w.Name(blocker.Ref),
+		fmt.Sprintf("%s waits for it, and nobody has asked to delete it. The step's message says whether it must go or only change.", w.Name(n.Ref)), try)
 }
 
 func (w *walk) lookElsewhere(n *Node) Action {

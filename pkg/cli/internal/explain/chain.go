@@ -122,7 +122,7 @@ func (w *walk) adviseOnHold(n *Node, s fleet.Standing, held *Hold) {
 	for _, blocker := range held.Blockers.Items {
 		switch {
 		case blocker.State == Live && n.State == Terminating:
-			w.act(blocker, w.deleteBlocker(n, blocker))
+			w.act(blocker, w.askOwner(n, blocker))
 		case blocker.Cluster != "":
 			w.act(blocker, w.lookElsewhere(blocker))
 		}
