@@ -130,6 +130,7 @@ func TestACrashAtAnyWriteLosesNothingAndNoEditEither(t *testing.T) {
 }
 
 func TestADeleteAtAnyWriteEitherDeletesThePoolOrMigratesIt(t *testing.T) {
+	t.Parallel()
 	for _, policy := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground} {
 		t.Run(string(policy), func(t *testing.T) {
 			ends := map[bool]int{}
