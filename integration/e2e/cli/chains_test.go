@@ -8,8 +8,11 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/armsim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
+	"github.com/holdfast-operator/holdfast/integration/fixture/cleanup"
 	"github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
+	"github.com/holdfast-operator/holdfast/integration/fixture/migration"
 	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
 func TestExplainAndPlanWorkOnTheOtherChains(t *testing.T) {
@@ -18,7 +21,13 @@ func TestExplainAndPlanWorkOnTheOtherChains(t *testing.T) {
 		arrange         func(world) string
 		explain, planOf []string
 	}{
-		"bastion":   {arrange: readyBastion, explain: []string{": Ready", "Nothing is held"}, planOf: []string{"delete VirtualMachine"}},
+		"bastion": {arrange: readyBastion, explain: []string{": Ready", "Nothing is held"}, planOf: []string{"delete VirtualMachine"}},
+		"cleanup": {
+			arrange: importedCluster,
+			explain: []string{"Cluster.management.cattle.io test-", "WouldReimport", "kubectl describe cluster.cluster.x-k8s.io/shop"},
+			planOf:  []string{"wait for Cluster.cluster.x-k8s.io"},
+		},
+		"migration": {arrange: pausedPool, explain: []string{"MachinePool.exp.cluster.x-k8s.io", "/workers: paused", "Waiting will not end PoolPaused"}, planOf: []string{"2. guard wait for MachinePool.exp"}},
 		"gardenlet": {arrange: seedWithAShoot, explain: []string{"Shoot", "someone with access to cluster garden"}, planOf: []string{"wait for Shoot", "delete Seed"}},
 	}
 	t.Parallel()
@@ -26,10 +35,43 @@ func TestExplainAndPlanWorkOnTheOtherChains(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			target := tc.arrange(w)
-			w.holdfast("explain", target).fitsOneScreen().says("Chain " + name + ", run by release " + w.Release).says(tc.explain...)
+			w.holdfast("explain", target).fitsOneScreen().says("Chain " + name + ", run by release " + w.Release).says(tc.explain...).omits("cycle")
 			w.holdfast("plan", target).says("steps of chain " + name).says(tc.planOf...)
 		})
 	}
+}
+
+func TestHandoverOfAnOldPoolStartsItsMigration(t *testing.T) {
+	w := newWorld(t)
+	w.Daemon(harness.DaemonOptions{Chains: []string{migration.Chain}})
+	pool := migration.New(w.Namespace, "workers")
+	e2e.Must(t, pool.Seed(t.Context(), w.Client))
+	e2e.Must(t, pool.Start(t.Context(), w.Client, "0.0.1"))
+
+	args := []string{"handover", "--from", "0.0.1", "--to", w.Release}
+	w.holdfast(append(args, "--dry-run")...).fitsOneScreen().says("migration " + w.Namespace + " machinepool.exp.cluster.x-k8s.io/workers live")
+	w.holdfast(args...).says()
+	w.Gone(pool.OldMachine)
+	w.holdfast("explain", "machinepool/workers").says("MachinePool.cluster.x-k8s.io " + w.Namespace)
+}
+
+func importedCluster(w world) string {
+	w.Daemon(harness.DaemonOptions{Chains: []string{cleanup.Chain}})
+	imported := cleanup.New(w.Namespace, "shop", w.Release)
+	w.Create(imported.Owner, imported.Rancher)
+	w.Delete(imported.Rancher)
+	w.Held(imported.Rancher, cleanup.Chain, "WouldReimport")
+	return "cluster/" + imported.Rancher.GetName()
+}
+
+func pausedPool(w world) string {
+	w.Daemon(harness.DaemonOptions{Chains: []string{migration.Chain}})
+	pool := migration.New(w.Namespace, "workers")
+	pool.OldMachine.SetAnnotations(map[string]string{chain.PauseAnnotations[0]: "true"})
+	e2e.Must(w.T, pool.Seed(w.T.Context(), w.Client))
+	e2e.Must(w.T, pool.Start(w.T.Context(), w.Client, w.Release))
+	w.Held(pool.OldMachine, migration.Chain, "PoolPaused")
+	return "machinepool/workers"
 }
 
 func readyBastion(w world) string {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/migration"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/integration/harness"
@@ -37,7 +38,8 @@ const (
 
 var (
 	shared = &e2e.Shared{Options: harness.ClusterOptions{
-		CRDs:             []string{harness.CRDs("widget"), "testdata/gadgets.yaml", tccp.CRDs(), harness.CRDs("gardener"), harness.CRDs("garden")},
+		CRDs: append(migration.CRDs(), tccp.CRDs(), harness.CRDs("gardener"), harness.CRDs("garden"), harness.CRDs("rancher"),
+			harness.CRDs("widget"), "testdata/gadgets.yaml"),
 		GarbageCollector: true,
 	}}
 	update = flag.Bool("update", false, "rewrite the golden files")

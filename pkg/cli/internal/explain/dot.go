@@ -34,7 +34,7 @@ func (g graph) node(n *Node) string {
 		id = fmt.Sprintf("n%d", len(g.ids))
 		g.ids[key] = id
 	}
-	if n.State == Cycle || n.State == Repeated {
+	if n.State == Itself || n.State == Cycle || n.State == Repeated {
 		return id
 	}
 

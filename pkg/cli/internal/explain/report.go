@@ -34,6 +34,7 @@ const (
 	// External is a cloud resource, or an object on another API server.
 	External    State = "External"
 	Unreadable  State = "Unreadable"
+	Itself      State = "Itself"
 	Cycle       State = "Cycle"
 	Repeated    State = "Repeated"
 	NotFollowed State = "NotFollowed"

@@ -54,6 +54,9 @@ func explain(ctx context.Context, f *fleet.Fleet, obj *kube.Object) Report {
 
 func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 	switch {
+	case len(w.path) > 0 && w.path[len(w.path)-1] == obj.UID:
+		n.State = Itself // a step names its own object when that has to change
+		return
 	case slices.Contains(w.path[w.waitsFrom:], obj.UID):
 		n.State = Cycle
 		w.act(n, w.breakCycle(n))
