@@ -52,7 +52,7 @@ func (h *handover) selectMoves(ctx context.Context) ([]*move, error) {
 	var moves []*move
 	for _, c := range h.Catalog {
 		kind, served := h.Kind(c.Kind.GroupKind())
-		if c.AnyRelease || !served || h.Options.Namespace != "" && !kind.Namespaced {
+		if c.AnyRelease || !served || h.Namespace != "" && !kind.Namespaced {
 			continue
 		}
 		enabled := len(h.Where(func(d fleet.Deployment) bool {
@@ -96,7 +96,7 @@ func (h *handover) list(ctx context.Context, kind schema.GroupVersionKind, relea
 		return nil, microerror.Mask(err)
 	}
 	var objects []*kube.Object
-	err = h.Each(ctx, kind, client.ListOptions{Namespace: h.Options.Namespace, LabelSelector: selector}, func(obj *kube.Object) bool {
+	err = h.Each(ctx, kind, client.ListOptions{Namespace: h.Namespace, LabelSelector: selector}, func(obj *kube.Object) bool {
 		objects = append(objects, obj)
 		return true
 	})
