@@ -105,7 +105,7 @@ func says(err error, fragment string) bool {
 	return ok && cause.Code() == validationError && strings.Contains(cause.Message(), fragment)
 }
 
-var perRequest = regexp.MustCompile(`(?i)[;,]? ?\(?(extended )?request ?(id|token): [\w+/=-]+|\s*encoded authorization failure message: \S+`)
+var perRequest = regexp.MustCompile(`(?i) ?\(request ?(id|token): [\w-]+\)|request ?token: [\w-]+, |([;,] )?(extended )?request ?(id|token): [\w+/=-]+| ?encoded authorization failure message: \S+`)
 
 // scrub removes what differs from one request to the next.
 func scrub(message string) string { return strings.TrimSpace(perRequest.ReplaceAllString(message, "")) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
@@ -60,17 +61,19 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return nil
 	}
 
-	for _, node := range found.toDelete {
-		ref, uid := chain.Refs([]client.Object{node})[0], node.GetUID()
+	reason := hold.Reason{Code: CodeNodesRemain, Message: "Waiting for the cluster's node pools and control plane to be deleted", Blockers: chain.Refs(found.nodes), Watched: true}
+	for i, ref := range chain.Refs(found.toDelete) {
 		// The version too, as the cache may not show yet that the node has moved to another cluster.
-		err := r.client.Delete(ctx, node, client.Preconditions{UID: &uid, ResourceVersion: new(node.GetResourceVersion())})
-		if client.IgnoreNotFound(err) != nil {
+		node := found.toDelete[i]
+		switch err := r.client.Delete(ctx, node, client.Preconditions{UID: new(node.GetUID()), ResourceVersion: new(node.GetResourceVersion())}); {
+		case err == nil:
+			chain.Event(ctx, corev1.EventTypeNormal, deletedEvents[ref.Kind], "Requested the deletion of "+ref.String())
+		case apierrors.IsConflict(err):
+			reason.Watched = false // a change to its status alone wakes nothing
+		case !apierrors.IsNotFound(err):
 			return microerror.Mask(err)
 		}
-		chain.Event(ctx, corev1.EventTypeNormal, deletedEvents[ref.Kind], "Requested the deletion of "+ref.String())
 	}
-
-	reason := hold.Reason{Code: CodeNodesRemain, Message: "Waiting for the cluster's node pools and control plane to be deleted", Blockers: chain.Refs(found.nodes), Watched: true}
 	if found.twin != "" {
 		reason.Code, reason.NeedsPerson, reason.Watched = CodeNodesShared, true, false
 		reason.Message = "AWSCluster " + found.twin + " has the same cluster label, so the nodes may be its own and are not deleted"

@@ -70,7 +70,7 @@ func (r *Resource) create(ctx context.Context, cc *controllercontext.TCCP) error
 		return microerror.Mask(err)
 	}
 	earlier := chain.Recorded(ctx, createSentKey)
-	if err := recordWithIdentity(ctx, cc, map[string]string{createSentKey: stamp(time.Now())}); err != nil {
+	if err := recordWithIdentity(ctx, cc, map[string]string{createSentKey: stamp(time.Now()), missingKey: ""}); err != nil {
 		return microerror.Mask(err)
 	}
 
@@ -91,7 +91,7 @@ func (r *Resource) create(ctx context.Context, cc *controllercontext.TCCP) error
 
 	chain.Event(ctx, corev1.EventTypeNormal, "CFCreateRequested", "Requested the creation of stack "+name)
 	waitFor(ctx, inProgress, &aws.Stack{ID: id})
-	return microerror.Mask(chain.Record(ctx, map[string]string{stackKey: id, createSentKey: "", missingKey: "", retryKey: ""}))
+	return microerror.Mask(chain.Record(ctx, map[string]string{stackKey: id, createSentKey: "", retryKey: ""}))
 }
 
 // recreate deletes the shell of a failed creation, which is all that AWS allows.

@@ -30,10 +30,9 @@ func look(ctx context.Context, cc *controllercontext.TCCP) (sighting, error) {
 	if err := cc.AWS.Admit(ctx); err != nil {
 		return sighting{}, microerror.Mask(err)
 	}
-	isRecent := func(name string) bool { return time.Since(recordedTime(ctx, name)) < disbelief*cc.PollInterval }
 
 	// A deleted stack is still described by its id, which is the only proof that it went.
-	var missing bool
+	expected := chain.Recorded(ctx, createSentKey) != ""
 	if id := chain.Recorded(ctx, stackKey); id != "" {
 		stack, err := cc.AWS.Stack(ctx, id)
 		if err != nil {
@@ -42,7 +41,7 @@ func look(ctx context.Context, cc *controllercontext.TCCP) (sighting, error) {
 		if stack.State() != aws.Gone {
 			return claim(ctx, cc, stack)
 		}
-		missing = stack == nil
+		expected = expected || stack == nil
 	}
 
 	stack, err := cc.AWS.Stack(ctx, key.TCCPStackName(cc.Owner.Cluster))
@@ -51,10 +50,12 @@ func look(ctx context.Context, cc *controllercontext.TCCP) (sighting, error) {
 		return sighting{}, microerror.Mask(err)
 	case stack.State() != aws.Gone:
 		return claim(ctx, cc, stack)
-	case missing && chain.Recorded(ctx, missingKey) == "":
+	case !expected:
+		return sighting{}, nil
+	case chain.Recorded(ctx, missingKey) == "":
 		return sighting{Unseen: true}, microerror.Mask(chain.Record(ctx, map[string]string{missingKey: stamp(time.Now())}))
 	default:
-		return sighting{Unseen: missing && isRecent(missingKey) || isRecent(createSentKey)}, nil
+		return sighting{Unseen: time.Since(recordedTime(ctx, missingKey)) < disbelief*cc.PollInterval}, nil
 	}
 }
 

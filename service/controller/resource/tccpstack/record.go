@@ -23,7 +23,8 @@ const (
 	stackKey   = "stack"
 	// createSentKey is the time of a CreateStack whose outcome is not known.
 	createSentKey = "createSent"
-	// missingKey is when AWS first denied the recorded stack.
+	// missingKey is when AWS first denied a stack that should exist. Counting
+	// from then, rather than from the create, means that one denial is never enough.
 	missingKey = "missingSince"
 
 	// goalKey names what failuresKey counts the failures of. retryKey is when to
@@ -82,14 +83,18 @@ func recordedTime(ctx context.Context, name string) time.Time {
 // noteFailure counts a failed attempt once, however many passes see it. It
 // returns the count for this goal, and how long remains until the next attempt.
 func noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
-	if chain.Recorded(ctx, goalKey) == goal {
+	sameGoal, counted := chain.Recorded(ctx, goalKey) == goal, chain.Recorded(ctx, retryKey) != ""
+	if sameGoal {
 		failures, _ = strconv.Atoi(chain.Recorded(ctx, failuresKey)) // none or damaged counts as zero
-		if chain.Recorded(ctx, retryKey) != "" {
-			return failures, time.Until(recordedTime(ctx, retryKey)), nil
-		}
 	}
-	failures = max(failures, 0) + 1
-	wait = firstBackoff * cc.PollInterval << min(failures-1, maxDoublings)
+	if sameGoal && counted {
+		return failures, time.Until(recordedTime(ctx, retryKey)), nil
+	}
+	// A failure that was counted against another goal leaves this one a fresh start.
+	if !counted {
+		failures = max(failures, 0) + 1
+		wait = firstBackoff * cc.PollInterval << min(failures-1, maxDoublings)
+	}
 	err = chain.Record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(time.Now().Add(wait))})
 	return failures, wait, microerror.Mask(err)
 }
