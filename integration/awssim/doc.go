@@ -1,7 +1,7 @@
 // Package awssim is a stateful AWS simulator that aws-sdk-go talks to over HTTP.
 // One loopback endpoint serves STS, CloudFormation, EC2, both load balancer
-// APIs, the tagging API and Route 53. The call log names them "sts",
-// "cloudformation", "ec2", "elb", "elbv2", "tagging" and "route53".
+// APIs and Route 53. The call log names them "sts", "cloudformation", "ec2",
+// "elb", "elbv2" and "route53".
 //
 // It models what a teardown can run into: asynchronous stack operations and all
 // stack statuses, termination protection, request tokens, resources that really

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/elb"
 	"github.com/aws/aws-sdk-go/service/elbv2"
-	tagging "github.com/aws/aws-sdk-go/service/resourcegroupstaggingapi"
 	"github.com/aws/aws-sdk-go/service/route53"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
@@ -131,9 +130,6 @@ func TestEveryListingPages(t *testing.T) {
 	check(elbv2.New(f.session).DescribeTargetGroupsPages(nil, func(p *elbv2.DescribeTargetGroupsOutput, _ bool) bool { return saw(len(p.TargetGroups)) }))
 	check(dns.ListHostedZonesPages(nil, func(p *route53.ListHostedZonesOutput, _ bool) bool { return saw(len(p.HostedZones)) }))
 	check(dns.ListResourceRecordSetsPages(&route53.ListResourceRecordSetsInput{HostedZoneId: &zone}, func(p *route53.ListResourceRecordSetsOutput, _ bool) bool { return saw(len(p.ResourceRecordSets)) }))
-	check(tagging.New(f.session).GetResourcesPages(&tagging.GetResourcesInput{
-		ResourceTypeFilters: []*string{new("elasticloadbalancing:loadbalancer")}, TagFilters: []*tagging.TagFilter{{Key: new("k"), Values: []*string{new("v")}}},
-	}, func(p *tagging.GetResourcesOutput, _ bool) bool { return saw(len(p.ResourceTagMappingList)) }))
 	for in := (&route53.ListHostedZonesByNameInput{DNSName: new("a.example")}); in.DNSName != nil; {
 		p := must(dns.ListHostedZonesByName(in))
 		saw(len(p.HostedZones))

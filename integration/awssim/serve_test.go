@@ -6,7 +6,6 @@ import (
 	"github.com/aws/aws-sdk-go/aws/request"
 	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
 	"github.com/aws/aws-sdk-go/service/ec2"
-	tagging "github.com/aws/aws-sdk-go/service/resourcegroupstaggingapi"
 	"github.com/aws/aws-sdk-go/service/route53"
 	"github.com/aws/aws-sdk-go/service/sts"
 	"github.com/google/go-cmp/cmp"
@@ -40,9 +39,9 @@ func TestADeniedRoleWorksAgainOnceAllowed(t *testing.T) {
 func TestAnEmptyBucketThrottlesOnlyItsRegion(t *testing.T) {
 	f := start(t, awssim.Config{})
 	f.SetRate(1e-6, 1)
-	equal(t, []string{"ok", "Throttling", "RequestLimitExceeded", "ThrottlingException", "ok"}, []string{
+	equal(t, []string{"ok", "Throttling", "RequestLimitExceeded", "ok"}, []string{
 		code(f.cfn.ListStacks(nil)), code(f.cfn.ListStacks(nil)), code(f.ec2.DescribeVpcs(nil)),
-		code(tagging.New(f.session).GetResources(nil)), code(ec2.New(f.assume(role, "us-east-1")).DescribeVpcs(nil)),
+		code(ec2.New(f.assume(role, "us-east-1")).DescribeVpcs(nil)),
 	})
 }
 

@@ -3,15 +3,12 @@ package awssim
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"net/http"
 	"reflect"
 	"regexp"
-	"strings"
 
-	"github.com/aws/aws-sdk-go/private/protocol/json/jsonutil"
 	"github.com/aws/aws-sdk-go/private/protocol/xml/xmlutil"
 )
 
@@ -21,7 +18,6 @@ const (
 	queryProtocol protocol = iota
 	ec2Protocol
 	restProtocol
-	jsonProtocol
 )
 
 type service struct {
@@ -38,7 +34,6 @@ var services = map[string]*service{
 	"cloudformation":       {"cloudformation", queryProtocol, stackOperations, "Throttling", "InternalFailure", "AccessDenied"},
 	"ec2":                  {"ec2", ec2Protocol, ec2Operations, "RequestLimitExceeded", "InternalError", "UnauthorizedOperation"},
 	"elasticloadbalancing": {"elb", queryProtocol, classicOperations, "Throttling", "InternalFailure", "AccessDenied"},
-	"tagging":              {"tagging", jsonProtocol, taggingOperations, "ThrottlingException", "InternalServiceException", "AccessDeniedException"},
 	"route53":              {"route53", restProtocol, dnsOperations, "Throttling", "InternalFailure", "AccessDenied"},
 }
 
@@ -56,11 +51,7 @@ var restRoutes = map[string]*regexp.Regexp{
 
 // route names a request's action. A REST path's parameters join the form.
 func (s *service) route(req *http.Request) string {
-	switch s.protocol {
-	case jsonProtocol:
-		_, action, _ := strings.Cut(req.Header.Get("X-Amz-Target"), ".")
-		return action
-	case restProtocol:
+	if s.protocol == restProtocol {
 		for action, pattern := range restRoutes {
 			if match := pattern.FindStringSubmatch(req.Method + " " + req.URL.Path); match != nil {
 				for i, name := range pattern.SubexpNames()[1:] {
@@ -74,14 +65,10 @@ func (s *service) route(req *http.Request) string {
 }
 
 func (s *service) decode(req *http.Request, input any) *refusal {
-	var err error
-	if s.protocol == jsonProtocol {
-		err = jsonutil.UnmarshalJSON(input, req.Body)
-	} else if s.protocol == restProtocol && req.Method == http.MethodPost {
-		err = xmlutil.UnmarshalXML(input, xml.NewDecoder(req.Body), "")
-	}
-	if err != nil {
-		return invalid("Malformed body: %v", err)
+	if s.protocol == restProtocol && req.Method == http.MethodPost {
+		if err := xmlutil.UnmarshalXML(input, xml.NewDecoder(req.Body), ""); err != nil {
+			return invalid("Malformed body: %v", err)
+		}
 	}
 	if err := newForm(req.Form).decode(reflect.ValueOf(input), "", s.protocol == ec2Protocol); err != nil {
 		return err
@@ -97,12 +84,6 @@ func (s *service) decode(req *http.Request, input any) *refusal {
 func (s *service) reply(w http.ResponseWriter, action string, output any) (code string) {
 	var b bytes.Buffer
 	switch s.protocol {
-	case jsonProtocol:
-		body, err := jsonutil.BuildJSON(output)
-		if err != nil {
-			return s.reject(w, refuse(s.failed, "%v", err).withStatus(http.StatusInternalServerError))
-		}
-		b.Write(body)
 	case queryProtocol:
 		b.WriteString("<" + action + "Response>")
 		encodeXML(&b, action+"Result", "", reflect.ValueOf(output))
@@ -118,8 +99,6 @@ func (s *service) reject(w http.ResponseWriter, e *refusal) (code string) {
 	w.WriteHeader(cmp.Or(e.status, http.StatusBadRequest))
 	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", escape(e.code), escape(e.message))
 	switch s.protocol {
-	case jsonProtocol:
-		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.code, "message": e.message})
 	case ec2Protocol:
 		_, _ = fmt.Fprintf(w, "<Response><Errors>%s</Errors><RequestID>%s</RequestID></Response>", detail, w.Header().Get(requestIDHeader))
 	default:
