@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -48,7 +50,7 @@ func start(t *testing.T, config awssim.Config, settings map[string]any) *operato
 // cases runs side by side, whatever -parallel says: they spend their time waiting.
 func (o *operator) cases(cases map[string]func(*world)) {
 	var all sync.WaitGroup
-	running := make(chan struct{}, 8)
+	running := make(chan struct{}, 6)
 	for name, run := range cases {
 		all.Go(func() {
 			running <- struct{}{}
@@ -166,6 +168,12 @@ func (w *world) network(field string) string {
 	value, _, err := unstructured.NestedString(w.object.Object, "status", "provider", "network", field)
 	e2e.Must(w.T, err)
 	return value
+}
+
+func (w *world) setNetwork(field, value string) {
+	w.T.Helper()
+	patch := fmt.Appendf(nil, `{"status":{"provider":{"network":{%q:%q}}}}`, field, value)
+	e2e.Must(w.T, w.Client.Status().Patch(w.T.Context(), w.object, client.RawPatch(types.MergePatchType, patch)))
 }
 
 var (

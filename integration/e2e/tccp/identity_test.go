@@ -1,0 +1,215 @@
+package tccp_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/holdfast-operator/holdfast/integration/awssim"
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+// refused is a cluster that spoil makes unbuildable: it says why, and can still be deleted.
+func refused(code string, spoil func(*world, *corev1.Secret)) func(*world) {
+	return func(w *world) {
+		secret := w.cluster.Secret()
+		spoil(w, secret)
+		w.Create(secret, w.head, w.object)
+		equal(w.T, true, w.held(code).NeedsPerson)
+		w.remove()
+		w.leaves()
+		equal(w.T, nil, w.actions(sim.Writes, sim.Applied))
+	}
+}
+
+// stranded is a built cluster that change cuts off from its stack: it is held until the change is undone.
+func stranded(code string, change func(*world) (undo func())) func(*world) {
+	return func(w *world) {
+		w.build()
+		undo := change(w)
+		w.remove()
+		w.staysHeld(code)
+		equal(w.T, nil, w.actions(sim.Destructive))
+		undo()
+		w.leaves()
+	}
+}
+
+func withLabel(id string) func(*world, *corev1.Secret) {
+	return func(w *world, _ *corev1.Secret) { w.set(id, "metadata", "labels", tccp.ClusterLabel) }
+}
+
+func relabel(id string) func(*world) func() {
+	return func(w *world) func() {
+		w.label(tccp.ClusterLabel, id)
+		return func() { w.label(tccp.ClusterLabel, w.cluster.ID) }
+	}
+}
+
+func withRole(arn string) func(*world) func() {
+	return func(w *world) func() {
+		store := func(arn string) { w.Patch(w.cluster.Secret(), `{"stringData":{%q:%q}}`, tccp.RoleKey, arn) }
+		store(arn)
+		return func() { store(w.cluster.Role()) }
+	}
+}
+
+func (w *world) loseSecret() {
+	secret := w.cluster.Secret()
+	w.Delete(secret)
+	w.Patch(secret, `{"metadata":{"finalizers":null}}`)
+}
+
+func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
+	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
+		"new: missing Secret":  refused("SecretMissing", func(_ *world, s *corev1.Secret) { s.Name = "other" }),
+		"new: malformed ARN":   refused("RoleInvalid", func(_ *world, s *corev1.Secret) { s.Data[tccp.RoleKey] = []byte("arn:aws:iam::12:user/x") }),
+		"new: denied role":     refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) { w.aws.DenyRole(w.cluster.Role()) }),
+		"new: empty label":     refused("ClusterLabelInvalid", withLabel("")),
+		"new: illegal label":   refused("ClusterLabelInvalid", withLabel("a_b.c")),
+		"new: over-long label": refused("ClusterLabelInvalid", withLabel("a2345678901234567890")),
+		"new: illegal region":  refused("RegionInvalid", func(w *world, _ *corev1.Secret) { w.set("Frankfurt", "spec", "provider", "region") }),
+		"new: Secret without a namespace": refused("SecretNotAllowed", func(w *world, _ *corev1.Secret) {
+			w.set("", "spec", "provider", "credentialSecret", "namespace")
+		}),
+		"new: Secret in another's namespace": refused("SecretNotAllowed", func(w *world, s *corev1.Secret) {
+			s.Namespace = w.neighbour("other").Namespace
+			w.set(s.Namespace, "spec", "provider", "credentialSecret", "namespace")
+		}),
+		"new: role may not create": refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) {
+			w.inject(creates, sim.Fault{Effect: sim.Refuse, Status: 403})
+		}),
+
+		"built: malformed ARN":   stranded("RoleInvalid", withRole("AKIA")),
+		"built: another account": stranded("IdentityChanged", withRole("arn:aws:iam::999999999999:role/holdfast")),
+		"built: empty label":     stranded("ClusterLabelInvalid", relabel("")),
+		"built: another label":   stranded("IdentityChanged", relabel("other")),
+		"built: another region": stranded("IdentityChanged", func(w *world) func() {
+			move := func(region string) { w.Patch(w.object, `{"spec":{"provider":{"region":%q}}}`, region) }
+			move("us-east-1")
+			return func() { move(tccp.Region) }
+		}),
+		"built: denied role": stranded("AWSAccessDenied", func(w *world) func() {
+			w.aws.DenyRole(w.cluster.Role())
+			return func() { w.aws.AllowRole(w.cluster.Role()) }
+		}),
+		"built: missing Secret": stranded("SecretMissing", func(w *world) func() {
+			w.loseSecret()
+			return func() { w.Create(w.cluster.Secret()) }
+		}),
+
+		"a VPC id from an earlier operator rules out going unseen": func(w *world) {
+			w.Create(w.object)
+			w.held("SecretMissing")
+			w.setNetwork("vpcID", "vpc-earlier")
+			w.Delete(w.object)
+			w.staysHeld("SecretMissing")
+		},
+	})
+}
+
+func TestOwnership(t *testing.T) {
+	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
+		"a namesake in another namespace touches nothing, and is released": func(w *world) {
+			w.build()
+			w.addLeftovers()
+			everything, twin := w.site.Remaining(), w.neighbour("h7k2q")
+			twin.head = twin.cluster.ControlPlane("ab")
+			twin.apply()
+			twin.held("StackNotOurs")
+			twin.remove()
+			twin.leaves(everything...)
+			equal(w.T, []string{"cloudformation:CreateStack"}, w.actions(sim.Writes))
+		},
+		"another installation's stack and leftovers are not touched": func(w *world) {
+			_, err := w.site.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "other"})
+			e2e.Must(w.T, err)
+			w.addLeftovers()
+			everything := w.site.Remaining()
+			w.apply()
+			w.held("StackNotOurs")
+			w.remove()
+			w.leaves(everything...)
+		},
+		"a forged record does not reach another cluster's stack": func(w *world) {
+			victim := w.neighbour("other")
+			victim.build()
+			forged, err := json.Marshal(chain.Status{Version: 1, Record: map[string]string{"stack": victim.site.TCCP().ID}})
+			e2e.Must(w.T, err)
+			w.object.SetAnnotations(map[string]string{chain.StatusAnnotation(tccp.Chain): string(forged)})
+			w.apply()
+			w.held("StackNotOurs")
+			w.remove()
+			w.staysHeld("StackNotOurs")
+			equal(w.T, nil, w.actions(sim.Destructive))
+		},
+		"a lost record still finds the stack": func(w *world) {
+			w.build()
+			w.Delete(w.object)
+			w.annotate(chain.StatusAnnotation(tccp.Chain), "{")
+			w.Delete(w.head)
+			w.leaves()
+		},
+		"aws-operator's finalizer stays unless it is taken over": func(w *world) {
+			finalizers := []string{"operatorkit.giantswarm.io/aws-operator-cluster-controller"}
+			w.object.SetFinalizers(finalizers)
+			w.build()
+			w.remove()
+			w.Event(w.object, "CFDeleted")
+			w.Get(w.object)
+			equal(w.T, finalizers, w.object.GetFinalizers())
+		},
+
+		"a Secret that is deleted first outlives the cluster": func(w *world) {
+			w.build()
+			secret := w.cluster.Secret()
+			w.Delete(secret)
+			equal(w.T, []string{"h7k2q"}, names(w.Held(secret, "credential", "SecretInUse").Blockers))
+			w.remove()
+			w.leaves()
+			w.Gone(secret)
+		},
+		"a namespace can be deleted with everything in it": func(w *world) {
+			if !w.HasGarbageCollector() {
+				w.T.Skip("needs kube-controller-manager")
+			}
+			w.build()
+			w.addLeftovers()
+			w.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}})
+			w.leaves()
+			w.Gone(w.cluster.Secret())
+		},
+		"a Secret stays protected for another release's cluster, and is then released": func(w *world) {
+			older := w.cluster
+			older.ID, older.Release = "older", "0.0.1"
+			other, secret := older.AWSCluster(), w.cluster.Secret()
+			w.Create(other)
+			w.build()
+			w.remove()
+			w.leaves()
+			protected := func() bool { w.Get(secret); return len(secret.Finalizers) > 0 }
+			w.Consistently(func() error { equal(w.T, true, protected()); return nil })
+			w.Delete(other)
+			w.until("the release", func() bool { return !protected() })
+		},
+		"lost credentials can be abandoned, and the nodes still hold": func(w *world) {
+			w.build()
+			everything := w.site.Remaining()
+			w.loseSecret()
+			w.Delete(w.object)
+			w.held("SecretMissing")
+			w.Abandon(w.object, tccp.Chain, "credentials")
+			w.staysHeld("NodesRemain")
+			w.Delete(w.head)
+			w.leaves(everything...)
+			record := w.Record(w.object, tccp.Chain, "credentials")
+			equal(w.T, "1 unconfirmed", record.Summary)
+			equal(w.T, []string{w.site.TCCP().ID}, names(record.Left[len(record.Left)-1].Resources))
+		},
+	})
+}
