@@ -21,7 +21,7 @@ type act struct {
 }
 
 var acts = []act{
-	// tccp
+	{"tccp", "an AWS control-plane stack", &tccpScene{}},
 
 	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},
 

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/integration/awssim"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+var demoCluster = tccp.Cluster{ID: "h7k2q", Namespace: "org-example", Release: release, Account: "111122223333"}
+
+type tccpScene struct {
+	aws        *awssim.Sim
+	site       tccp.Site
+	cluster    *unstructured.Unstructured
+	pools      []client.Object
+	bystanders []string
+}
+
+func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
+
+func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
+	t.aws = awssim.New(awssim.Config{OperationTime: 400 * time.Millisecond})
+	s.onExit(t.aws.Close)
+	t.site = demoCluster.In(t.aws)
+	daemon.Chains = append(daemon.Chains, tccp.Chain)
+	maps.Copy(daemon.Settings, tccp.Settings(t.aws.URL("holdfast")))
+	return s.EnsureNamespace(ctx, demoCluster.Namespace)
+}
+
+func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
+	t.bystanders = t.site.AddBystanders()
+	t.cluster = demoCluster.AWSCluster()
+	t.pools = []client.Object{demoCluster.NodePool("web", "ab"), demoCluster.NodePool("batch", "a")}
+	for _, obj := range append(slices.Clone(t.pools), demoCluster.Secret(), t.cluster) {
+		if err := s.Client.Create(ctx, obj); err != nil {
+			return nil, err
+		}
+	}
+	s.say("Created AWSCluster %s and two node pools.", demoCluster.ID)
+	if err := s.AwaitReady(ctx, t.cluster, tccp.Chain); err != nil {
+		return nil, err
+	}
+	stack := t.site.TCCP()
+	s.say("Stack %s is built: %d resources, protection on.", stack.Name, len(stack.Resources))
+
+	leftovers, err := t.site.AddLeftovers()
+	s.say("Its workloads add %d load balancers, volumes and the like of their own.", len(leftovers))
+	return []string{
+		"holdfast plan -n org-example awscluster/h7k2q",
+		"kubectl delete -n org-example awscluster h7k2q --wait=false",
+		"holdfast explain -n org-example awscluster/h7k2q",
+		"kubectl delete -n org-example awsmachinedeployments --all",
+	}, err
+}
+
+func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
+	target := []string{"-n", demoCluster.Namespace, "awscluster/" + demoCluster.ID}
+	if err := errors.Join(s.holdfast(ctx, append([]string{"plan"}, target...)...), s.Client.Delete(ctx, t.cluster)); err != nil {
+		return err
+	}
+	s.say("Requested the cluster's deletion. Its node pools hold it:")
+	_, err := s.AwaitStatus(ctx, t.cluster, tccp.Chain, "held by two pools", func(status chain.Status) bool {
+		return status.Hold != nil && status.Hold.Code == "NodesRemain" && status.Hold.BlockerCount == len(t.pools)
+	})
+	if err := errors.Join(err, s.holdfast(ctx, append([]string{"explain"}, target...)...)); err != nil {
+		return err
+	}
+	if early := t.aws.Log().Calls(sim.Destructive); len(early) > 0 {
+		return fmt.Errorf("%s was sent while node pools existed", early[0].Action)
+	}
+
+	for _, pool := range t.pools {
+		if err := s.Client.Delete(ctx, pool); err != nil {
+			return err
+		}
+	}
+	s.say("Removed the pools. holdfast clears the leftovers, then the stack:")
+	if err := s.AwaitGone(ctx, t.cluster); err != nil {
+		return err
+	}
+	var actions []string
+	for _, call := range t.aws.Log().Calls(sim.Destructive, sim.Applied) {
+		if !slices.Contains(actions, call.Action) {
+			actions = append(actions, call.Action)
+			s.say("  %s", call.Action)
+		}
+	}
+
+	if left := slices.Sorted(slices.Values(t.site.Remaining())); !slices.Equal(left, slices.Sorted(slices.Values(t.bystanders))) {
+		return fmt.Errorf("AWS holds %q, and should hold only %q", left, t.bystanders)
+	}
+	s.say("The stack and the cluster are gone. %d look-alikes were not touched.", len(t.bystanders))
+	return s.listEvents(ctx, t.cluster, "CFDeleted")
+}
