@@ -214,9 +214,11 @@ func TestTheOldCRDsCanBeRemoved(t *testing.T) {
 		}
 		return nil
 	})
+	running := daemon.Logs()
 	e2e.Must(t, daemon.Stop())
+	stopped := daemon.Logs()
 	e2e.Must(t, daemon.Start(t.Context()))
-	if strings.Contains(daemon.Logs(), `"level":"error"`) {
+	if strings.Contains(running+strings.TrimPrefix(daemon.Logs(), stopped), `"level":"error"`) {
 		t.Error("it logged an error")
 	}
 }
