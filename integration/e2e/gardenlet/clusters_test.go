@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -58,7 +59,7 @@ func proxyTo(e *e2e.Env, see func(*http.Response)) string {
 
 func TestClusters(t *testing.T) {
 	registry := newRegistry(t)
-	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": registry.host})
+	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": registry.host, "gardenlet-request-timeout": harness.Patience.String()})
 
 	s.run("a cluster that is down, refuses us or is another one is never taken for empty", func(w *world) {
 		w.install()
@@ -142,7 +143,12 @@ func TestClusters(t *testing.T) {
 		w.Delete(later)
 		before := w.versions()
 		release()
-		w.Event(w.in, "Paused")
+		w.Eventually(func() error {
+			if !strings.Contains(s.daemon.Logs(), `"code":"Paused"`) {
+				return errors.New("the interrupted pass has not ended")
+			}
+			return nil
+		})
 		w.equal("objects", before, w.versions())
 		w.equal("revisions", []string{"pending-install"}, w.revisions())
 
