@@ -8,6 +8,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/armsim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
+	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
@@ -103,6 +104,7 @@ func TestTeardownHolds(t *testing.T) {
 			w.Delete(b)
 			equal(w, "needs a person", true, w.held(b, tc.code).NeedsPerson)
 			equal(w, "status", "Delete Error 50 ["+tc.gardenerCode+"]", w.operation(b))
+			w.contains(w.status(b).LastError.Description, "a person must")
 			equal(w, "observed generation", b.GetGeneration(), w.status(b).ObservedGeneration)
 			mend()
 			w.goneClean(b)
@@ -174,4 +176,39 @@ func (w *world) left(b object, step string) (names []string) {
 		}
 	}
 	return names
+}
+
+func TestTeardownDoesNotTrustAReadThatLagsBehindItsOwnWrite(t *testing.T) {
+	w := newSeed(t, armsim.Config{}).world(t)
+	finish := w.cloud.Freeze()
+	catchUp := w.cloud.Log().Inject(sim.Fault{Match: sim.Action("GET publicIPAddresses"), Effect: sim.Refuse, Status: 404, Code: "ResourceNotFound"})
+	b := w.create()
+	w.held(b, "AzureWorking")
+	w.Delete(b)
+	w.awaitOperation(b, "Delete Processing 1")
+	w.Consistently(func() error { return w.Refresh(t.Context(), b) })
+	catchUp()
+	finish()
+	w.goneClean(b)
+}
+
+func TestTeardownGoesOnAfterAKill(t *testing.T) {
+	w := newSeed(t, armsim.Config{}).world(t)
+	b := w.ready()
+	w.Delete(w.shoot.Cluster, w.shoot.Infrastructure)
+	killed := make(chan struct{})
+	w.cloud.Log().Inject(sim.Fault{Match: sim.Action("DELETE virtualMachines"), Times: 1, After: func(sim.Call) {
+		w.daemon.Kill()
+		close(killed)
+	}})
+	w.Delete(b)
+	select {
+	case <-killed:
+	case <-time.After(harness.Patience):
+		t.Fatal("the machine was never deleted")
+	}
+	e2e.Must(t, w.daemon.SkipLeaseWait(t.Context()))
+	e2e.Must(t, w.daemon.Start(t.Context()))
+	w.goneClean(b)
+	equal(w, "deletions", teardown, w.writes(sim.Destructive))
 }

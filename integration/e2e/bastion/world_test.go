@@ -40,7 +40,7 @@ type seed struct {
 func newSeed(t *testing.T, config armsim.Config) *seed {
 	t.Parallel()
 	e := shared.Env(t)
-	config.OperationTime, config.NICReservation = 30*time.Millisecond, 2*time.Second
+	config.OperationTime, config.NICReservation = 30*time.Millisecond, time.Second
 	s := &seed{cloud: armsim.New(config), release: e.Release}
 	t.Cleanup(s.cloud.Close)
 	options := harness.DaemonOptions{Settings: map[string]any{"poll-interval": "50ms"}}

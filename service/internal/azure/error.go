@@ -69,7 +69,14 @@ var azureCodes = map[string][]string{
 	CodeUnavailable:     {"InternalServerError", "InternalExecutionError", "InternalOperationError"},
 }
 
-var needsPerson = []string{CodeUnauthenticated, CodeUnauthorized, CodeLocked, CodeQuotaExceeded, CodeRejected}
+// remedies go into the message, because Gardener shows its users nothing else.
+var remedies = map[string]string{
+	CodeUnauthenticated: "provide working credentials",
+	CodeUnauthorized:    "grant the permission",
+	CodeLocked:          "lift the lock",
+	CodeQuotaExceeded:   "raise the limit or make room",
+	CodeRejected:        "correct the configuration",
+}
 
 // refusal is an error that Azure gave, in a reply or as the end of an operation.
 type refusal struct {
@@ -149,9 +156,11 @@ func (r *refusal) holdCode(x *exchange) string {
 
 func (r *refusal) explain(x *exchange) *hold.Error {
 	reason := hold.Reason{Code: r.holdCode(x), Message: x.cannot(), Blockers: []hold.Ref{x.part.Ref()}}
-	reason.NeedsPerson = slices.Contains(needsPerson, reason.Code)
 	if r.atLogin {
 		reason.Message, reason.Blockers = "Cannot log in to Azure with the cloudprovider Secret", nil
+	}
+	if remedy, ok := remedies[reason.Code]; ok {
+		reason.NeedsPerson, reason.Message = true, reason.Message+", and a person must "+remedy
 	}
 	if r.Code == "" {
 		reason.Message += fmt.Sprintf(": HTTP %d", r.status)

@@ -51,10 +51,21 @@ func (s *Site) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool {
 	return false
 }
 
-// Forget drops what is remembered about a part that is gone for good.
-func (s *Site) Forget(part Part) {
+// ConfirmAbsent is for a part that a look did not find. Reads can lag behind an
+// accepted write, so it holds the pass until a look comes after that write's end.
+func (s *Site) ConfirmAbsent(ctx context.Context, part Part) error {
+	if last, _ := recall[attempt](s.pool.attempts, keyOf(write, part)); last.url != "" {
+		running, _, err := s.follow(ctx, part, last.url)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if s.await(ctx, write, part); running {
+			return nil
+		}
+	}
 	s.pool.attempts.Delete(keyOf(write, part))
 	s.pool.attempts.Delete(keyOf(remove, part))
+	return nil
 }
 
 func (s *Site) await(ctx context.Context, v verb, part Part) {

@@ -45,9 +45,12 @@ func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 			return microerror.Mask(err)
 		}
 	}
-	if len(ours) == 0 {
-		for _, part := range t.named(b.Azure.Place, b.Object) {
-			b.Azure.Forget(part)
+	if len(ours) > 0 {
+		return nil
+	}
+	for _, part := range t.named(b.Azure.Place, b.Object) {
+		if err := b.Azure.ConfirmAbsent(ctx, part); err != nil {
+			return microerror.Mask(err)
 		}
 	}
 	return nil
