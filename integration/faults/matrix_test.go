@@ -1,0 +1,182 @@
+package faults
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"text/tabwriter"
+
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
+	"github.com/holdfast-operator/holdfast/integration/fixture/migration"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/harness"
+)
+
+var (
+	all   = flag.Bool("all", false, "run the whole matrix instead of a sample")
+	seed  = flag.Uint64("seed", 1, "chooses the sample, and the kills of a storm")
+	lanes = flag.Int("lanes", 8, "how many runs go on at once")
+)
+
+var scenarios = []*scenario{tccpScenario, bastionScenario, migrationScenario, cleanupScenario, gardenletScenario}
+
+// pinned are runs that once found a fault. Every sample has them.
+var pinned = []string{}
+
+// management is also the garden.
+var management = &e2e.Shared{Options: harness.ClusterOptions{
+	CRDs:             append(migration.CRDs(), tccp.CRDs(), bastion.CRDs(), harness.CRDs("rancher"), harness.CRDs("garden"), harness.CRDs("widget")),
+	GarbageCollector: true,
+}}
+
+func TestMain(m *testing.M) { e2e.Main(m, append(seedClusters[:], management)...) }
+
+func TestMatrix(t *testing.T) {
+	m := &matrix{lanes: make(chan struct{}, *lanes)}
+	var chains sync.WaitGroup
+	for i, s := range scenarios {
+		chains.Go(func() { t.Run(s.chain, func(t *testing.T) { m.runChain(t, s, i) }) })
+	}
+	chains.Wait()
+	m.print()
+}
+
+type matrix struct {
+	lanes chan struct{}
+
+	mu      sync.Mutex
+	points  map[string]int
+	entries []entry
+}
+
+type entry struct {
+	chain string
+	trial trial
+	// fired is zero if the write never came. Timing decides whether some holds are written at all.
+	fired  int
+	failed bool
+}
+
+func (m *matrix) runChain(t *testing.T, s *scenario, position int) {
+	var record []point
+	// Not a subtest, so that -run cannot leave it out.
+	if clean := s.run(t, trial{}); judge(t, clean) {
+		record = clean.record
+	} else {
+		t.FailNow()
+	}
+	m.mu.Lock()
+	if m.points == nil {
+		m.points = map[string]int{}
+	}
+	m.points[s.chain] = len(record)
+	m.mu.Unlock()
+
+	places := make(chan struct{}, cmp.Or(s.atOnce, *lanes))
+	var runs sync.WaitGroup
+	for _, choices := range choose(s, position, record) {
+		places <- struct{}{}
+		runs.Go(func() {
+			m.lanes <- struct{}{}
+			defer func() { <-m.lanes; <-places }()
+			m.runFirstThatFires(t, s, choices)
+		})
+	}
+	runs.Wait()
+}
+
+// choose returns the runs to make, each with the trials to try until one fires.
+// A sample gives each chain every third kind, so that the chains together have them all.
+func choose(s *scenario, position int, record []point) (runs [][]trial) {
+	for i, k := range kinds {
+		trials := trialsOf(k, s, record)
+		for _, t := range trials {
+			if *all || slices.Contains(pinned, s.chain+"/"+t.String()) {
+				runs = append(runs, []trial{t, t})
+			}
+		}
+		// One storm is enough for a sample: each costs as much as ten other runs.
+		if !*all && len(trials) > 0 && (i+position)%3 == 0 && k != killStorm || !*all && k == killStorm && position == 0 {
+			// Sorting by a hash keeps the choice when a point comes or goes.
+			slices.SortFunc(trials, func(a, b trial) int { return bytes.Compare(lot(a), lot(b)) })
+			runs = append(runs, trials)
+		}
+	}
+	return runs
+}
+
+func lot(t trial) []byte {
+	sum := sha256.Sum256(fmt.Append(nil, *seed, t))
+	return sum[:]
+}
+
+func (m *matrix) runFirstThatFires(t *testing.T, s *scenario, choices []trial) {
+	var e entry
+	for _, choice := range choices {
+		e = entry{}
+		passed := t.Run(choice.String(), func(t *testing.T) {
+			e = entry{chain: s.chain, trial: choice}
+			outcome := s.run(t, choice)
+			e.fired = outcome.fired
+			if judge(t, outcome) && e.fired == 0 {
+				t.Skip("the write never came, so the fault did not fire")
+			}
+		})
+		if e.failed = !passed; e.chain == "" || e.failed || e.fired > 0 {
+			break
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.entries = append(m.entries, e)
+}
+
+func judge(t *testing.T, r result) (passed bool) {
+	t.Helper()
+	for _, v := range r.violations[:min(len(r.violations), 5)] {
+		t.Errorf("%s: %s", v.breach, v.detail)
+	}
+	if t.Failed() {
+		t.Log("the last writes, and the end of the log:\n" + r.story)
+	}
+	return !t.Failed()
+}
+
+// print counts only the runs whose fault fired.
+func (m *matrix) print() {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(label string, count func(chain string) int) {
+		cells, total := []string{label}, 0
+		for _, s := range scenarios {
+			total += count(s.chain)
+			cells = append(cells, fmt.Sprint(count(s.chain)))
+		}
+		fmt.Fprintf(table, "%s\t%d\t\n", strings.Join(cells, "\t"), total)
+	}
+	runs := func(is func(entry) bool) func(string) int {
+		return func(chain string) int {
+			return len(slices.DeleteFunc(slices.Clone(m.entries), func(e entry) bool { return e.chain != chain || !is(e) }))
+		}
+	}
+
+	for _, s := range scenarios {
+		fmt.Fprint(table, "\t", s.chain)
+	}
+	fmt.Fprint(table, "\ttotal\t\n")
+	row("writes in the clean run", func(chain string) int { return m.points[chain] })
+	for _, k := range kinds {
+		row(k.name, runs(func(e entry) bool { return e.trial.kind == k && e.fired > 0 }))
+	}
+	row("distinct runs", runs(func(e entry) bool { return e.fired > 0 }))
+	row("never fired", runs(func(e entry) bool { return e.fired == 0 && !e.failed }))
+	row("failed", runs(func(e entry) bool { return e.failed }))
+	table.Flush()
+}

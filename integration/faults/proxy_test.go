@@ -1,0 +1,165 @@
+package faults
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+)
+
+// proxy stands between one run's operator and an API server, and puts its
+// writes in the same log as the clouds' calls.
+type proxy struct {
+	name    string
+	log     *sim.Log
+	watches *watches
+	forward *httputil.ReverseProxy
+	mapper  meta.RESTMapper
+	// namespace, if set, is all that a list across namespaces shows. Otherwise each
+	// daemon's credential chain would release the Secrets of the runs beside it.
+	namespace string
+}
+
+// proxyTo returns a kubeconfig that leads through a new proxy, which acts with the given access.
+func (r *run) proxyTo(name string, access *rest.Config, namespace string) []byte {
+	transport, err := rest.TransportFor(access)
+	e2e.Must(r.T, err)
+	server, err := url.Parse(access.Host)
+	e2e.Must(r.T, err)
+	p := &proxy{name: name, log: r.log, watches: r.watches, mapper: r.Client.RESTMapper(), namespace: namespace}
+	p.forward = &httputil.ReverseProxy{
+		Transport:     transport,
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0), // killed callers hang up
+		Rewrite: func(request *httputil.ProxyRequest) {
+			request.SetURL(server)
+			request.Out.Header.Del("Authorization")
+		},
+	}
+
+	endpoints := &sim.Endpoints{TLS: true, Handler: func(string) http.Handler { return p }}
+	r.servers = append(r.servers, endpoints.Close)
+	front := endpoints.For(name)
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
+	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: front.URL, CertificateAuthorityData: authority}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: "dummy"}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	e2e.Must(r.T, err)
+	return kubeconfig
+}
+
+var resourcePath = regexp.MustCompile(`^(/api/v1|/apis/([^/]+)/[^/]+)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)
+
+func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	parts := resourcePath.FindStringSubmatch(r.URL.Path)
+	if parts == nil {
+		p.forward.ServeHTTP(w, r)
+		return
+	}
+	prefix, namespace, name, subresource := parts[1], parts[3], parts[5], parts[6]
+	resource := schema.GroupResource{Group: parts[2], Resource: parts[4]}
+	if r.Method == http.MethodGet && namespace == "" && name == "" && p.namespace != "" && p.isNamespaced(resource) {
+		r.URL.Path = prefix + "/namespaces/" + p.namespace + "/" + resource.Resource
+	}
+
+	switch query := r.URL.Query(); {
+	case query.Get("watch") == "true":
+		p.watches.serve(w, r, resource.String(), p.forward)
+	case r.Method == http.MethodGet, query.Has("dryRun"), resource.Resource == "leases", resource.Resource == "events":
+		p.forward.ServeHTTP(w, r)
+	default:
+		p.write(w, r, resource, name, subresource)
+	}
+}
+
+func (p *proxy) isNamespaced(resource schema.GroupResource) bool {
+	kind, err := p.mapper.KindFor(resource.WithVersion(""))
+	if err != nil {
+		return false
+	}
+	mapping, err := p.mapper.RESTMapping(kind.GroupKind())
+	return err == nil && mapping.Scope.Name() == meta.RESTScopeNameNamespace
+}
+
+func (p *proxy) write(w http.ResponseWriter, r *http.Request, resource schema.GroupResource, name, subresource string) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // the caller died while sending
+	}
+	// Once a request has arrived, its sender's death does not take it back.
+	r = r.WithContext(context.WithoutCancel(r.Context()))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+
+	family, _, _ := strings.Cut(resource.Group, ".")
+	if r.Method == http.MethodPatch && subresource == "" {
+		subresource = purposeOf(body)
+	}
+	p.log.Serve(w, sim.Exchange{
+		Call: sim.Call{
+			Caller:      p.name,
+			Scope:       resource.String(),
+			Action:      p.name + ":" + strings.Join(strings.Fields(r.Method+" "+family+" "+resource.Resource+" "+subresource), "-"),
+			Target:      name,
+			Write:       true,
+			Destructive: r.Method == http.MethodDelete || resource.Resource == "deployments" && bytes.Contains(body, []byte(`"replicas":0`)),
+		},
+		Apply: func(w http.ResponseWriter) string {
+			p.forward.ServeHTTP(w, r)
+			if status := w.(*httptest.ResponseRecorder).Code; status >= http.StatusBadRequest {
+				return http.StatusText(status)
+			}
+			return ""
+		},
+		Reject: func(w http.ResponseWriter, f sim.Fault) string {
+			if f.Effect == sim.Throttle {
+				w.Header().Set("Retry-After", "1")
+				return refuse(w, apierrors.NewTooManyRequests("Too many requests, please try again later.", 1))
+			}
+			return refuse(w, apierrors.NewInternalError(io.ErrUnexpectedEOF))
+		},
+	})
+}
+
+var holdCode = regexp.MustCompile(`\\"code\\":\\"(\w+)`)
+
+// purposeOf tells an object's many patches apart, so that a point stays the
+// same write when timing adds or saves another.
+func purposeOf(patch []byte) string {
+	if bytes.Contains(patch, []byte(`"finalizers":`)) {
+		return "finalizers"
+	}
+	if code := holdCode.FindSubmatch(patch); code != nil {
+		return string(code[1])
+	}
+	return ""
+}
+
+func refuse(w http.ResponseWriter, err *apierrors.StatusError) (code string) {
+	status := err.Status()
+	status.APIVersion, status.Kind = "v1", "Status"
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(status.Code))
+	_ = json.NewEncoder(w).Encode(status) // a caller that hung up is its own business
+	return string(status.Reason)
+}
