@@ -40,9 +40,10 @@ func (r *run) daemon(options harness.DaemonOptions) *daemon {
 	e2e.Must(r.T, err)
 
 	// A daemon that loses its Lease on a loaded machine exits, and nothing here would start it again.
-	settings := map[string]any{"poll-interval": "50ms", "lease-duration": "120s"}
+	settings := map[string]any{"log-level": "info", "lease-duration": "120s"}
 	maps.Copy(settings, options.Settings)
 	options.Chains, options.Release, options.Settings, options.NoWait = []string{r.scenario.chain}, r.Release, settings, true
+	options.Env = append(options.Env, "GOGC="+lazyCollection)
 	options.Kubeconfig = filepath.Join(r.T.TempDir(), "kubeconfig")
 	e2e.Must(r.T, os.WriteFile(options.Kubeconfig, r.proxyTo("kube", account, r.Namespace), 0o600))
 	return &daemon{cluster: r.Cluster, options: options}

@@ -40,7 +40,7 @@ func everyFourth(i int, _ point) bool   { return i%4 == 0 }
 func whileCreating(_ int, p point) bool { return !p.deleting }
 
 const (
-	// cacheLag is twenty poll intervals.
+	// cacheLag is ten poll intervals.
 	cacheLag = time.Second
 	// mostKills ends a storm, so that the run can end.
 	mostKills = 20

@@ -22,7 +22,7 @@ import (
 )
 
 // An installation whose Seed has a Shoot and a backup, beside Secrets named like its own.
-var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupentries.core.gardener.cloud", atOnce: len(seedClusters), prepare: func(r *run) world {
+var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupentries.core.gardener.cloud", ownLanes: len(seedClusters), prepare: func(r *run) world {
 	ctx, charts := r.T.Context(), r.T.TempDir()
 	w := gardenlet.World{Management: r.Cluster, Garden: r.Cluster, Name: r.Namespace, Release: r.Release}
 	r.borrowSeedCluster(&w)

@@ -2,16 +2,20 @@ package faults
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"text/tabwriter"
+
+	"github.com/go-logr/logr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
@@ -23,7 +27,7 @@ import (
 var (
 	all   = flag.Bool("all", false, "run the whole matrix instead of a sample")
 	seed  = flag.Uint64("seed", 1, "chooses the sample, and the kills of a storm")
-	lanes = flag.Int("lanes", 8, "how many runs go on at once")
+	lanes = flag.Int("lanes", 6, "how many runs go on at once, besides those of gardenlet")
 )
 
 var scenarios = []*scenario{tccpScenario, bastionScenario, migrationScenario, cleanupScenario, gardenletScenario}
@@ -37,7 +41,15 @@ var management = &e2e.Shared{Options: harness.ClusterOptions{
 	GarbageCollector: true,
 }}
 
-func TestMain(m *testing.M) { e2e.Main(m, append(seedClusters[:], management)...) }
+// lazyCollection trades memory for time, in the API servers and the daemons.
+const lazyCollection = "500"
+
+func TestMain(m *testing.M) {
+	utilruntime.Must(os.Setenv("GOGC", lazyCollection))
+	debug.SetGCPercent(500)
+	klog.SetLogger(logr.Discard()) // crashed operators complain of their events
+	e2e.Main(m, append(seedClusters[:], management)...)
+}
 
 func TestMatrix(t *testing.T) {
 	m := &matrix{lanes: make(chan struct{}, *lanes)}
@@ -80,13 +92,15 @@ func (m *matrix) runChain(t *testing.T, s *scenario, position int) {
 	m.points[s.chain] = len(record)
 	m.mu.Unlock()
 
-	places := make(chan struct{}, cmp.Or(s.atOnce, *lanes))
+	free := m.lanes
+	if s.ownLanes > 0 {
+		free = make(chan struct{}, s.ownLanes)
+	}
 	var runs sync.WaitGroup
 	for _, choices := range choose(s, position, record) {
-		places <- struct{}{}
+		free <- struct{}{}
 		runs.Go(func() {
-			m.lanes <- struct{}{}
-			defer func() { <-m.lanes; <-places }()
+			defer func() { <-free }()
 			m.runFirstThatFires(t, s, choices)
 		})
 	}

@@ -40,6 +40,8 @@ type proxy struct {
 
 // proxyTo returns a kubeconfig that leads through a new proxy, which acts with the given access.
 func (r *run) proxyTo(name string, access *rest.Config, namespace string) []byte {
+	access = rest.CopyConfig(access)
+	access.DisableCompression = true
 	transport, err := rest.TransportFor(access)
 	e2e.Must(r.T, err)
 	server, err := url.Parse(access.Host)
@@ -52,6 +54,7 @@ func (r *run) proxyTo(name string, access *rest.Config, namespace string) []byte
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(server)
 			request.Out.Header.Del("Authorization")
+			request.Out.Header.Del("Accept-Encoding")
 		},
 	}
 

@@ -25,8 +25,8 @@ type scenario struct {
 	chain string
 	// lateDependents is the resource of the dependent that a world's age adds, if any.
 	lateDependents string
-	// atOnce limits how many of its runs go on side by side, if they need more than a namespace each.
-	atOnce int
+	// ownLanes limits how many of its runs go on side by side, if they need more than a namespace each.
+	ownLanes int
 	// prepare makes all that exists before the operator starts.
 	prepare func(*run) world
 }
