@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"text/tabwriter"
+	"time"
 
 	"github.com/go-logr/logr"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -27,6 +28,7 @@ import (
 var (
 	all   = flag.Bool("all", false, "run the whole matrix instead of a sample")
 	seed  = flag.Uint64("seed", 1, "chooses the sample, and the kills of a storm")
+	limit = flag.Duration("limit", 0, "start no run after this long; zero means no limit")
 	lanes = flag.Int("lanes", 6, "how many runs go on at once, besides those of gardenlet")
 )
 
@@ -52,7 +54,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestMatrix(t *testing.T) {
-	m := &matrix{lanes: make(chan struct{}, *lanes)}
+	m := &matrix{lanes: make(chan struct{}, *lanes), began: time.Now(), points: map[string]int{}, planned: map[string]int{}}
 	var chains sync.WaitGroup
 	for i, s := range scenarios {
 		chains.Go(func() { t.Run(s.chain, func(t *testing.T) { m.runChain(t, s, i) }) })
@@ -63,10 +65,11 @@ func TestMatrix(t *testing.T) {
 
 type matrix struct {
 	lanes chan struct{}
+	began time.Time
 
-	mu      sync.Mutex
-	points  map[string]int
-	entries []entry
+	mu              sync.Mutex
+	points, planned map[string]int
+	entries         []entry
 }
 
 type entry struct {
@@ -85,11 +88,9 @@ func (m *matrix) runChain(t *testing.T, s *scenario, position int) {
 	} else {
 		t.FailNow()
 	}
+	planned := choose(s, position, record)
 	m.mu.Lock()
-	if m.points == nil {
-		m.points = map[string]int{}
-	}
-	m.points[s.chain] = len(record)
+	m.points[s.chain], m.planned[s.chain] = len(record), len(planned)
 	m.mu.Unlock()
 
 	free := m.lanes
@@ -97,7 +98,10 @@ func (m *matrix) runChain(t *testing.T, s *scenario, position int) {
 		free = make(chan struct{}, s.ownLanes)
 	}
 	var runs sync.WaitGroup
-	for _, choices := range choose(s, position, record) {
+	for _, choices := range planned {
+		if *limit > 0 && time.Since(m.began) > *limit {
+			break
+		}
 		free <- struct{}{}
 		runs.Go(func() {
 			defer func() { <-free }()
@@ -119,17 +123,19 @@ func choose(s *scenario, position int, record []point) (runs [][]trial) {
 		}
 		// One storm is enough for a sample: each costs as much as ten other runs.
 		if !*all && len(trials) > 0 && (i+position)%3 == 0 && k != killStorm || !*all && k == killStorm && position == 0 {
-			// Sorting by a hash keeps the choice when a point comes or goes.
-			slices.SortFunc(trials, func(a, b trial) int { return bytes.Compare(lot(a), lot(b)) })
+			slices.SortFunc(trials, byLot)
 			runs = append(runs, trials)
 		}
 	}
+	// A matrix that is cut short has then had its share of every kind.
+	slices.SortFunc(runs, func(a, b []trial) int { return byLot(a[0], b[0]) })
 	return runs
 }
 
-func lot(t trial) []byte {
-	sum := sha256.Sum256(fmt.Append(nil, *seed, t))
-	return sum[:]
+// byLot shuffles by a hash, so that a sample stays the same when a point comes or goes.
+func byLot(a, b trial) int {
+	first, second := sha256.Sum256(fmt.Append(nil, *seed, a)), sha256.Sum256(fmt.Append(nil, *seed, b))
+	return bytes.Compare(first[:], second[:])
 }
 
 func (m *matrix) runFirstThatFires(t *testing.T, s *scenario, choices []trial) {
@@ -192,5 +198,6 @@ func (m *matrix) print() {
 	row("distinct runs", runs(func(e entry) bool { return e.fired > 0 }))
 	row("never fired", runs(func(e entry) bool { return e.fired == 0 && !e.failed }))
 	row("failed", runs(func(e entry) bool { return e.failed }))
+	row("not run", func(chain string) int { return m.planned[chain] - runs(func(entry) bool { return true })(chain) })
 	table.Flush()
 }
