@@ -146,9 +146,9 @@ func inOrder[T any](c Chain, setup, resources []T, deleting bool) []T {
 	return all
 }
 
-// hasWork is false for objects on which a pass would run no step. It never
+// HasWork is false for objects on which a pass would run no step. It never
 // turns true again for a terminating object, which can gain no finalizer.
-func (c Chain) hasWork(obj metav1.Object) bool {
+func (c Chain) HasWork(obj metav1.Object) bool {
 	if obj.GetDeletionTimestamp() == nil {
 		return !c.DeleteOnly
 	}

@@ -54,10 +54,10 @@ func (l *loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	// The cache may say "not now" and save a read. Only the live object says "go".
 	cached := l.cached(key)
 	switch {
-	case cached == nil && !l.usesClaims(), cached != nil && !l.chain.hasWork(cached) && !l.hasClaimed(cached):
+	case cached == nil && !l.usesClaims(), cached != nil && !l.chain.HasWork(cached) && !l.hasClaimed(cached):
 		l.objects.forget(key)
 		return 0, nil
-	case cached != nil && l.chain.hasWork(cached):
+	case cached != nil && l.chain.HasWork(cached):
 		if after, err := l.awaitHandover(ctx, cached); after > 0 || err != nil {
 			return after, microerror.Mask(err)
 		}
@@ -74,7 +74,7 @@ func (l *loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	ctx = p.into(ctx)
 
 	switch {
-	case !l.serves(p.obj) || !l.chain.hasWork(p.obj):
+	case !l.serves(p.obj) || !l.chain.HasWork(p.obj):
 		defer l.objects.forget(key)
 		return 0, microerror.Mask(p.dropClaim(ctx))
 	case l.chain.IsPaused(p.obj):

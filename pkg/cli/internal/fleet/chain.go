@@ -76,12 +76,7 @@ func (c Chain) HasFinalizer(obj *kube.Object) bool {
 }
 
 // IsIdle reports whether a pass would run no step, and so take no claim.
-func (c Chain) IsIdle(obj *kube.Object) bool {
-	if obj.DeletionTimestamp == nil {
-		return c.DeleteOnly
-	}
-	return c.Known() && !c.AllTerminating && len(c.Finalizers()) > 0 && !c.HasFinalizer(obj)
-}
+func (c Chain) IsIdle(obj *kube.Object) bool { return c.Known() && !c.HasWork(obj) }
 
 // Takes reports whether the object is one of the chain's, releases aside.
 func (c Chain) Takes(ctx context.Context, s *kube.Session, obj *kube.Object) (bool, error) {
