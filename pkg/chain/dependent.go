@@ -40,7 +40,7 @@ type Dependent struct {
 	// Selector limits what is cached.
 	Selector labels.Selector
 	// EveryChange also wakes the owner for status and annotations, not only
-	// for spec, labels, finalizers, creation and deletion.
+	// for spec, labels, finalizers, keys, creation and deletion.
 	EveryChange bool
 	// Optional lets the chain run while the kind is not served.
 	Optional bool
@@ -185,7 +185,8 @@ func (d *Dependent) matters(e event.UpdateEvent) bool {
 		before.GetGeneration() != after.GetGeneration() ||
 		before.GetUID() != after.GetUID() ||
 		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		!slices.Equal(before.GetFinalizers(), after.GetFinalizers())
+		!slices.Equal(before.GetFinalizers(), after.GetFinalizers()) ||
+		!slices.Equal(d.Keys(before), d.Keys(after))
 }
 
 // watchDependent indexes both sides of the join, so that neither a wake-up nor

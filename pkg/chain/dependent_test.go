@@ -175,3 +175,21 @@ func TestPassesShareLiveListsButNeverOneAlreadySent(t *testing.T) {
 		t.Errorf("%d lists for 12 objects", lists.Load())
 	}
 }
+
+func TestADependentThatLeavesByAnAnnotationWakesItsOwner(t *testing.T) {
+	w := newWorld(t)
+	parts := &chain.Dependent{Object: widget.Empty("Part"), Keys: func(part client.Object) []string {
+		return []string{part.GetNamespace() + "/" + part.GetAnnotations()["owner"]}
+	}}
+	c := chainOf(widget.AwaitParts(parts))
+	c.Dependents = []*chain.Dependent{parts}
+	part := widget.NewPart(w.Namespace, "part", "one")
+	part.SetAnnotations(map[string]string{"owner": "one"})
+	w.Create(part)
+	w.start(c)
+	obj := w.readyWidget("one")
+	w.Delete(obj)
+	w.Held(obj, name, widget.CodePartsRemain)
+	w.annotate(part, "owner", "two")
+	w.Gone(obj)
+}
