@@ -62,6 +62,8 @@ func instrument(c *client.Client) {
 func (l *limiter) govern(clients ...*client.Client) {
 	for _, c := range clients {
 		instrument(c)
+		// By default the SDK goes on after an error, and the fence's nil would replace it.
+		c.Handlers.Sign.AfterEachFn = request.HandlerListStopOnError
 		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.tokens.Wait(r.Context()) })
 		c.Handlers.Sign.PushBack(func(r *request.Request) {
 			if name := r.Operation.Name; !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") {
