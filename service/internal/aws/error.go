@@ -46,7 +46,7 @@ type callError struct {
 	cause awserr.Error
 }
 
-func (e *callError) Error() string { return e.call + ": " + e.cause.Error() }
+func (e *callError) Error() string { return e.call + ": " + dropSignedRequest(e.cause.Error()) }
 func (e *callError) Unwrap() error { return e.cause }
 
 // Explain fits chain.Chain.Explain.
@@ -108,4 +108,13 @@ func says(err error, fragment string) bool {
 var perRequest = regexp.MustCompile(`(?i) ?\(request ?(id|token): [\w-]+\)|request ?token: [\w-]+, |([;,] )?(extended )?request ?(id|token): [\w+/=-]+| ?encoded authorization failure message: \S+`)
 
 // scrub removes what differs from one request to the next.
-func scrub(message string) string { return strings.TrimSpace(perRequest.ReplaceAllString(message, "")) }
+func scrub(message string) string {
+	return strings.TrimSpace(perRequest.ReplaceAllString(dropSignedRequest(message), ""))
+}
+
+// dropSignedRequest cuts what AWS can append when it rejects a signature: the
+// request's headers, with the session token.
+func dropSignedRequest(message string) string {
+	before, _, _ := strings.Cut(message, "The Canonical String")
+	return strings.TrimSpace(before)
+}
