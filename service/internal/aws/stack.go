@@ -85,10 +85,11 @@ func (c *Client) Members(ctx context.Context, s *Stack) ([]Member, error) {
 
 // MemberID returns the id of a resource such as "VPC", or "" if the stack has none.
 // The resource must have an output such as "VPCID", which saves a call. Only a
-// stack that never finished has no outputs.
+// stack that never finished has no outputs, but aws-operator's can lack that of
+// the private zone.
 func (c *Client) MemberID(ctx context.Context, s *Stack, logicalID string) (string, error) {
-	if s.outputs["VPCID"] != "" {
-		return s.outputs[logicalID+"ID"], nil
+	if id := s.outputs[logicalID+"ID"]; id != "" || s.outputs["VPCID"] != "" && s.outputs[publicZone+"ID"] == "" {
+		return id, nil
 	}
 	members, err := c.Members(ctx, s)
 	if i := slices.IndexFunc(members, func(m Member) bool { return m.LogicalID == logicalID }); i >= 0 {
