@@ -22,7 +22,11 @@ var tccpDefinition = definition{
 	build:       newTCCP,
 	addToScheme: giantswarm.AddToScheme,
 	secrets: func(obj client.Object) []types.NamespacedName {
-		return []types.NamespacedName{key.AWSSecret(obj.(*giantswarm.AWSCluster))}
+		cluster := obj.(*giantswarm.AWSCluster)
+		if awsclient.WasRefusedItsSecret(cluster, "tccp") {
+			return nil
+		}
+		return []types.NamespacedName{key.AWSSecret(cluster)}
 	},
 }
 

@@ -2,6 +2,7 @@ package tccp_test
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -173,6 +174,27 @@ func TestOwnership(t *testing.T) {
 			w.remove()
 			w.leaves()
 			w.Gone(secret)
+		},
+		"a cluster that may not use a Secret keeps it only if it was built": func(w *world) {
+			w.build()
+			secret, fresh, built := w.cluster.Secret(), w.neighbour("fresh"), w.neighbour("built")
+			fresh.set(w.Namespace, "spec", "provider", "credentialSecret", "namespace")
+			fresh.apply()
+			fresh.held("SecretNotAllowed")
+			built.build()
+			nameSecretIn := func(namespace string) {
+				w.Patch(built.object, `{"spec":{"provider":{"credentialSecret":{"namespace":%q}}}}`, namespace)
+			}
+			nameSecretIn(w.Namespace)
+			built.held("SecretNotAllowed")
+
+			w.Delete(secret)
+			w.until("both users", func() bool {
+				return slices.Equal([]string{"built", "h7k2q"}, names(w.Held(secret, "credential", "SecretInUse").Blockers))
+			})
+			nameSecretIn(built.Namespace)
+			w.remove()
+			w.Gone(w.object, secret)
 		},
 		"a namespace can be deleted with everything in it": func(w *world) {
 			if !w.HasGarbageCollector() {

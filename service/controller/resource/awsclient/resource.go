@@ -122,7 +122,12 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 		return aws.Role{}, invalid(CodeSecretNotAllowed, "spec.provider.credentialSecret must give a name and a namespace")
 	}
 	if name.Namespace != cluster.Namespace && !slices.Contains(allowed, name.Namespace) {
-		return aws.Role{}, invalid(CodeSecretNotAllowed, "The Secret %q is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", name, allowed)
+		return aws.Role{}, microerror.Mask(&hold.Error{Reason: hold.Reason{
+			Code:        CodeSecretNotAllowed,
+			Message:     fmt.Sprintf("The Secret is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", allowed),
+			Blockers:    []hold.Ref{secretRef(cluster)},
+			NeedsPerson: true,
+		}})
 	}
 	secret, err := credential.Read(ctx, r.client, r.chain, cluster, name)
 	if err != nil {
@@ -134,6 +139,22 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 		return aws.Role{}, invalid(CodeRoleInvalid, "The key %s of the Secret %s must hold an ARN of the form arn:aws:iam::<account>:role/<name>", key.AWSRoleKey, name)
 	}
 	return aws.Role{ARN: arn, Account: account}, nil
+}
+
+// WasRefusedItsSecret reports that a cluster for which nothing was built may not
+// use the Secret that it names. It goes by the word of the deployment that
+// serves the cluster, as another release may allow other namespaces.
+func WasRefusedItsSecret(cluster *giantswarm.AWSCluster, chainName string) bool {
+	if key.AWSSecret(cluster).Namespace == cluster.Namespace || key.AWSOperatorWorkedOn(cluster) {
+		return false
+	}
+	status, _ := chain.ReadStatus(cluster, chainName) // a damaged one is not pristine
+	return status.Pristine && status.Hold != nil && status.Hold.Code == CodeSecretNotAllowed && slices.Contains(status.Hold.Blockers, secretRef(cluster))
+}
+
+func secretRef(cluster *giantswarm.AWSCluster) hold.Ref {
+	name := key.AWSSecret(cluster)
+	return hold.Ref{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
 }
 
 func invalid(code, format string, args ...any) error {
