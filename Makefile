@@ -3,8 +3,11 @@ export PATH := $(TOOLS)/env/bin:$(TOOLS)/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
 
 KUBERNETES := 1.34.3
-CONDA_PACKAGES := kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd kubernetes-helm moto cfn-lint golangci-lint
+CONDA_PACKAGES := kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd kubernetes-helm moto=5.1 golangci-lint
 CONDA_PACKAGES += $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),prometheus)
+# conda-forge's 1.x builds do not start: their launcher imports a module that is gone. This one cannot share moto's libraries.
+CFN_LINT := cfn-lint=0.71.1
+CONDA_CREATE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 GENERATED := docs/settings.md helm/holdfast/crds helm/holdfast/values.schema.json pkg/apis
 
 # RACE=1 builds the tests and the binary that they run with the race detector.
@@ -62,7 +65,8 @@ tools: $(TOOLS)/installed ## Install kube-apiserver and the other test programs 
 
 $(TOOLS)/installed:
 ifneq ($(shell command -v micromamba),)
-	micromamba create --yes --quiet --prefix $(TOOLS)/env --override-channels --channel conda-forge $(CONDA_PACKAGES)
+	$(CONDA_CREATE) $(TOOLS)/env $(CONDA_PACKAGES)
+	$(CONDA_CREATE) $(TOOLS)/cfn-lint $(CFN_LINT)
 else
 	@echo "No micromamba: tests that need the garbage collector, moto, cfn-lint or Prometheus will skip."
 	command -v helm || GOBIN=$(TOOLS)/bin go install helm.sh/helm/v4/cmd/helm@v4.3.2

@@ -72,7 +72,7 @@ func newCensus(ctx context.Context, cluster *harness.Cluster, resource schema.Gr
 // awaitAll waits until there are count objects, and all of them pass.
 func (c *census) awaitAll(ctx context.Context, count int, limit time.Duration, passes func(metav1.Object) bool) error {
 	passing := 0
-	if !waitFor(ctx, limit, 500*time.Millisecond, func() bool {
+	if !waitFor(ctx, limit, max(time.Duration(count)*500*time.Microsecond, 200*time.Millisecond), func() bool {
 		passing = len(slices.DeleteFunc(c.store.List(), func(obj any) bool { return !passes(obj.(metav1.Object)) }))
 		return passing == count
 	}) {

@@ -42,6 +42,7 @@ func run(ctx context.Context) error {
 	b := &bench{report: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	workloads := map[string]func(context.Context) error{
 		"independent": b.independent, "trees": b.trees, "wake": b.wakeUp,
+		"idle": b.idle, "throttle": b.throttle, "fleet": b.scale,
 	}
 	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet", "workloads to run")
 	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")

@@ -22,6 +22,9 @@ type result struct {
 }
 
 func (r result) String() string {
+	if r.time == 0 {
+		return "not run"
+	}
 	if !r.finished {
 		return fmt.Sprintf("not done after %s", r.time)
 	}

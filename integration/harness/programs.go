@@ -26,7 +26,7 @@ func Path(parts ...string) string {
 
 // Program finds a program in $KUBEBUILDER_ASSETS, the Makefile's folders or $PATH.
 func Program(name string) (string, error) {
-	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "env", "bin"), Path(".tools", "bin")} {
+	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", name, "bin"), Path(".tools", "env", "bin"), Path(".tools", "bin")} {
 		if path, err := exec.LookPath(filepath.Join(dir, name)); dir != "" && err == nil {
 			return path, nil
 		}

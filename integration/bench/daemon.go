@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+// scale tears down two fleets over the same ten accounts, so that work which
+// grows with the size of an account or a namespace shows in the ratio.
+func (b *bench) scale(ctx context.Context) error {
+	var took [2]time.Duration
+	var peak [2]float64
+	for i, size := range []int{b.fleetSize / 10, b.fleetSize} {
+		clusters := fleetOf("c", size, accounts(10)...)
+		err := withFleet(ctx, clusters, []string{"a", "b", "c"}, nil, func(f *fleet) (err error) {
+			built := len(f.aws.Log().Calls())
+			if took[i], err = f.tearDown(ctx, clusters); err != nil {
+				return err
+			}
+			peak[i], err = f.peakMiB()
+			calls := f.aws.Log().Calls()[built:]
+			figures := fmt.Sprintf("teardown %s, peak %.0f MiB, %.1f cloud calls each", took[i], peak[i], float64(len(calls))/float64(size))
+			fmt.Printf("  %s: %s\n", figures, callsByAction(calls, size))
+			b.note(fmt.Sprintf("%d clusters, %d pools", size, 3*size), "%s", figures)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	b.atMost("  MiB resident", peak[1], 400)
+	b.atMost("  time, to a tenth's", took[1].Seconds()/took[0].Seconds(), 12)
+	b.atMost("  memory, to a tenth's", peak[1]/peak[0], 12)
+	return nil
+}
+
+func callsByAction(calls []sim.Call, clusters int) string {
+	counts := map[string]float64{}
+	for _, call := range calls {
+		counts[call.Action]++
+	}
+	var parts []string
+	for _, action := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %.2f", action, counts[action]/float64(clusters)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// idle has 500 clusters settled and 500 held on a node pool. The resync is cut
+// to 10 seconds, so that passes do run while it counts.
+func (b *bench) idle(ctx context.Context) error {
+	clusters := fleetOf("c", 1000, accounts(10)...)
+	return withFleet(ctx, clusters, []string{"a"}, map[string]any{"resync": "10s"}, func(f *fleet) error {
+		if err := inParallel(clusters[:500], func(c tccp.Cluster) error { return f.Client.Delete(ctx, c.AWSCluster()) }); err != nil {
+			return err
+		}
+		if err := f.awaitStatuses(ctx, 500, func(s chain.Status) bool { return s.Phase == chain.PhaseDeleting }); err != nil {
+			return err
+		}
+		time.Sleep(5 * time.Second) // for the last events to be sent
+
+		count := func() (writes, cloudWrites, passes int, err error) {
+			writes, writeErr := countRequests(ctx, f.Cluster, []string{"awsclusters", "awsmachinedeployments", "secrets", "events"}, []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"})
+			passes, readErr := countRequests(ctx, f.Cluster, []string{"awsclusters"}, []string{"GET"})
+			return writes, len(f.aws.Log().Calls(sim.Writes)), passes, errors.Join(writeErr, readErr)
+		}
+		writesBefore, cloudBefore, passesBefore, errBefore := count()
+		time.Sleep(25 * time.Second)
+		writes, cloudWrites, passes, err := count()
+		b.note("1,000 held or settled", "%d passes in 25s", passes-passesBefore)
+		b.atMost("  Kubernetes writes", float64(writes-writesBefore), 0)
+		b.atMost("  cloud writes", float64(cloudWrites-cloudBefore), 0)
+		return errors.Join(errBefore, err)
+	})
+}
+
+// throttle times one account's teardown of 30 clusters, three times alone and
+// three times while another account is throttled in the middle of 200 deletions.
+func (b *bench) throttle(ctx context.Context) error {
+	const batch, rounds, allowed = 30, 3, 50
+	ids := accounts(2)
+	slow, healthy := fleetOf("slow", 200, ids[0]), fleetOf("ok", 2*rounds*batch, ids[1])
+	// Far above what the slow account allows, so that the daemon has to find the limit out.
+	return withFleet(ctx, slices.Concat(slow, healthy), []string{"a"}, map[string]any{"aws-rate-limit": 500}, func(f *fleet) error {
+		median := func(clusters []tccp.Cluster) (time.Duration, error) {
+			var times []time.Duration
+			for some := range slices.Chunk(clusters, batch) {
+				took, err := f.tearDown(ctx, some)
+				if err != nil {
+					return 0, err
+				}
+				times = append(times, took)
+			}
+			fmt.Println("  rounds:", times)
+			slices.Sort(times)
+			return times[rounds/2], nil
+		}
+		alone, err := median(healthy[:rounds*batch])
+		if err != nil {
+			return err
+		}
+
+		site := slow[0].In(f.aws)
+		site.SetRate(allowed, allowed)
+		start := time.Now()
+		if err := f.requestDeletion(ctx, slow); err != nil {
+			return err
+		}
+		beside, err := median(healthy[rounds*batch:])
+		if err != nil {
+			return err
+		}
+		measured := time.Now()
+		last, err := f.awaitTeardown(ctx, slow)
+		if err == nil && last.Before(measured) {
+			err = errors.New("the throttled account finished before the other was measured")
+		}
+		throttled := f.aws.Log().Calls(sim.In(site.Scope()), func(c sim.Call) bool { return c.Code == "Throttling" || c.Code == "RequestLimitExceeded" })
+		b.note("One account throttled", "the other takes %s alone and %s beside it", alone, beside)
+		b.note("  the throttled one", "finished in %s, with %d calls refused", last.Sub(start).Round(time.Second), len(throttled))
+		b.atMost("  slowdown of the other", beside.Seconds()/alone.Seconds(), 1.2)
+		return err
+	})
+}

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/integration/awssim"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+)
+
+const (
+	fleetRelease    = "20.1.0"
+	fleetNamespaces = 20
+	fleetPatience   = 40 * time.Minute
+)
+
+// fleet is the real daemon, with AWSClusters whose stacks it has built.
+type fleet struct {
+	*harness.Cluster
+	*census
+	aws    *awssim.Sim
+	daemon *harness.Daemon
+	pools  []string
+}
+
+// fleetOf spreads clusters evenly over accounts and namespaces.
+func fleetOf(prefix string, size int, accounts ...string) []tccp.Cluster {
+	clusters := make([]tccp.Cluster, size)
+	for i := range clusters {
+		clusters[i] = tccp.Cluster{
+			ID:        fmt.Sprintf("%s%05d", prefix, i),
+			Namespace: fmt.Sprintf("org-%d", i%fleetNamespaces),
+			Account:   accounts[i%len(accounts)],
+			Release:   fleetRelease,
+		}
+	}
+	return clusters
+}
+
+func accounts(count int) (ids []string) {
+	for i := range count {
+		ids = append(ids, fmt.Sprint(100000000001+i))
+	}
+	return ids
+}
+
+// withFleet gives each cluster the named node pools, and calls measure once every stack is built.
+func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, settings map[string]any, measure func(*fleet) error) (err error) {
+	f := &fleet{aws: awssim.New(awssim.Config{Log: &sim.Log{}, Latency: cloudLatency, OperationTime: time.Second}), pools: pools}
+	defer f.aws.Close()
+	if f.Cluster, err = harness.StartCluster(harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Stop()) }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	start := time.Now()
+	if err := f.create(ctx, clusters); err != nil {
+		return err
+	}
+	awsClusters := schema.GroupVersionResource{Group: "infrastructure.giantswarm.io", Version: "v1alpha3", Resource: "awsclusters"}
+	if f.census, err = newCensus(ctx, f.Cluster, awsClusters, ""); err != nil {
+		return err
+	}
+
+	options := harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: fleetRelease, Settings: tccp.Settings(f.aws.URL("holdfast"))}
+	maps.Copy(options.Settings, map[string]any{"log-level": "info", "poll-interval": chain.DefaultPollInterval.String()})
+	maps.Copy(options.Settings, settings)
+	if f.daemon, err = f.StartDaemon(ctx, options); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.daemon.Stop()) }()
+
+	if err := f.awaitStatuses(ctx, len(clusters), func(s chain.Status) bool { return s.Phase == chain.PhaseReady }); err != nil {
+		return err
+	}
+	fmt.Printf("  %d clusters built in %s\n", len(clusters), time.Since(start).Round(time.Second))
+	return measure(f)
+}
+
+func (f *fleet) create(ctx context.Context, clusters []tccp.Cluster) error {
+	secrets := map[client.ObjectKey]bool{}
+	for _, c := range clusters {
+		if key := client.ObjectKeyFromObject(c.Secret()); !secrets[key] {
+			secrets[key] = true
+			if err := errors.Join(f.EnsureNamespace(ctx, c.Namespace), f.Client.Create(ctx, c.Secret())); err != nil {
+				return err
+			}
+		}
+	}
+	return inParallel(clusters, func(c tccp.Cluster) error {
+		return f.eachObject(c, func(obj client.Object) error { return f.Client.Create(ctx, obj) })
+	})
+}
+
+func (f *fleet) eachObject(c tccp.Cluster, send func(client.Object) error) error {
+	err := send(c.AWSCluster())
+	for _, pool := range f.pools {
+		err = errors.Join(err, send(c.NodePool(pool, "a")))
+	}
+	return err
+}
+
+func (f *fleet) awaitStatuses(ctx context.Context, count int, passes func(chain.Status) bool) error {
+	return f.awaitAll(ctx, count, fleetPatience, func(obj metav1.Object) bool {
+		status, err := chain.ReadStatus(obj, tccp.Chain)
+		return err == nil && passes(status)
+	})
+}
+
+// requestDeletion deletes each cluster and then, as their own controller would, its node pools.
+func (f *fleet) requestDeletion(ctx context.Context, clusters []tccp.Cluster) error {
+	return inParallel(clusters, func(c tccp.Cluster) error {
+		return f.eachObject(c, func(obj client.Object) error { return f.Client.Delete(ctx, obj) })
+	})
+}
+
+// awaitTeardown returns when the last cluster went, and fails if a stack outlived its cluster.
+func (f *fleet) awaitTeardown(ctx context.Context, clusters []tccp.Cluster) (time.Time, error) {
+	var names []string
+	for _, c := range clusters {
+		names = append(names, c.ID)
+	}
+	last, finished := f.awaitGone(ctx, names, fleetPatience)
+	if !finished {
+		return last, fmt.Errorf("the teardown did not finish within %s", fleetPatience)
+	}
+	for _, c := range clusters {
+		if stack := c.In(f.aws).TCCP(); stack.ID != "" && stack.Status != "DELETE_COMPLETE" {
+			return last, fmt.Errorf("cluster %s went while its stack is %s", c.ID, stack.Status)
+		}
+	}
+	return last, nil
+}
+
+func (f *fleet) tearDown(ctx context.Context, clusters []tccp.Cluster) (time.Duration, error) {
+	start := time.Now()
+	if err := f.requestDeletion(ctx, clusters); err != nil {
+		return 0, err
+	}
+	last, err := f.awaitTeardown(ctx, clusters)
+	return last.Sub(start).Round(100 * time.Millisecond), err
+}
+
+// peakMiB is the most that the daemon has had resident since it started. It needs Linux.
+func (f *fleet) peakMiB() (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.daemon.PID()))
+	if err != nil {
+		return 0, err
+	}
+	var kiB float64
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(rest, &kiB)
+	return kiB / 1024, err
+}
