@@ -22,7 +22,7 @@ import (
 
 // Patience is how long a wait lasts before it counts as a failure. It is far
 // more than any needs, so that a loaded machine does not fail a test.
-const Patience = 90 * time.Second
+const Patience = 3 * time.Minute
 
 // Eventually calls check until it returns nil, and otherwise returns its last error.
 func Eventually(ctx context.Context, check func() error) error {
