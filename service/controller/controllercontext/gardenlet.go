@@ -22,6 +22,8 @@ type Gardenlet struct {
 // Garden is the gardenlet chain's view of the garden.
 type Garden struct {
 	garden.Garden
+	// ClaimsSeed is set in a teardown if this installation has reserved the Seed's name.
+	ClaimsSeed bool
 	// OwnsSeed is set in a teardown if the Seed is this installation's to remove.
 	OwnsSeed bool
 	// SeedSeenGone is set once this pass has found the Seed absent.

@@ -16,8 +16,10 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
+// findSeedOwnership goes by the record, which is all there is once the seed cluster was given up on.
 func findSeedOwnership(ctx context.Context, in *v1alpha1.GardenletInstallation, cc *controllercontext.Gardenlet) (err error) {
-	cc.Garden.OwnsSeed, err = isClaimed(ctx, in, cc.Garden.Cluster, key.SeedNameClaim(in))
+	cc.Garden.ClaimsSeed, err = isClaimed(ctx, in, cc.Garden.Cluster, key.SeedNameClaim(in))
+	cc.Garden.OwnsSeed = cc.Garden.ClaimsSeed && chain.Recorded(ctx, key.RecordRelease) != ""
 	return microerror.Mask(err)
 }
 
@@ -37,7 +39,7 @@ func findGardenletOwnership(ctx context.Context, in *v1alpha1.GardenletInstallat
 	}
 	cc.SeedCluster.OwnsGardenlet = owns
 	if cc.Garden != nil {
-		cc.Garden.OwnsSeed = cc.Garden.OwnsSeed && owns
+		cc.Garden.OwnsSeed = cc.Garden.ClaimsSeed && owns
 	}
 	if !owns {
 		return nil
