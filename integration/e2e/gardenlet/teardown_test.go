@@ -47,6 +47,19 @@ func TestTeardown(t *testing.T) {
 		w.goneLeaving()
 	})
 
+	s.run("another Seed's entry in the Seed's own bucket holds it", func(w *world) {
+		w.install()
+		registered := w.names.Seed()
+		w.Get(registered)
+		entry := fixture.Object("BackupEntry", w.Namespace, "moved", map[string]any{"seedName": "other", "bucketName": string(registered.GetUID())})
+		w.Create(entry)
+		w.Delete(w.in)
+		w.heldBy("SeedInUse", inGarden(entry)...)
+		w.seedIsUntouched()
+		w.Delete(entry)
+		w.goneLeaving()
+	})
+
 	s.run("a Shoot holds the gardenlet even though the Seed has already gone", func(w *world) {
 		w.install()
 		w.Delete(w.names.Seed())

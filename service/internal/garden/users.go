@@ -23,10 +23,11 @@ func (g Garden) WatchUsers(ctx context.Context, seedName string) bool {
 }
 
 // Users returns what must go before a Seed may, whether or not that Seed exists.
-func (g Garden) Users(ctx context.Context, seedName string) ([]hold.Ref, error) {
+// It also reports whether WatchUsers covers them all.
+func (g Garden) Users(ctx context.Context, seedName string) (users []hold.Ref, covered bool, err error) {
 	seed, err := g.Seed(ctx, seedName)
 	if err != nil {
-		return nil, microerror.Mask(err)
+		return nil, false, microerror.Mask(err)
 	}
 	// The gardenlet deletes the Seed's own bucket, and only after the Seed's deletion has begun.
 	isForeign := func(bucket *unstructured.Unstructured) bool {
@@ -36,7 +37,17 @@ func (g Garden) Users(ctx context.Context, seedName string) ([]hold.Ref, error) 
 	inSpec := fields.OneTermEqualSelector("spec.seedName", seedName)
 	inStatus := fields.OneTermEqualSelector("status.seedName", seedName)
 
-	var users []hold.Ref
+	// An entry keeps its bucket, and so the Seed, whichever Seed it names itself.
+	covered = true
+	needsSeed := func(entry *unstructured.Unstructured) bool {
+		if namesSeed(entry) {
+			return true
+		}
+		inOwnBucket := seed != nil && text(entry, "spec", "bucketName") == string(seed.GetUID())
+		covered = covered && !inOwnBucket
+		return inOwnBucket
+	}
+
 	listed := map[types.UID]bool{}
 	for _, query := range []struct {
 		topic    *remote.Topic
@@ -50,11 +61,11 @@ func (g Garden) Users(ctx context.Context, seedName string) ([]hold.Ref, error) 
 		{managedSeeds, named(seedName), nil, "manages the Seed"},
 		{backupBuckets, inSpec, isForeign, "is served by the Seed"},
 		// A BackupEntry's status has no field selector.
-		{backupEntries, fields.Everything(), namesSeed, "is served by the Seed"},
+		{backupEntries, fields.Everything(), needsSeed, "is served by the Seed or kept in its bucket"},
 	} {
 		objects, err := g.list(ctx, query.topic, query.selector)
 		if err != nil {
-			return nil, microerror.Mask(err)
+			return nil, false, microerror.Mask(err)
 		}
 		for _, obj := range objects {
 			if !listed[obj.GetUID()] && (query.blocks == nil || query.blocks(obj)) {
@@ -63,7 +74,7 @@ func (g Garden) Users(ctx context.Context, seedName string) ([]hold.Ref, error) 
 			}
 		}
 	}
-	return users, nil
+	return users, covered, nil
 }
 
 // ManagedSeeds returns the ManagedSeed of that name, if there is one.

@@ -52,6 +52,6 @@ func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err err
 		return nil, false, microerror.Mask(err)
 	}
 	watched = g.WatchUsers(ctx, in.Spec.SeedName)
-	users, err = g.Users(ctx, in.Spec.SeedName)
-	return users, watched, microerror.Mask(err)
+	users, covered, err := g.Users(ctx, in.Spec.SeedName)
+	return users, watched && covered, microerror.Mask(err)
 }
