@@ -76,7 +76,7 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 			continue
 		case r.IsAnothers(live) || takeoverFinished && !r.owns(live):
 			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "no longer belongs to the release"))
-		case live.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy:
+		case hasKeepPolicy(live):
 			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "has Helm's keep policy"))
 		case live.GetKind() == "Namespace":
 			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "may hold more than the release"))
@@ -86,6 +86,11 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 		seen[live.GetUID()] = true
 	}
 	return inventory, nil
+}
+
+// hasKeepPolicy is as lenient as Helm's own uninstall.
+func hasKeepPolicy(obj metav1.Object) bool {
+	return strings.EqualFold(strings.TrimSpace(obj.GetAnnotations()[kube.ResourcePolicyAnno]), kube.KeepPolicy)
 }
 
 // object is as much of a rendered object as it takes to find it.
