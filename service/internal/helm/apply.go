@@ -31,7 +31,7 @@ type Desired struct {
 	// Inputs are all that Load depends on. While they stay the same, it is not called.
 	Inputs any
 	Load   func() (*chart.Chart, map[string]any, error)
-	// Deployment is the name of one that the chart must render.
+	// Deployment is the name of one that the chart must render in the release's namespace.
 	Deployment string
 	// Repair applies the chart even if the inputs are the same.
 	Repair bool
@@ -127,8 +127,11 @@ func (g guard) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	if !slices.ContainsFunc(rendered, func(o object) bool { return o.Kind == "Deployment" && o.Metadata.Name == g.deployment }) {
-		return nil, fmt.Errorf("the chart renders no Deployment %s", g.deployment)
+	namespace := g.release.Namespace
+	if !slices.ContainsFunc(rendered, func(o object) bool {
+		return o.Kind == "Deployment" && o.Metadata.Name == g.deployment && cmp.Or(o.Metadata.Namespace, namespace) == namespace
+	}) {
+		return nil, fmt.Errorf("the chart renders no Deployment %s/%s", namespace, g.deployment)
 	}
 	for _, o := range rendered {
 		live, err := g.release.find(g.ctx, o)

@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"bytes"
+	"fmt"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,5 +14,13 @@ func TestTheKeepPolicyIgnoresCaseAndSpace(t *testing.T) {
 		if got := hasKeepPolicy(obj); got != want {
 			t.Errorf("%q: want %t, got %t", policy, want, got)
 		}
+	}
+}
+
+func TestADeploymentInAnotherNamespaceIsRefused(t *testing.T) {
+	check := guard{t.Context(), Release{Namespace: "garden", Name: "gardenlet"}, "gardenlet"}
+	_, err := check.Run(bytes.NewBufferString("apiVersion: apps/v1\nkind: Deployment\nmetadata: {namespace: other, name: gardenlet}\n"))
+	if want := "the chart renders no Deployment garden/gardenlet"; fmt.Sprint(err) != want {
+		t.Errorf("want %q, got %v", want, err)
 	}
 }
