@@ -92,6 +92,22 @@ func TestATokenGoesOnlyToTheConfiguredEndpoint(t *testing.T) {
 	}
 }
 
+func TestAWriteThatDoesNotShowIsNotRepeatedAtOnce(t *testing.T) {
+	site := open(t, &canned{status: http.StatusNoContent})
+	var got []time.Duration
+	for range 3 {
+		ctx := hold.NewContext(t.Context())
+		if err := site.Delete(ctx, site.Part(NIC, "part")); err != nil {
+			t.Fatal(err)
+		}
+		reason, _ := hold.FromContext(ctx)
+		got = append(got, reason.RetryAfter)
+	}
+	if diff := cmp.Diff([]time.Duration{50 * time.Millisecond, 0, 0}, got); diff != "" {
+		t.Errorf("delays, where zero leaves it to the runner (-want +got):\n%s", diff)
+	}
+}
+
 func TestEachCloudHasItsOwnHosts(t *testing.T) {
 	for region, want := range map[string]string{
 		"westeurope":    "https://login.microsoftonline.com/ https://management.azure.com",

@@ -20,6 +20,7 @@ import (
 type attempt struct {
 	// intent tells different writes to one part apart.
 	intent     string
+	sent       bool
 	url        string
 	retryAfter time.Duration
 
@@ -91,8 +92,12 @@ func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send
 		hold.Until(ctx, refused.Reason)
 		return nil
 	}
-	// With nothing to wait for, the next look may come at once.
-	next := attempt{intent: intent, failures: last.failures, retryAfter: s.pool.config.PollInterval / 20}
+	next := attempt{intent: intent, sent: true, failures: last.failures}
+	if !last.sent {
+		// With nothing to wait for, the next look may come at once. If that
+		// look does not show the write, the runner spaces out the repeats.
+		next.retryAfter = s.pool.config.PollInterval / 20
+	}
 	switch {
 	case v == remove && IsAbsent(err):
 	case err != nil:
