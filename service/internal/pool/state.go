@@ -102,6 +102,14 @@ func (p *Pair) wasRetiredByOriginal() bool {
 
 // Unverified returns a reason unless both copies exist and match what they should be now.
 func (p *Pool) Unverified() *hold.Reason {
+	if p.Azure.Old == nil && p.Azure.Copy == nil {
+		return &hold.Reason{
+			Code: CodeInfrastructureMissing,
+			Message: "AzureMachinePool " + p.AzureName + " has gone from both groups, and nothing is left to copy it from. " +
+				"Create it in the new group, or delete the old MachinePool and abandon the steps retire and activate",
+			NeedsPerson: true,
+		}
+	}
 	reason := &hold.Reason{Code: CodeCopyUnverified, Message: "Waiting for the copies to match the old objects"}
 	for _, pair := range p.Pairs() {
 		if pair.Copy == nil || IsTerminating(pair.Copy) || !p.IsCurrent(pair) {
