@@ -11,6 +11,11 @@ release: ""
 #   tccp-cascade: true
 settings: {}
 
+# Set this for the migration chain if the API server has the admission plugin
+# OwnerReferencesPermissionEnforcement. It grants "delete" on all Secrets and
+# ConfigMaps, which that plugin demands of whoever changes their owners.
+ownerReferencesEnforced: false
+
 # Standby replicas take over when the leader's Lease expires.
 replicas: 1
 

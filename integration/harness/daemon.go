@@ -29,7 +29,10 @@ type DaemonOptions struct {
 	// Settings are further flags, without the dashes, as the chart takes them.
 	// Unless set here, the log level is debug and the poll interval 100ms.
 	Settings map[string]any
-	Env      []string
+	// Values are further values of the chart. Unless set here, ownerReferencesEnforced
+	// is true, as the API server has that admission plugin by default.
+	Values map[string]any
+	Env    []string
 	// Kubeconfig runs the daemon with that file instead of installing the chart.
 	Kubeconfig string
 	// NoWait returns as soon as the daemon listens, ready or not.
@@ -63,9 +66,10 @@ func (c *Cluster) StartDaemon(ctx context.Context, options DaemonOptions) (*Daem
 	name := "holdfast-" + rand.String(8)
 	d := &Daemon{LogFile: filepath.Join(c.Dir, name+".log"), cluster: c, options: options}
 	if options.Kubeconfig == "" {
+		values := map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings, "ownerReferencesEnforced": true}
+		maps.Copy(values, options.Values)
 		var err error
-		d.Installation, err = c.Install(ctx, name, map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings})
-		if err != nil {
+		if d.Installation, err = c.Install(ctx, name, values); err != nil {
 			return nil, err
 		}
 	} else {

@@ -1,7 +1,8 @@
 {{- /*
 Where the OwnerReferencesPermissionEnforcement admission plugin is on, changing
 an owner reference takes "delete" on the object, and a blocking one takes
-"update" on the owner's finalizers. The daemon deletes no dependent.
+"update" on the owner's finalizers. The daemon deletes no dependent, so it gets
+that verb only with ownerReferencesEnforced.
 */}}
 {{- define "holdfast.rules.migration" }}
 - apiGroups: [exp.cluster.x-k8s.io]
@@ -34,6 +35,6 @@ an owner reference takes "delete" on the object, and a blocking one takes
 {{- if not (regexMatch "^[a-z0-9][a-z0-9.-]*$" .) }}{{ fail (printf "migration-dependent-kinds: %q is not PLURAL.GROUP" .) }}{{ end }}
 - apiGroups: [{{ splitList "." . | rest | join "." | quote }}]
   resources: [{{ splitList "." . | first | quote }}]
-  verbs: [list, patch, delete]
+  verbs: [list, patch{{ if $.Values.ownerReferencesEnforced }}, delete{{ end }}]
 {{- end }}
 {{- end }}

@@ -89,10 +89,12 @@ func TestAnAccountMayDoOnlyWhatItsChainsNeed(t *testing.T) {
 		values string
 		want   []string
 	}{
-		"cleanup": {"chains={cleanup}", []string{"patch Rancher"}},
-		"bastion": {"chains={bastion}", []string{"patch Bastions", "read Secrets"}},
-		"tccp":    {"chains={tccp}", []string{"patch AWSClusters", "read Secrets"}},
-		"cascade": {"chains={tccp},settings.tccp-cascade=true", []string{"delete node pools", "patch AWSClusters", "read Secrets"}},
+		"cleanup":   {"chains={cleanup}", []string{"patch Rancher"}},
+		"bastion":   {"chains={bastion}", []string{"patch Bastions", "read Secrets"}},
+		"migration": {"chains={migration}", nil},
+		"enforced":  {"chains={migration},ownerReferencesEnforced=true", []string{"delete Secrets"}},
+		"tccp":      {"chains={tccp}", []string{"patch AWSClusters", "read Secrets"}},
+		"cascade":   {"chains={tccp},settings.tccp-cascade=true", []string{"delete node pools", "patch AWSClusters", "read Secrets"}},
 	} {
 		helm(e, "install", name, chart, "--skip-crds", "--set", tc.values)
 		e.Eventually(func() error {

@@ -17,8 +17,12 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// CodeDependentsUnknown holds while a kind that may depend on the pool cannot be listed.
-const CodeDependentsUnknown = "DependentsUnknown"
+const (
+	// CodeDependentsUnknown holds while a kind that may depend on the pool cannot be listed.
+	CodeDependentsUnknown = "DependentsUnknown"
+	// CodeOwnerChangeRefused holds while the API server does not let a dependent change its owner.
+	CodeOwnerChangeRefused = "OwnerChangeRefused"
+)
 
 // usualKinds are searched wherever they are served.
 var usualKinds = []schema.GroupVersionKind{
@@ -62,6 +66,14 @@ func (d Dependents) Move(ctx context.Context, p *Pool, moves Moves) error {
 	}
 	for _, obj := range found {
 		err := Patch(ctx, d.Client, obj, func() { obj.SetOwnerReferences(moves.apply(obj.GetOwnerReferences())) })
+		if apierrors.IsForbidden(err) {
+			err = &hold.Error{Reason: hold.Reason{
+				Code:        CodeOwnerChangeRefused,
+				Message:     fmt.Sprintf("A dependent cannot be given its new owner. If the API server enforces permissions on owner references, set the chart's ownerReferencesEnforced: %v", err),
+				Blockers:    []hold.Ref{hold.Object(obj.GetObjectKind().GroupVersionKind(), obj)},
+				NeedsPerson: true,
+			}}
+		}
 		if client.IgnoreNotFound(err) != nil {
 			return microerror.Mask(err)
 		}
