@@ -140,7 +140,11 @@ func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, log
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	for _, c := range controller.New(controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced}) {
+	chains, err := controller.New(controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced})
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	for _, c := range chains {
 		if err := runner.Add(c); err != nil {
 			return nil, microerror.Mask(err)
 		}

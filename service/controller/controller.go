@@ -2,6 +2,9 @@
 package controller
 
 import (
+	"fmt"
+
+	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,24 +36,21 @@ type definition struct {
 }
 
 var definitions = map[string]definition{
-	"tccp": tccpDefinition,
-
-	"bastion": bastionDefinition,
-
+	"tccp":      tccpDefinition,
+	"bastion":   bastionDefinition,
 	"migration": {build: newMigration},
 	"cleanup":   {build: newCleanup},
-
 	"gardenlet": {build: newGardenlet, secrets: gardenletSecrets},
 }
 
 // New builds the enabled chains, and the credential chain if one of them needs it.
-func New(c Config) []chain.Chain {
+func New(c Config) ([]chain.Chain, error) {
 	var chains []chain.Chain
 	var users []credential.User
 	for _, name := range c.Settings.Chains {
 		d, ok := definitions[name]
 		if !ok {
-			continue
+			return nil, microerror.Mask(fmt.Errorf("chain %q has no definition", name))
 		}
 		built := d.build(c)
 		chains = append(chains, built)
@@ -61,14 +61,16 @@ func New(c Config) []chain.Chain {
 	if len(users) > 0 {
 		chains = append(chains, newCredential(users))
 	}
-	return chains
+	return chains, nil
 }
 
 // Catalog builds every chain without clients, for commands that only describe them.
 func Catalog() []chain.Chain {
 	settings := flag.Defaults()
 	settings.Chains = flag.ChainNames
-	return New(Config{Settings: settings})
+	chains, err := New(Config{Settings: settings})
+	utilruntime.Must(err)
+	return chains
 }
 
 // NewScheme knows the types of every chain.

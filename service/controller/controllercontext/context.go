@@ -12,12 +12,9 @@ import (
 
 // Context is empty at the start of each pass. A chain's Setup fills its part.
 type Context struct {
-	TCCP *TCCP
-
-	Bastion *Bastion
-
+	TCCP      *TCCP
+	Bastion   *Bastion
 	Migration *Migration
-
 	Gardenlet Gardenlet
 }
 
