@@ -27,12 +27,16 @@ var chartOwned = []string{"namespace", "listen-address", "kubeconfig"}
 type row struct{ Name, Type, Default, Usage string }
 
 type property struct {
-	Type        string    `json:"type"`
+	Type        []string  `json:"type"`
 	Items       *property `json:"items,omitempty"`
 	Description string    `json:"description,omitempty"`
 }
 
-var jsonTypes = map[string]string{"string": "string", "duration": "string", "bool": "boolean", "int": "integer", "float64": "number", "stringSlice": "array"}
+// A number may be quoted. A switch may not, since templates take "false" for true.
+var jsonTypes = map[string][]string{
+	"string": {"string"}, "duration": {"string"}, "bool": {"boolean"},
+	"int": {"integer", "string"}, "float64": {"number", "string"}, "stringSlice": {"array"},
+}
 
 func main() {
 	flags := pflag.NewFlagSet("daemon", pflag.ContinueOnError)
@@ -42,7 +46,7 @@ func main() {
 	settings := map[string]property{}
 	flags.VisitAll(func(f *pflag.Flag) {
 		kind := f.Value.Type()
-		if jsonTypes[kind] == "" {
+		if jsonTypes[kind] == nil {
 			log.Fatalf("--%s has type %s, for which there is no schema", f.Name, kind)
 		}
 		rows = append(rows, row{f.Name, strings.NewReplacer("stringSlice", "list", "float64", "number").Replace(kind), strings.Trim(f.DefValue, "[]"), f.Usage})
@@ -51,8 +55,8 @@ func main() {
 			return
 		}
 		p := property{Type: jsonTypes[kind], Description: f.Usage}
-		if p.Type == "array" {
-			p.Items = &property{Type: "string"}
+		if kind == "stringSlice" {
+			p.Items = &property{Type: jsonTypes["string"]}
 		}
 		settings[f.Name] = p
 	})
