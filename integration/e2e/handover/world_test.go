@@ -1,0 +1,190 @@
+package handover_test
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/holdfast-operator/holdfast/integration/awssim"
+	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/lease"
+)
+
+var shared = &e2e.Shared{Options: harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}}
+
+func TestMain(m *testing.M) { e2e.Main(m, shared) }
+
+var (
+	creates       = sim.Action("cloudformation:CreateStack")
+	deletes       = sim.Action("cloudformation:DeleteStack")
+	volumeDeletes = sim.Action("ec2:DeleteVolume")
+)
+
+func newAWS(t *testing.T) *awssim.Sim {
+	aws := awssim.New(awssim.Config{OperationTime: 50 * time.Millisecond})
+	t.Cleanup(aws.Close)
+	return aws
+}
+
+// deployment is a process, and the name under which AWS logs its calls.
+type deployment struct {
+	*harness.Daemon
+	name, release string
+	aws           *awssim.Sim
+}
+
+// deploy starts a daemon for the release of e.
+func deploy(e *e2e.Env, aws *awssim.Sim, name string, settings map[string]any) deployment {
+	e.T.Helper()
+	all := tccp.Settings(aws.URL(name))
+	maps.Copy(all, settings)
+	return deployment{e.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Settings: all}), name, e.Release, aws}
+}
+
+// world is one cluster, with a namespace and an AWS account to itself.
+type world struct {
+	*e2e.Env
+	cluster      tccp.Cluster
+	site         tccp.Site
+	log          *sim.Log
+	object, head *unstructured.Unstructured
+	turns        []string
+}
+
+var accounts atomic.Int64
+
+func newWorld(t *testing.T, first deployment) *world {
+	e := shared.Env(t)
+	c := tccp.Cluster{ID: "h7k2q", Namespace: e.Namespace, Release: first.release, Account: fmt.Sprintf("%012d", accounts.Add(1))}
+	return &world{Env: e, cluster: c, site: c.In(first.aws), log: first.aws.Log(), object: c.AWSCluster(), head: c.ControlPlane("a"), turns: []string{first.name}}
+}
+
+func (w *world) apply() {
+	w.T.Helper()
+	w.Create(w.cluster.Secret(), w.head, w.object)
+}
+
+// build also leaves volumes, which one pass deletes with a call for each.
+func (w *world) build() *world {
+	w.T.Helper()
+	w.apply()
+	w.Ready(w.object, tccp.Chain)
+	for range 4 {
+		w.site.AddVolume("", w.site.Owned())
+	}
+	return w
+}
+
+func (w *world) remove() {
+	w.T.Helper()
+	w.Delete(w.object, w.head)
+}
+
+// removeSlowly begins the deletion, and returns with d's first write in flight and more to send.
+func (w *world) removeSlowly(d deployment) (land func()) {
+	w.T.Helper()
+	land = w.stall(d, volumeDeletes)
+	w.remove()
+	w.awaitCalls(1, sim.By(d.name), volumeDeletes)
+	return land
+}
+
+// stall keeps d's next such call in flight until land.
+func (w *world) stall(d deployment, match sim.Filter) (land func()) {
+	landed := make(chan struct{})
+	w.inject(sim.Fault{Times: 1, Before: func(sim.Call) { <-landed }}, sim.By(d.name), match)
+	land = sync.OnceFunc(func() { close(landed) })
+	w.T.Cleanup(land)
+	return land
+}
+
+func (w *world) inject(fault sim.Fault, filters ...sim.Filter) (lift func()) {
+	fault.Match = sim.All(sim.In(w.site.Scope()), sim.All(filters...))
+	return w.log.Inject(fault)
+}
+
+// label takes the value as JSON.
+func (w *world) label(key, value string) {
+	w.T.Helper()
+	w.Patch(w.object, `{"metadata":{"labels":{%q:%s}}}`, key, value)
+}
+
+func (w *world) moveTo(d deployment) {
+	w.T.Helper()
+	w.turns = append(w.turns, d.name)
+	w.label(lease.DefaultReleaseLabel, `"`+d.release+`"`)
+}
+
+// waits requires that d has seen the other's claim, and leaves AWS alone.
+func (w *world) waits(d deployment) {
+	w.T.Helper()
+	w.Event(w.object, chain.CodeAwaitingHandover)
+	w.Consistently(func() error { return w.silent(sim.By(d.name)) })
+}
+
+func (w *world) silent(filters ...sim.Filter) error {
+	if calls := w.calls(filters...); len(calls) > 0 {
+		return fmt.Errorf("%s sent %s", calls[0].Caller, calls[0].Action)
+	}
+	return nil
+}
+
+func (w *world) awaitClaim(want string) {
+	w.T.Helper()
+	w.Eventually(func() error {
+		w.Get(w.object)
+		if claim := w.object.GetAnnotations()[chain.OwnerAnnotation(tccp.Chain)]; claim != want {
+			return fmt.Errorf("want the claim %q, got %q", want, claim)
+		}
+		return nil
+	})
+}
+
+func (w *world) calls(filters ...sim.Filter) []sim.Call {
+	return w.log.Calls(sim.In(w.site.Scope()), sim.All(filters...))
+}
+
+func (w *world) callers(filters ...sim.Filter) (names []string) {
+	for _, call := range w.calls(filters...) {
+		names = append(names, call.Caller)
+	}
+	return names
+}
+
+func (w *world) awaitCalls(count int, filters ...sim.Filter) {
+	w.T.Helper()
+	w.Eventually(func() error {
+		if got := len(w.calls(filters...)); got < count {
+			return fmt.Errorf("want %d calls, got %d", count, got)
+		}
+		return nil
+	})
+}
+
+// finishes is the verdict on every case: the cluster goes, nothing is left,
+// d deleted the stack, once, and there never were two writers.
+func (w *world) finishes(d deployment) {
+	w.T.Helper()
+	w.Gone(w.object)
+	equal(w.T, nil, w.site.Remaining())
+	equal(w.T, []string{d.name}, w.callers(deletes))
+	e2e.Must(w.T, overlap(w.calls(sim.Writes), w.turns))
+}
+
+func equal[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
