@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/holdfast-operator/holdfast/integration/harness"
@@ -20,14 +22,15 @@ type act struct {
 	scene        scene
 }
 
+// Two acts share one simulated AWS.
+var awsScene = &tccpScene{}
+
 var acts = []act{
-	{"tccp", "an AWS control-plane stack", &tccpScene{}},
-
+	{"tccp", "an AWS control-plane stack", awsScene},
+	{"tccp", "the credentials are lost, and the way out leaves a record", &abandonScene{host: awsScene}},
 	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},
-
 	{"migration", "a machine pool changes API groups and keeps its nodes", &migrationScene{}},
 	{"cleanup", "a stranded finalizer goes, unless that invites a re-import", &cleanupScene{}},
-
 	{"gardenlet", "a Seed goes after its Shoots, and before its gardenlet", &gardenletScene{}},
 }
 
@@ -54,16 +57,14 @@ func run(ctx context.Context, acts []act, playground bool) (err error) {
 	for _, a := range acts {
 		crds = append(crds, a.scene.crds()...)
 	}
-	fmt.Println("Starting kube-apiserver, the simulated clouds and holdfast. Nothing leaves this machine.")
+	fmt.Println("Starting kube-apiserver, simulated clouds and holdfast, all on loopback.")
 	cluster, err := harness.StartCluster(harness.ClusterOptions{CRDs: crds, GarbageCollector: true})
 	if err != nil {
 		return err
 	}
-	s := &stage{Cluster: cluster}
+	s := &stage{Cluster: cluster, out: os.Stdout, cleanups: &cleanups{}}
 	defer func() {
-		for _, cleanup := range slices.Backward(s.cleanups) {
-			cleanup()
-		}
+		s.cleanups.run()
 		err = errors.Join(err, cluster.Stop())
 	}()
 
@@ -87,35 +88,59 @@ func run(ctx context.Context, acts []act, playground bool) (err error) {
 	if playground {
 		return play(ctx, s, acts, daemon)
 	}
-	for _, a := range acts {
-		s.heading(a.chain + ": " + a.title)
-		if _, err = a.scene.build(ctx, s); err == nil {
-			err = a.scene.tearDown(ctx, s)
+	err = perform(s, acts, func(i int, s *stage) error {
+		if _, err := acts[i].scene.build(ctx, s); err != nil {
+			return err
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", a.chain, err)
-		}
+		return acts[i].scene.tearDown(ctx, s)
+	})
+	if err == nil {
+		fmt.Println("\nOK: everything was torn down in order, and nothing is left without a record.")
 	}
-	fmt.Println("\nOK: everything was torn down in order, and nothing is left.")
-	return nil
+	return err
+}
+
+// perform runs the acts side by side, since they mostly wait, and tells them one after another.
+func perform(s *stage, acts []act, scene func(i int, s *stage) error) error {
+	told, failures := make([]bytes.Buffer, len(acts)), make([]error, len(acts))
+	running := make([]sync.WaitGroup, len(acts))
+	for i, a := range acts {
+		own := *s
+		if i > 0 {
+			own.out = &told[i]
+		}
+		running[i].Go(func() {
+			own.heading(a.chain + ": " + a.title)
+			if err := scene(i, &own); err != nil {
+				failures[i] = fmt.Errorf("%s: %w", a.chain, err)
+			}
+		})
+	}
+	for i := range acts {
+		running[i].Wait()
+		fmt.Fprint(s.out, &told[i])
+	}
+	return errors.Join(failures...)
 }
 
 func play(ctx context.Context, s *stage, acts []act, daemon *harness.Daemon) error {
-	var suggestions []string
-	for _, a := range acts {
-		s.heading(a.chain + ": " + a.title)
-		commands, err := a.scene.build(ctx, s)
-		if err != nil {
-			return fmt.Errorf("%s: %w", a.chain, err)
-		}
-		suggestions = append(append(suggestions, "", "# "+a.chain), commands...)
+	suggestions := make([][]string, len(acts))
+	err := perform(s, acts, func(i int, s *stage) (err error) {
+		suggestions[i], err = acts[i].scene.build(ctx, s)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 
 	s.heading("The playground runs until you press Ctrl-C. In another terminal:")
 	s.say("export KUBECONFIG=%s", s.Kubeconfig)
 	s.say(`export PATH="%s:%s:%s:$PATH"`, harness.Path("bin"), harness.Path(".tools", "env", "bin"), harness.Path(".tools", "bin"))
-	for _, line := range suggestions {
-		s.say("%s", line)
+	for i, a := range acts {
+		s.say("\n   # %s: %s", a.chain, a.title)
+		for _, command := range suggestions[i] {
+			s.say("%s", command)
+		}
 	}
 	s.say("\n   Log: %s\n   Metrics: http://%s/metrics", daemon.LogFile, daemon.Address)
 	<-ctx.Done()

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,27 +28,64 @@ type scene interface {
 	tearDown(ctx context.Context, s *stage) error
 }
 
-// stage is what the scenes share.
+// stage is what the scenes share, and where one of them tells its story.
 type stage struct {
 	*harness.Cluster
-	cleanups []func()
+	out      io.Writer
+	cleanups *cleanups
+}
+
+type cleanups struct {
+	mu    sync.Mutex
+	funcs []func()
+}
+
+func (c *cleanups) run() {
+	for _, f := range slices.Backward(c.funcs) {
+		f()
+	}
 }
 
 // onExit runs f when the program ends, after the daemon has stopped.
-func (s *stage) onExit(f func()) { s.cleanups = append(s.cleanups, f) }
+func (s *stage) onExit(f func()) {
+	s.cleanups.mu.Lock()
+	defer s.cleanups.mu.Unlock()
+	s.cleanups.funcs = append(s.cleanups.funcs, f)
+}
 
-func (s *stage) heading(title string) { fmt.Printf("\n== %s\n", title) }
+func (s *stage) heading(title string) { fmt.Fprintf(s.out, "\n== %s\n", title) }
 
-func (s *stage) say(format string, args ...any) { fmt.Printf("   "+format+"\n", args...) }
+func (s *stage) say(format string, args ...any) { fmt.Fprintf(s.out, "   "+format+"\n", args...) }
 
-// holdfast runs the command line and shows what it printed.
-func (s *stage) holdfast(ctx context.Context, args ...string) error {
-	output, err := s.Run(ctx, "holdfast", args...)
-	fmt.Printf("\n   $ holdfast %s\n", strings.Join(args, " "))
-	for line := range strings.Lines(output.Stdout) {
-		fmt.Print("   ", line)
+// sayWrapped fits words into 80 columns, and ends each line but the last with more.
+func (s *stage) sayWrapped(words []string, more string) {
+	line := words[0]
+	for _, word := range words[1:] {
+		if len("   "+line+" "+word+more) > 80 {
+			s.say("%s", line+more)
+			line = " "
+		}
+		line += " " + word
 	}
-	fmt.Println()
+	s.say("%s", line)
+}
+
+// show runs a command and shows what it printed.
+func (s *stage) show(ctx context.Context, program string, args ...string) error {
+	output, err := s.Run(ctx, program, args...)
+	typed := []string{"$", program}
+	for _, arg := range args {
+		if strings.Contains(arg, " ") {
+			arg = "'" + arg + "'"
+		}
+		typed = append(typed, arg)
+	}
+	fmt.Fprintln(s.out)
+	s.sayWrapped(typed, ` \`)
+	for line := range strings.Lines(output.Stdout) {
+		fmt.Fprint(s.out, "   ", line)
+	}
+	fmt.Fprintln(s.out)
 	return err
 }
 
@@ -64,7 +103,7 @@ func (s *stage) listEvents(ctx context.Context, obj client.Object, last string) 
 		if !slices.Contains(reasons, last) {
 			return fmt.Errorf("no %s event among %q", last, reasons)
 		}
-		s.say("events: %s", strings.Join(reasons, ", "))
+		s.sayWrapped(strings.Fields("events: "+strings.Join(reasons, ", ")), "")
 		return nil
 	})
 }

@@ -31,7 +31,7 @@ type tccpScene struct {
 func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
 
 func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
-	t.aws = awssim.New(awssim.Config{OperationTime: 400 * time.Millisecond})
+	t.aws = awssim.New(awssim.Config{OperationTime: 200 * time.Millisecond})
 	s.onExit(t.aws.Close)
 	t.site = demoCluster.In(t.aws)
 	daemon.Chains = append(daemon.Chains, tccp.Chain)
@@ -66,18 +66,18 @@ func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 }
 
 func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
-	target := []string{"-n", demoCluster.Namespace, "awscluster/" + demoCluster.ID}
-	if err := errors.Join(s.holdfast(ctx, append([]string{"plan"}, target...)...), s.Client.Delete(ctx, t.cluster)); err != nil {
+	target := "awscluster/" + demoCluster.ID
+	if err := errors.Join(s.show(ctx, "holdfast", "plan", "-n", demoCluster.Namespace, target), s.Client.Delete(ctx, t.cluster)); err != nil {
 		return err
 	}
 	s.say("Requested the cluster's deletion. Its node pools hold it:")
 	_, err := s.AwaitStatus(ctx, t.cluster, tccp.Chain, "held by two pools", func(status chain.Status) bool {
 		return status.Hold != nil && status.Hold.Code == "NodesRemain" && status.Hold.BlockerCount == len(t.pools)
 	})
-	if err := errors.Join(err, s.holdfast(ctx, append([]string{"explain"}, target...)...)); err != nil {
+	if err := errors.Join(err, s.show(ctx, "holdfast", "explain", "-n", demoCluster.Namespace, target)); err != nil {
 		return err
 	}
-	if early := t.aws.Log().Calls(sim.Destructive); len(early) > 0 {
+	if early := t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive); len(early) > 0 {
 		return fmt.Errorf("%s was sent while node pools existed", early[0].Action)
 	}
 
@@ -91,7 +91,7 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 		return err
 	}
 	var actions []string
-	for _, call := range t.aws.Log().Calls(sim.Destructive, sim.Applied) {
+	for _, call := range t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive, sim.Applied) {
 		if !slices.Contains(actions, call.Action) {
 			actions = append(actions, call.Action)
 			s.say("  %s", call.Action)
