@@ -29,8 +29,7 @@ type DaemonOptions struct {
 	// Settings are further flags, without the dashes, as the chart takes them.
 	// Unless set here, the log level is debug and the poll interval 100ms.
 	Settings map[string]any
-	// Values are further values of the chart. Unless set here, ownerReferencesEnforced
-	// is true, as the API server has that admission plugin by default.
+	// Values are further values of the chart.
 	Values map[string]any
 	Env    []string
 	// Kubeconfig runs the daemon with that file instead of installing the chart.
@@ -66,7 +65,7 @@ func (c *Cluster) StartDaemon(ctx context.Context, options DaemonOptions) (*Daem
 	name := "holdfast-" + rand.String(8)
 	d := &Daemon{LogFile: filepath.Join(c.Dir, name+".log"), cluster: c, options: options}
 	if options.Kubeconfig == "" {
-		values := map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings, "ownerReferencesEnforced": true}
+		values := map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings}
 		maps.Copy(values, options.Values)
 		var err error
 		if d.Installation, err = c.Install(ctx, name, values); err != nil {

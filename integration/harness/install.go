@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,9 +30,12 @@ type Installation struct {
 }
 
 // Install runs `helm install` with the given values. No kubelet starts the pod,
-// so the caller runs the binary in its place.
+// so the caller runs the binary in its place. Unless it is given,
+// ownerReferencesEnforced is true, as the API server has that admission plugin.
 func (c *Cluster) Install(ctx context.Context, name string, values map[string]any) (Installation, error) {
-	encoded, err := json.Marshal(values)
+	all := map[string]any{"ownerReferencesEnforced": true}
+	maps.Copy(all, values)
+	encoded, err := json.Marshal(all)
 	if err != nil {
 		return Installation{}, err
 	}
