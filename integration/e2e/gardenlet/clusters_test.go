@@ -59,7 +59,7 @@ func proxyTo(e *e2e.Env, see func(*http.Response)) string {
 
 func TestClusters(t *testing.T) {
 	registry := newRegistry(t)
-	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": registry.host, "gardenlet-request-timeout": harness.Patience.String()})
+	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": []string{registry.host}, "gardenlet-request-timeout": harness.Patience.String()})
 
 	s.run("a cluster that is down, refuses us or is another one is never taken for empty", func(w *world) {
 		w.install()
