@@ -206,7 +206,7 @@ func TestBehindItsOwnPause(t *testing.T) {
 }
 
 func TestAKindThatCannotBeListedHoldsBeforeAnythingIsRetired(t *testing.T) {
-	e := newEnv(t, map[string]any{"migration-dependent-kinds": "typos.example.com"})
+	e := newEnv(t, map[string]any{"migration-dependent-kinds": []string{"typos.example.com"}})
 	w := migration.New(e.Namespace, "pool")
 	e.seed(w)
 	finalizers := w.OldAzure.GetFinalizers()
