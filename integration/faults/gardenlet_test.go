@@ -63,7 +63,15 @@ var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupent
 					things.addObjects(ctx, w.SeedCluster.Client, secret("default", "gardenlet-kubeconfig")))
 			},
 			dependents: func(ctx context.Context, call sim.Call) ([]string, error) {
+				var revisions corev1.SecretList
+				if err := w.SeedCluster.Client.List(ctx, &revisions, client.InNamespace("garden"), client.MatchingLabels{"owner": "helm"}); err != nil {
+					return nil, err
+				}
 				switch {
+				case len(revisions.Items) == 0:
+					return existing(ctx, r.Client, w.Seed()) // without a release, no gardenlet serves the Shoot
+				case len(revisions.Items) > 1 && strings.HasPrefix(call.Target, "sh.helm.release.") && !r.deleteRequested.Load():
+					return nil, nil // an installation prunes the record of a repeated failure
 				case strings.Contains(call.Target, "bootstrap"):
 					return nil, nil // spent as soon as the gardenlet has its certificate
 				case call.Scope == "seeds.core.gardener.cloud", !strings.Contains(call.Action, "DELETE"):

@@ -34,8 +34,11 @@ var (
 
 var scenarios = []*scenario{tccpScenario, bastionScenario, migrationScenario, cleanupScenario, gardenletScenario}
 
-// pinned are runs that once found a fault. Every sample has them.
-var pinned = []string{}
+// pinned are runs that have failed before. Every sample has them.
+var pinned = []string{
+	"gardenlet/fail@create.seed:PATCH-serviceaccounts.1",
+	"gardenlet/delete@create.garden:POST-secrets.2",
+}
 
 // management is also the garden.
 var management = &e2e.Shared{Options: harness.ClusterOptions{
