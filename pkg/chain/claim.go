@@ -70,7 +70,7 @@ func (l *loop) findStrayClaims(ctx context.Context) {
 	}
 	// It fails only when the chain stops.
 	_ = wait.PollUntilContextCancel(ctx, l.discoveryInterval(true), true, func(ctx context.Context) (bool, error) {
-		err := l.eachListed(ctx, l.client, newMetadata(l.gvk), []client.ListOption{client.Limit(pageSize)}, func(obj client.Object) {
+		err := l.eachLive(ctx, newMetadata(l.gvk), &client.ListOptions{}, func(obj client.Object) {
 			if key := client.ObjectKeyFromObject(obj); l.hasClaimed(obj) && l.cached(key) == nil {
 				l.queue.Add(reconcile.Request{NamespacedName: key})
 			}

@@ -7,10 +7,8 @@ import (
 	"strconv"
 
 	"github.com/giantswarm/microerror"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -79,13 +77,29 @@ func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, erro
 	return nil, microerror.Mask(passFrom(ctx).confirmIdentity(ctx))
 }
 
+// AnyDependent is Dependents for a step that needs no names. It returns at
+// least one if there is any, without copying thousands out of the cache.
+func AnyDependent(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
+	found, err := listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
+		return p.listCached(ctx, d, key, client.Limit(1))
+	})
+	if err != nil || len(found) > 0 {
+		return found, microerror.Mask(err)
+	}
+	return Dependents(ctx, kinds...)
+}
+
 // CachedDependents returns what the cache holds. It must never decide that a deletion may go on.
 func CachedDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) (found []client.Object, err error) {
-		options := []client.ListOption{client.MatchingFields{keyIndex: key}}
-		err = p.eachListed(ctx, p.dependents[d], newObject(d.Object, p.kinds.dependents[d]), options, func(obj client.Object) { found = append(found, obj) })
-		return found, microerror.Mask(err)
+	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
+		return p.listCached(ctx, d, key)
 	})
+}
+
+func (l *loop) listCached(ctx context.Context, d *Dependent, key string, options ...client.ListOption) (found []client.Object, err error) {
+	options = append(options, client.MatchingFields{keyIndex: key})
+	_, err = l.eachOfPage(ctx, l.dependents[d], newObject(d.Object, l.kinds.dependents[d]), options, func(obj client.Object) { found = append(found, obj) })
+	return found, microerror.Mask(err)
 }
 
 // LiveDependents returns what the API server holds.
@@ -118,10 +132,7 @@ func Refs(objects []client.Object) []hold.Ref {
 	return refs
 }
 
-const (
-	keyIndex = "holdfast.key"
-	pageSize = 500
-)
+const keyIndex = "holdfast.key"
 
 func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass, *Dependent, string) ([]client.Object, error)) ([]client.Object, error) {
 	p := passFrom(ctx)
@@ -148,27 +159,6 @@ func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass, *D
 		found = append(found, objects...)
 	}
 	return found, nil
-}
-
-// eachListed follows pages if the options set a limit.
-func (l *loop) eachListed(ctx context.Context, reader client.Reader, prototype client.Object, options []client.ListOption, visit func(client.Object)) error {
-	page := (&client.ListOptions{}).ApplyOptions(options)
-	for {
-		list, err := newList(l.manager.GetScheme(), prototype)
-		if err != nil {
-			return microerror.Mask(err)
-		}
-		if err := reader.List(ctx, list, page); err != nil {
-			return microerror.Mask(err)
-		}
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			visit(item.(client.Object))
-			return nil
-		})
-		if page.Continue = list.GetContinue(); err != nil || page.Limit == 0 || page.Continue == "" {
-			return microerror.Mask(err)
-		}
-	}
 }
 
 func (d *Dependent) ownerKey(owner metav1.Object) string {
@@ -214,7 +204,7 @@ func (l *loop) watchDependent(position int, d *Dependent) (source.Source, error)
 			}
 			options := []client.ListOption{client.MatchingFields{ownerIndex: key}, client.UnsafeDisableDeepCopy}
 			// A synced cache fails only once the chain is stopping.
-			_ = l.eachListed(ctx, l.owners, newMetadata(l.gvk), options, func(owner client.Object) {
+			_, _ = l.eachOfPage(ctx, l.owners, newMetadata(l.gvk), options, func(owner client.Object) {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(owner)})
 			})
 		}

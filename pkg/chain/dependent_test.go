@@ -193,3 +193,22 @@ func TestADependentThatLeavesByAnAnnotationWakesItsOwner(t *testing.T) {
 	w.annotate(part, "owner", "two")
 	w.Gone(obj)
 }
+
+func TestALiveListFollowsPagesAndAnyDependentStopsAtOne(t *testing.T) {
+	w := newWorld(t)
+	parts := chain.ByLabel(widget.Empty("Part"), widget.Label)
+	for i := range 501 {
+		w.Create(widget.NewPart(w.Namespace, fmt.Sprint("part", i), "one"))
+	}
+	c := chainOf(widget.Step{Called: "count", Create: func(ctx context.Context, _ *object) error {
+		live, liveErr := chain.LiveDependents(ctx, parts)
+		some, err := chain.AnyDependent(ctx, parts)
+		w.steps.add(fmt.Sprint(len(live), len(some)))
+		return errors.Join(liveErr, err)
+	}})
+	c.Dependents = []*chain.Dependent{parts}
+	w.start(c)
+	w.readyWidget("one")
+	w.readyWidget("childless")
+	equal(t, "live and any", []string{"501 1", "0 0"}, w.steps.read())
+}

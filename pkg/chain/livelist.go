@@ -66,8 +66,7 @@ func (l *loop) sendLists(scope listScope) {
 		ctx, cancel := context.WithTimeout(l.lifetime, l.config.PassTimeout)
 		d := scope.dependent
 		list.err = recovering(func() error {
-			options := []client.ListOption{widen(list.asked), client.Limit(pageSize)}
-			return l.eachListed(ctx, l.client, newObject(d.Object, l.kinds.dependents[d]), options, func(obj client.Object) {
+			return l.eachLive(ctx, newObject(d.Object, l.kinds.dependents[d]), widen(list.asked), func(obj client.Object) {
 				for _, key := range slices.Compact(slices.Sorted(slices.Values(d.Keys(obj)))) {
 					if found, asked := list.byKey[key]; asked {
 						list.byKey[key] = append(found, obj)

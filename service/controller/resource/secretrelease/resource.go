@@ -29,13 +29,14 @@ func (*Resource) Name() string { return "users" }
 
 // EnsureCreated releases a live Secret once its last user has gone.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	_, err := r.releaseUnused(ctx, obj)
+	// Each change to any user comes through here, and one Secret may have thousands.
+	_, err := r.releaseUnused(ctx, obj, chain.AnyDependent)
 	return microerror.Mask(err)
 }
 
 // EnsureDeleted holds a terminating Secret until its last user has gone.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	remaining, err := r.releaseUnused(ctx, obj)
+	remaining, err := r.releaseUnused(ctx, obj, chain.Dependents)
 	if err != nil || len(remaining) == 0 {
 		return microerror.Mask(err)
 	}
@@ -54,28 +55,30 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error)
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	remaining, _, err := r.findUsers(ctx, secret)
+	remaining, _, err := r.findUsers(ctx, secret, chain.Dependents)
 	return chain.Plan{Blockers: remaining}, microerror.Mask(err)
 }
 
-func (r *Resource) releaseUnused(ctx context.Context, obj any) ([]hold.Ref, error) {
+type finder func(context.Context, ...*chain.Dependent) ([]client.Object, error)
+
+func (r *Resource) releaseUnused(ctx context.Context, obj any, find finder) ([]hold.Ref, error) {
 	secret, err := key.As[client.Object](obj)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	remaining, doneChains, err := r.findUsers(ctx, secret)
+	remaining, doneChains, err := r.findUsers(ctx, secret, find)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
 	return remaining, microerror.Mask(chain.Patch(ctx, func() { credential.Unmark(secret, doneChains) }))
 }
 
-func (r *Resource) findUsers(ctx context.Context, secret client.Object) (remaining []hold.Ref, doneChains []string, err error) {
+func (r *Resource) findUsers(ctx context.Context, secret client.Object, find finder) (remaining []hold.Ref, doneChains []string, err error) {
 	for _, user := range r.users {
 		if !user.HasMarked(secret) {
 			continue
 		}
-		objects, err := chain.Dependents(ctx, user.Dependent)
+		objects, err := find(ctx, user.Dependent)
 		if err != nil {
 			return nil, nil, microerror.Mask(err)
 		}
