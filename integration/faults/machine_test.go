@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -119,7 +121,15 @@ func (m *machine) create(t *rapid.T) {
 func (m *machine) delete(t *rapid.T) {
 	skipIf(t, !m.exists || m.deleted)
 	m.frozen.Store(m.paused)
-	must(t, m.Client.Delete(m.ctx, m.widget()))
+	// Without the precondition, the API server may remove a Widget whose finalizer arrives during
+	// the request. The runner outwaits that for a poll interval, which here is too short to be sure of.
+	must(t, retry.RetryOnConflict(wait.Backoff{Steps: 100}, func() error {
+		live := m.widget()
+		if err := m.Refresh(m.ctx, live); err != nil {
+			return err
+		}
+		return m.Client.Delete(m.ctx, live, client.Preconditions{ResourceVersion: new(live.GetResourceVersion())})
+	}))
 	m.deleted = true
 }
 

@@ -113,5 +113,5 @@ func TestEachPassHasItsOwnCacheKey(t *testing.T) {
 	obj := w.readyWidget("one")
 	w.Delete(obj)
 	w.Gone(obj)
-	equal(t, "keys", []string{"widget-1", "widget-1", "widget-2"}, w.steps.read())
+	equal(t, "keys", []string{"widget-2", "widget-2", "widget-3"}, w.steps.read())
 }

@@ -26,6 +26,7 @@ type pass struct {
 	uid      types.UID
 	obj      client.Object
 	deleting bool
+	readAt   time.Time
 	term     lease.Term
 	tracked  *tracked
 
@@ -58,7 +59,7 @@ func (p *pass) into(ctx context.Context) context.Context {
 
 // newPass takes the term before it reads, so that what it read holds for that term.
 func (l *loop) newPass(ctx context.Context, key types.NamespacedName) (*pass, error) {
-	p := &pass{loop: l, key: key, obj: newObject(l.chain.For, l.gvk)}
+	p := &pass{loop: l, key: key, readAt: time.Now(), obj: newObject(l.chain.For, l.gvk)}
 	if l.config.Lease != nil {
 		p.term, _ = l.config.Lease.Term()
 	}
@@ -81,6 +82,9 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 
 	held := p.ownWrite(p.begin(ctx))
 	if held == nil {
+		if unproven := p.finalizerUnprovenFor(); unproven > 0 {
+			return unproven, nil
+		}
 		held = p.takeSteps(ctx)
 		if !held.isInterruption() {
 			held = p.report(ctx, held)
@@ -134,7 +138,22 @@ func (p *pass) begin(ctx context.Context) error {
 		return nil
 	}
 	p.config.Logger.Debug(ctx, "claiming the object")
-	return microerror.Mask(p.writeMetadata(ctx, finalizers, edits))
+	err := p.writeMetadata(ctx, finalizers, edits)
+	if finalizers != nil {
+		p.tracked.finalizedAt = time.Now() // even after an error, since only the reply may have been lost
+	}
+	return microerror.Mask(err)
+}
+
+// finalizerUnprovenFor makes a new finalizer count only once a later read has
+// found the object still there. The API server lets a delete that it has already
+// begun remove the object in spite of it (kubernetes/kubernetes#77988).
+func (p *pass) finalizerUnprovenFor() time.Duration {
+	if p.deleting {
+		return 0
+	}
+	trial := min(p.config.PollInterval, 5*time.Second)
+	return min(trial-p.readAt.Sub(p.tracked.finalizedAt), trial)
 }
 
 func (p *pass) report(ctx context.Context, held *halt) *halt {

@@ -31,14 +31,14 @@ func TestStepsRunInOrderOnceEachWay(t *testing.T) {
 			w.Delete(obj)
 			w.Gone(obj)
 			w.Consistently(func() error {
-				if requests := w.requests.read(); len(requests) > 5 {
+				if requests := w.requests.read(); len(requests) > 6 {
 					return fmt.Errorf("the runner woke itself: %q", requests)
 				}
 				return nil
 			})
 
 			equal(t, "steps", append([]string{"create setup", "create a", "create b", "delete setup"}, deletes...), w.steps.read())
-			equal(t, "requests", []string{"GET", "PATCH", "PATCH", "GET", "PATCH"}, w.requests.read())
+			equal(t, "requests", []string{"GET", "PATCH", "GET", "PATCH", "GET", "PATCH"}, w.requests.read())
 		})
 	}
 }
@@ -250,7 +250,7 @@ func TestTheLogFollowsEveryStepAndHold(t *testing.T) {
 	for _, line := range w.logs.read() {
 		var entry struct{ Controller, Object, Resource, Loop, Level, Message string }
 		equal(t, "decoding "+line, nil, json.Unmarshal([]byte(line), &entry))
-		if entry.Controller == name && entry.Object == w.Namespace+"/one" && entry.Loop == "2" {
+		if entry.Controller == name && entry.Object == w.Namespace+"/one" && entry.Loop == "3" {
 			got = append(got, entry.Level+"|"+entry.Resource+"|"+entry.Message)
 		}
 	}

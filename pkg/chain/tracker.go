@@ -20,10 +20,12 @@ type tracker struct {
 
 type tracked struct {
 	uid types.UID
-	// Only passes touch these two, one at a time. events are those of the last pass.
+	// Only passes touch these three, one at a time. events are those of the last pass.
 	events map[string]bool
 	// unsavedSince is set while a hold is known but not yet on the object.
 	unsavedSince time.Time
+	// finalizedAt is when the finalizer was added.
+	finalizedAt time.Time
 
 	// The rest is guarded by the tracker's lock.
 	hold          *Hold
