@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
@@ -22,20 +23,21 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
-// countRequests asks the API server itself how many requests with the given
-// verbs it has served for the given resources.
-func countRequests(ctx context.Context, cluster *harness.Cluster, resources, verbs []string) (int, error) {
+// tally is what the API server itself says it has done so far.
+type tally map[string]*dto.MetricFamily
+
+func readTally(ctx context.Context, cluster *harness.Cluster) (tally, error) {
 	text, err := discovery.NewDiscoveryClientForConfigOrDie(cluster.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
-	if err != nil {
-		return 0, err
-	}
+	return parser.TextToMetricFamilies(bytes.NewReader(text))
+}
+
+func (t tally) requests(resources []string, verbs ...string) int {
 	total := 0.0
-	for _, series := range families["apiserver_request_total"].GetMetric() {
+	for _, series := range t["apiserver_request_total"].GetMetric() {
 		labels := map[string]string{}
 		for _, label := range series.GetLabel() {
 			labels[label.GetName()] = label.GetValue()
@@ -44,7 +46,14 @@ func countRequests(ctx context.Context, cluster *harness.Cluster, resources, ver
 			total += series.GetCounter().GetValue()
 		}
 	}
-	return int(total), nil
+	return int(total)
+}
+
+func (t tally) cpuSeconds() (total float64) {
+	for _, series := range t["process_cpu_seconds_total"].GetMetric() {
+		total += series.GetCounter().GetValue()
+	}
+	return total
 }
 
 // census follows the objects of one resource by watch, so that waiting for them adds no requests.

@@ -69,9 +69,9 @@ func (b *bench) idle(ctx context.Context) error {
 		time.Sleep(5 * time.Second) // for the last events to be sent
 
 		count := func() (writes, cloudWrites, passes int, err error) {
-			writes, writeErr := countRequests(ctx, f.Cluster, []string{"awsclusters", "awsmachinedeployments", "secrets", "events"}, []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"})
-			passes, readErr := countRequests(ctx, f.Cluster, []string{"awsclusters"}, []string{"GET"})
-			return writes, len(f.aws.Log().Calls(sim.Writes)), passes, errors.Join(writeErr, readErr)
+			t, err := readTally(ctx, f.Cluster)
+			writes = t.requests([]string{"awsclusters", "awsmachinedeployments", "secrets", "events"}, "POST", "PUT", "PATCH", "APPLY", "DELETE")
+			return writes, len(f.aws.Log().Calls(sim.Writes)), t.requests([]string{"awsclusters"}, "GET"), err
 		}
 		writesBefore, cloudBefore, passesBefore, errBefore := count()
 		time.Sleep(25 * time.Second)

@@ -19,6 +19,7 @@ type result struct {
 	time     time.Duration
 	finished bool
 	requests float64
+	cost     string
 }
 
 func (r result) String() string {
@@ -51,7 +52,7 @@ func (b *bench) race(ctx context.Context, parents map[string]string, trees bool,
 			var r result
 			r, err = runHeat(ctx, cluster, contender, parents, trees, run)
 			rounds[contender] = append(rounds[contender], r)
-			fmt.Printf("  %-12s %s\n", contender, r)
+			fmt.Printf("  %-12s %-10s %s\n", contender, r, r.cost)
 		}
 	}
 	medians := map[string]result{}
@@ -78,10 +79,7 @@ func runHeat(ctx context.Context, cluster *harness.Cluster, contender string, pa
 // deleteAll times from the first delete request to the last object gone.
 func deleteAll(limit time.Duration) measure {
 	return func(ctx context.Context, h *heat) (result, error) {
-		count := func() (int, error) {
-			return countRequests(ctx, h.Cluster, []string{"widgets"}, []string{"GET", "LIST", "PATCH", "PUT", "APPLY"})
-		}
-		before, err := count()
+		before, err := readTally(ctx, h.Cluster)
 		if err != nil {
 			return result{}, err
 		}
@@ -93,8 +91,15 @@ func deleteAll(limit time.Duration) measure {
 		if !finished {
 			return result{time: limit}, nil
 		}
-		after, err := count()
-		return result{time: last.Sub(start), finished: true, requests: float64(after-before) / float64(len(h.parents))}, err
+		after, err := readTally(ctx, h.Cluster)
+		made := func(verbs ...string) int {
+			return after.requests([]string{"widgets"}, verbs...) - before.requests([]string{"widgets"}, verbs...)
+		}
+		gets, lists, writes := made("GET"), made("LIST"), made("PATCH", "PUT", "APPLY")
+		return result{
+			time: last.Sub(start), finished: true, requests: float64(gets+lists+writes) / float64(len(h.parents)),
+			cost: fmt.Sprintf("%d gets, %d lists, %d writes; %.1fs of API server CPU", gets, lists, writes, after.cpuSeconds()-before.cpuSeconds()),
+		}, err
 	}
 }
 

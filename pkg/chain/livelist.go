@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,9 +20,18 @@ import (
 // therefore as fresh as that of a list of its own.
 type liveLists struct {
 	mu sync.Mutex
-	// next has an entry while a list of that scope is in flight. It is nil until someone waits.
-	next map[listScope]*sharedList
+	// senders has an entry for each scope that is being listed.
+	senders map[listScope]*listSender
 }
+
+type listSender struct {
+	// next is nil until someone waits.
+	next *sharedList
+	// crowded ends the rest between two lists.
+	crowded chan struct{}
+}
+
+const longestRest = 500 * time.Millisecond
 
 type listScope struct {
 	dependent *Dependent
@@ -38,16 +48,21 @@ type sharedList struct {
 func (l *loop) listLive(ctx context.Context, d *Dependent, key string, options *client.ListOptions) ([]client.Object, error) {
 	scope := listScope{d, options.Namespace}
 	l.lists.mu.Lock()
-	list, inFlight := l.lists.next[scope]
-	if list == nil {
-		list = &sharedList{byKey: map[string][]client.Object{}, done: make(chan struct{})}
-		l.lists.next[scope] = list
+	sender, running := l.lists.senders[scope]
+	if !running {
+		sender = &listSender{crowded: make(chan struct{}, 1)}
+		l.lists.senders[scope] = sender
+		go l.sendLists(scope, sender)
 	}
+	if sender.next == nil {
+		sender.next = &sharedList{byKey: map[string][]client.Object{}, done: make(chan struct{})}
+	}
+	list := sender.next
 	list.asked, list.byKey[key] = append(list.asked, options), nil
-	l.lists.mu.Unlock()
-	if !inFlight {
-		go l.sendLists(scope)
+	if len(list.asked) == max(1, l.config.Workers*3/4) {
+		sender.crowded <- struct{}{} // once for each list, and take empties it
 	}
+	l.lists.mu.Unlock()
 
 	select {
 	case <-ctx.Done():
@@ -61,8 +76,11 @@ func (l *loop) listLive(ctx context.Context, d *Dependent, key string, options *
 	return found, microerror.Mask(list.err)
 }
 
-func (l *loop) sendLists(scope listScope) {
+// sendLists rests for twice as long as a list took, unless most workers are
+// waiting. Sent back to back, lists would take the API server from the other requests.
+func (l *loop) sendLists(scope listScope, sender *listSender) {
 	for list := l.lists.take(scope); list != nil; list = l.lists.take(scope) {
+		start := time.Now()
 		ctx, cancel := context.WithTimeout(l.lifetime, l.config.PassTimeout)
 		d := scope.dependent
 		list.err = recovering(func() error {
@@ -76,15 +94,25 @@ func (l *loop) sendLists(scope listScope) {
 		})
 		cancel()
 		close(list.done)
+
+		select {
+		case <-sender.crowded:
+		case <-time.After(min(2*time.Since(start), longestRest)):
+		}
 	}
 }
 
 func (s *liveLists) take(scope listScope) *sharedList {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list := s.next[scope]
-	if s.next[scope] = nil; list == nil {
-		delete(s.next, scope)
+	sender := s.senders[scope]
+	select {
+	case <-sender.crowded:
+	default:
+	}
+	list := sender.next
+	if sender.next = nil; list == nil {
+		delete(s.senders, scope)
 	}
 	return list
 }

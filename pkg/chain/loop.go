@@ -51,7 +51,7 @@ func newLoop(ctx context.Context, s *supervisor, kinds servedKinds) *loop {
 		kindMissed: make(chan struct{}, 1),
 		dependents: map[*Dependent]cache.Cache{},
 		objects:    newTracker(ctx),
-		lists:      liveLists{next: map[listScope]*sharedList{}},
+		lists:      liveLists{senders: map[listScope]*listSender{}},
 		failures:   workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](s.config.PollInterval, longest),
 		conflicts:  workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](time.Millisecond, longest),
 	}
