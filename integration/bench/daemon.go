@@ -66,7 +66,16 @@ func (b *bench) idle(ctx context.Context) error {
 		if err := f.awaitStatuses(ctx, 500, func(s chain.Status) bool { return s.Phase == chain.PhaseDeleting }); err != nil {
 			return err
 		}
-		time.Sleep(5 * time.Second) // for the last events to be sent
+		// Events are sent one at a time, so those of the set-up can still be queued.
+		sent := -1
+		if !waitFor(ctx, 2*time.Minute, 3*time.Second, func() bool {
+			t, err := readTally(ctx, f.Cluster)
+			before := sent
+			sent = t.requests([]string{"events"}, "POST", "PATCH")
+			return err == nil && sent == before
+		}) {
+			return errors.New("the daemon never stops sending events")
+		}
 
 		count := func() (writes, cloudWrites, passes int, err error) {
 			t, err := readTally(ctx, f.Cluster)

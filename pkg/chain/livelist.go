@@ -31,7 +31,11 @@ type listSender struct {
 	crowded chan struct{}
 }
 
-const longestRest = 500 * time.Millisecond
+const (
+	// burstSize is how many passes must share a list to show that more are coming.
+	burstSize   = 4
+	longestRest = 500 * time.Millisecond
+)
 
 type listScope struct {
 	dependent *Dependent
@@ -76,8 +80,8 @@ func (l *loop) listLive(ctx context.Context, d *Dependent, key string, options *
 	return found, microerror.Mask(list.err)
 }
 
-// sendLists rests for twice as long as a list took, unless most workers are
-// waiting. Sent back to back, lists would take the API server from the other requests.
+// In a burst, sendLists rests for twice as long as a list took, unless most workers
+// are waiting. Sent back to back, lists would take the API server from the other requests.
 func (l *loop) sendLists(scope listScope, sender *listSender) {
 	for list := l.lists.take(scope); list != nil; list = l.lists.take(scope) {
 		start := time.Now()
@@ -95,9 +99,11 @@ func (l *loop) sendLists(scope listScope, sender *listSender) {
 		cancel()
 		close(list.done)
 
-		select {
-		case <-sender.crowded:
-		case <-time.After(min(2*time.Since(start), longestRest)):
+		if len(list.asked) >= burstSize {
+			select {
+			case <-sender.crowded:
+			case <-time.After(min(2*time.Since(start), longestRest)):
+			}
 		}
 	}
 }
