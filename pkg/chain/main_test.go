@@ -66,7 +66,7 @@ func (w *world) launch(c chain.Chain, adjust ...func(*widget.Options)) *widget.O
 		Logs:      &w.logs,
 	}
 	intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if strings.Contains(r.URL.Path, "/widgets/") {
+		if strings.Contains(r.URL.Path, w.Namespace+"/widgets/") {
 			w.requests.add(r.Method)
 		}
 		return next.RoundTrip(r)

@@ -113,5 +113,8 @@ func TestEachPassHasItsOwnCacheKey(t *testing.T) {
 	obj := w.readyWidget("one")
 	w.Delete(obj)
 	w.Gone(obj)
-	equal(t, "keys", []string{"widget-2", "widget-2", "widget-3"}, w.steps.read())
+	// The numbers vary, because answering another test's plan takes one too.
+	if keys := w.steps.read(); len(keys) != 3 || keys[0] == "" || keys[0] != keys[1] || keys[2] == "" || keys[2] == keys[0] {
+		t.Errorf("want one key for both creates and another for the delete, got %q", keys)
+	}
 }

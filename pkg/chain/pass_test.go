@@ -247,10 +247,14 @@ func TestTheLogFollowsEveryStepAndHold(t *testing.T) {
 	w.Held(obj, name, "Busy")
 
 	var got []string
+	firstDelete := ""
 	for _, line := range w.logs.read() {
 		var entry struct{ Controller, Object, Resource, Loop, Level, Message string }
 		equal(t, "decoding "+line, nil, json.Unmarshal([]byte(line), &entry))
-		if entry.Controller == name && entry.Object == w.Namespace+"/one" && entry.Loop == "3" {
+		if firstDelete == "" && entry.Controller == name && entry.Message == "delete step started" {
+			firstDelete = entry.Loop
+		}
+		if entry.Controller == name && entry.Object == w.Namespace+"/one" && entry.Loop == firstDelete {
 			got = append(got, entry.Level+"|"+entry.Resource+"|"+entry.Message)
 		}
 	}
