@@ -1,6 +1,8 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/env/bin:$(TOOLS)/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
+# A cache shared between checkouts replays findings under the other checkout's paths, past their exclusions.
+export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 KUBERNETES := 1.34.3
 CONDA_PACKAGES := kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd kubernetes-helm moto=5.1 golangci-lint
