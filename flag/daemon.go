@@ -35,6 +35,7 @@ type Daemon struct {
 	Namespace     string
 	Installation  string
 	ListenAddress string
+	PprofAddress  string
 	LogLevel      string
 
 	Workers       int
@@ -80,11 +81,12 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 	fs.StringVar(&d.Namespace, "namespace", "", "Namespace of the Lease; if empty, the pod's, else default")
 	fs.StringVar(&d.Installation, "installation", "holdfast", "Name of this management cluster in ownership tags; never change it while clusters exist")
 	fs.StringVar(&d.ListenAddress, "listen-address", ":8080", "Address of /healthz, /readyz, /metrics and /version")
+	fs.StringVar(&d.PprofAddress, "pprof-address", "", "Address of Go's profiler, /debug/pprof, which asks for no credentials; if empty, it is off")
 	fs.StringVar(&d.LogLevel, "log-level", "info", "Least severe level to log: "+strings.Join(logLevels, ", "))
 
 	fs.IntVar(&d.Workers, "workers", chain.DefaultWorkers, "Objects of one chain that are handled at once")
 	fs.DurationVar(&d.PassTimeout, "pass-timeout", chain.DefaultPassTimeout, "Time limit of one pass over an object")
-	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before another look at a hold or a failure; grows to 30 and 60 times this")
+	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before another look at a hold or a failure; grows to 30 and 60 times this. A new finalizer, and a wait on other objects, must also last this long to count")
 	fs.DurationVar(&d.Resync, "resync", chain.DefaultResync, "Time between passes over an object on which nothing happens")
 	fs.DurationVar(&d.LeaseDuration, "lease-duration", 15*time.Second, "How long others wait for a silent leader, in whole seconds")
 
@@ -124,6 +126,9 @@ func (d *Daemon) validate() error {
 	}
 	if _, _, err := net.SplitHostPort(d.ListenAddress); err != nil {
 		problems = append(problems, invalid("listen-address", d.ListenAddress, "want HOST:PORT or :PORT"))
+	}
+	if _, _, err := net.SplitHostPort(d.PprofAddress); err != nil && d.PprofAddress != "" {
+		problems = append(problems, invalid("pprof-address", d.PprofAddress, "want HOST:PORT or :PORT"))
 	}
 	if selector, err := labels.Parse(d.Selector); err != nil {
 		problems = append(problems, invalid("selector", d.Selector, err.Error()))

@@ -109,6 +109,7 @@ func newManager(config *rest.Config, settings flag.Daemon) (manager.Manager, *le
 	options := manager.Options{
 		Scheme:                  controller.NewScheme(),
 		Metrics:                 metricsserver.Options{BindAddress: "0"},
+		PprofBindAddress:        settings.PprofAddress,
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}
 	held.Elect(&options)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -54,6 +55,19 @@ func (t tally) cpuSeconds() (total float64) {
 		total += series.GetCounter().GetValue()
 	}
 	return total
+}
+
+// costSince tells what the operator's share of the requests was, and what all of them cost, for each object.
+func (t tally) costSince(before tally, objects int, resources ...string) string {
+	var text strings.Builder
+	for _, resource := range resources {
+		for _, verb := range []string{"GET", "LIST", "POST", "PUT", "PATCH"} {
+			if made := t.requests([]string{resource}, verb) - before.requests([]string{resource}, verb); made > 0 {
+				fmt.Fprintf(&text, "%s %s %.2f, ", verb, resource, float64(made)/float64(objects))
+			}
+		}
+	}
+	return fmt.Sprintf("%s%.1f ms of CPU", &text, 1000*(t.cpuSeconds()-before.cpuSeconds())/float64(objects))
 }
 
 // census follows the objects of one resource by watch, so that waiting for them adds no requests.

@@ -23,9 +23,19 @@ func (b *bench) scale(ctx context.Context) error {
 		clusters := fleetOf("c", size, accounts(10)...)
 		err := withFleet(ctx, clusters, []string{"a", "b", "c"}, nil, func(f *fleet) (err error) {
 			built := len(f.aws.Log().Calls())
+			before, err := readTally(ctx, f.Cluster)
+			if err != nil {
+				return err
+			}
+			profiled := b.profile(ctx, fmt.Sprint("fleet", size), 30*time.Second, f.profilers...)
 			if took[i], err = f.tearDown(ctx, clusters); err != nil {
 				return err
 			}
+			after, err := readTally(ctx, f.Cluster)
+			if err := errors.Join(err, profiled()); err != nil {
+				return err
+			}
+			fmt.Printf("  API server, for each: %s\n", after.costSince(before, size, fleetResources...))
 			peak[i], err = f.peakMiB()
 			calls := f.aws.Log().Calls()[built:]
 			figures := fmt.Sprintf("teardown %s, peak %.0f MiB, %.1f cloud calls each", took[i], peak[i], float64(len(calls))/float64(size))
@@ -79,7 +89,7 @@ func (b *bench) idle(ctx context.Context) error {
 
 		count := func() (writes, cloudWrites, passes int, err error) {
 			t, err := readTally(ctx, f.Cluster)
-			writes = t.requests([]string{"awsclusters", "awsmachinedeployments", "secrets", "events"}, "POST", "PUT", "PATCH", "APPLY", "DELETE")
+			writes = t.requests(fleetResources, "POST", "PUT", "PATCH", "APPLY", "DELETE")
 			return writes, len(f.aws.Log().Calls(sim.Writes)), t.requests([]string{"awsclusters"}, "GET"), err
 		}
 		writesBefore, cloudBefore, passesBefore, errBefore := count()

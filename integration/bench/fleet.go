@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -26,6 +27,8 @@ const (
 	fleetPatience   = 40 * time.Minute
 )
 
+var fleetResources = []string{"awsclusters", "awsmachinedeployments", "awscontrolplanes", "secrets", "events"}
+
 // fleet is the real daemon, with AWSClusters whose stacks it has built.
 type fleet struct {
 	*harness.Cluster
@@ -33,6 +36,8 @@ type fleet struct {
 	aws    *awssim.Sim
 	daemon *harness.Daemon
 	pools  []string
+
+	profilers []profiler
 }
 
 // fleetOf spreads clusters evenly over accounts and namespaces.
@@ -76,8 +81,18 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, set
 		return err
 	}
 
+	apiServer, err := apiServerProfiler(f.Cluster)
+	if err != nil {
+		return err
+	}
+	address, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	f.profilers = []profiler{apiServer, {name: "holdfast", url: "http://" + address, client: http.DefaultClient}}
+
 	options := harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: fleetRelease, Settings: tccp.Settings(f.aws.URL("holdfast"))}
-	maps.Copy(options.Settings, map[string]any{"log-level": "info", "poll-interval": chain.DefaultPollInterval.String()})
+	maps.Copy(options.Settings, map[string]any{"log-level": "info", "poll-interval": chain.DefaultPollInterval.String(), "pprof-address": address})
 	maps.Copy(options.Settings, settings)
 	if f.daemon, err = f.StartDaemon(ctx, options); err != nil {
 		return err

@@ -20,6 +20,7 @@ type bench struct {
 	contenders []string
 	rounds     int
 	fleetSize  int
+	profiles   string
 	report     *tabwriter.Writer
 }
 
@@ -48,6 +49,7 @@ func run(ctx context.Context) error {
 	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
 	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
+	flag.StringVar(&b.profiles, "profiles", "", "folder for CPU and heap profiles of each teardown, which slow it a little")
 	flag.Parse()
 	b.contenders = strings.Split(*contenders, ",")
 	if slices.ContainsFunc(b.contenders, func(c string) bool { return c != holdfast && c != loop && c != operatorkit }) {

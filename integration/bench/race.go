@@ -77,12 +77,17 @@ func runHeat(ctx context.Context, cluster *harness.Cluster, contender string, pa
 }
 
 // deleteAll times from the first delete request to the last object gone.
-func deleteAll(limit time.Duration) measure {
+func (b *bench) deleteAll(workload string, limit time.Duration) measure {
 	return func(ctx context.Context, h *heat) (result, error) {
 		before, err := readTally(ctx, h.Cluster)
 		if err != nil {
 			return result{}, err
 		}
+		apiServer, err := apiServerProfiler(h.Cluster)
+		if err != nil {
+			return result{}, err
+		}
+		profiled := b.profile(ctx, workload+"-"+h.id, 5*time.Second, apiServer)
 		start := time.Now()
 		if err := inParallel(h.names(), func(name string) error { return h.delete(ctx, name) }); err != nil {
 			return result{}, err
@@ -92,14 +97,12 @@ func deleteAll(limit time.Duration) measure {
 			return result{time: limit}, nil
 		}
 		after, err := readTally(ctx, h.Cluster)
-		made := func(verbs ...string) int {
-			return after.requests([]string{"widgets"}, verbs...) - before.requests([]string{"widgets"}, verbs...)
-		}
-		gets, lists, writes := made("GET"), made("LIST"), made("PATCH", "PUT", "APPLY")
+		widgets, verbs := []string{"widgets"}, []string{"GET", "LIST", "PATCH", "PUT", "APPLY"}
 		return result{
-			time: last.Sub(start), finished: true, requests: float64(gets+lists+writes) / float64(len(h.parents)),
-			cost: fmt.Sprintf("%d gets, %d lists, %d writes; %.1fs of API server CPU", gets, lists, writes, after.cpuSeconds()-before.cpuSeconds()),
-		}, err
+			time: last.Sub(start), finished: true,
+			requests: float64(after.requests(widgets, verbs...)-before.requests(widgets, verbs...)) / float64(len(h.parents)),
+			cost:     "for each: " + after.costSince(before, len(h.parents), "widgets", "events"),
+		}, errors.Join(err, profiled())
 	}
 }
 
@@ -108,7 +111,7 @@ func (b *bench) independent(ctx context.Context) error {
 	for i := range 1000 {
 		parents[fmt.Sprintf("w%04d", i)] = ""
 	}
-	r, err := b.race(ctx, parents, false, deleteAll(10*time.Minute))
+	r, err := b.race(ctx, parents, false, b.deleteAll("independent", 10*time.Minute))
 	if err != nil {
 		return err
 	}
@@ -130,7 +133,7 @@ func (b *bench) trees(ctx context.Context) error {
 			parents[child], parents[child+"-a"], parents[child+"-b"] = root, child, child
 		}
 	}
-	r, err := b.race(ctx, parents, true, deleteAll(giveUpAfter))
+	r, err := b.race(ctx, parents, true, b.deleteAll("trees", giveUpAfter))
 	if err != nil {
 		return err
 	}
