@@ -8,10 +8,10 @@ import (
 
 	extensions "github.com/holdfast-operator/holdfast/pkg/apis/gardener/extensions/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // Bastion is the bastion chain's part.
@@ -56,12 +56,9 @@ func (b *Bastion) Find(ctx context.Context, kind azure.Kind, suffix string) (fou
 func (b *Bastion) Own(ctx context.Context, kind azure.Kind, suffix string) (azure.Part, error) {
 	found, stranger, err := b.Find(ctx, kind, suffix)
 	if stranger != "" {
-		err = &hold.Error{Reason: hold.Reason{
-			Code:        gardener.CodeNameTaken,
-			Message:     found.Name + " belongs to " + stranger + "; delete this Bastion and ask for one with another name",
-			Blockers:    []hold.Ref{found.Ref()},
-			NeedsPerson: true,
-		}}
+		err = person.Needed(gardener.CodeNameTaken,
+			found.Name+" belongs to "+stranger+"; delete this Bastion and ask for one with another name",
+			found.Ref())
 	}
 	return found, microerror.Mask(err)
 }

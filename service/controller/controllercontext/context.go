@@ -8,6 +8,7 @@ import (
 	"github.com/giantswarm/microerror"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
 
 // Context is empty at the start of each pass. A chain's Setup fills its part.
@@ -23,6 +24,16 @@ type contextKey struct{}
 // NewContext adds an empty Context. It fits chain.Chain.NewContext.
 func NewContext(ctx context.Context) context.Context {
 	return context.WithValue(ctx, contextKey{}, &Context{})
+}
+
+// ForSetup returns what a Setup step starts from: its object, and the Context to fill.
+func ForSetup[T any](ctx context.Context, obj any) (T, *Context, error) {
+	typed, err := key.As[T](obj)
+	if err != nil {
+		return typed, nil, microerror.Mask(err)
+	}
+	cc, err := FromContext(ctx)
+	return typed, cc, microerror.Mask(err)
 }
 
 // FromContext returns the pass's Context.

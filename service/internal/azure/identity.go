@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -76,5 +76,5 @@ func (id Identity) credential(options azcore.ClientOptions) (credential azcore.T
 }
 
 func unusable(why string) error {
-	return &hold.Error{Reason: hold.Reason{Code: CodeSecretInvalid, Message: "The cloudprovider Secret cannot be used: " + why, NeedsPerson: true}}
+	return person.Needed(CodeSecretInvalid, "The cloudprovider Secret cannot be used: "+why)
 }

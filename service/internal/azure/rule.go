@@ -10,7 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/to"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 
-	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -118,12 +118,9 @@ func (s *Site) Priority(rule Part, start, after int32) (int32, error) {
 			return key.priority, nil
 		}
 	}
-	return 0, &hold.Error{Reason: hold.Reason{
-		Code:        CodeQuotaExceeded,
-		Message:     fmt.Sprintf("No priority from %d to %d is free for %s; remove a rule from the group", max(start, after+1), lastPriority, rule.title()),
-		Blockers:    []hold.Ref{s.Part(securityGroup, s.SecurityGroup).Ref()},
-		NeedsPerson: true,
-	}}
+	return 0, person.Needed(CodeQuotaExceeded,
+		fmt.Sprintf("No priority from %d to %d is free for %s; remove a rule from the group", max(start, after+1), lastPriority, rule.title()),
+		s.Part(securityGroup, s.SecurityGroup).Ref())
 }
 
 // EnsureRule holds the pass until a rule is as wanted, and writes it if need be.

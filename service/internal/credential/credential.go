@@ -22,6 +22,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -45,18 +46,20 @@ const (
 // Finalizer protects a Secret.
 var Finalizer = chain.DefaultFinalizer(ChainName)
 
+// IsName reports whether a Secret could have that namespace and name.
+func IsName(name types.NamespacedName) bool {
+	return len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) == 0
+}
+
+// Ref refers to a Secret, which need not exist.
+func Ref(name types.NamespacedName) hold.Ref {
+	return hold.Ref{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
+}
+
 // Read returns the Secret that user names, live, and protects it on behalf of a chain.
 func Read(ctx context.Context, c client.Client, chainName string, user client.Object, name types.NamespacedName) (*corev1.Secret, error) {
-	held := func(code, message string) error {
-		return microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code:        code,
-			Message:     message,
-			Blockers:    []hold.Ref{{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}},
-			NeedsPerson: true,
-		}})
-	}
-	if len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
-		return nil, held(CodeSecretMissing, fmt.Sprintf("%q cannot be the namespace and name of a Secret", name))
+	if !IsName(name) {
+		return nil, person.Needed(CodeSecretMissing, fmt.Sprintf("%q cannot be the namespace and name of a Secret", name), Ref(name))
 	}
 
 	var secret *corev1.Secret
@@ -69,11 +72,11 @@ func Read(ctx context.Context, c client.Client, chainName string, user client.Ob
 	})
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, held(CodeSecretMissing, "The Secret with the credentials does not exist")
+		return nil, person.Needed(CodeSecretMissing, "The Secret with the credentials does not exist", Ref(name))
 	case err != nil:
 		return nil, microerror.Mask(err)
 	case secret.DeletionTimestamp != nil && user.GetDeletionTimestamp() == nil && chain.Pristine(ctx):
-		return nil, held(CodeSecretTerminating, "The Secret with the credentials is being deleted, so nothing new is built with it")
+		return nil, person.Needed(CodeSecretTerminating, "The Secret with the credentials is being deleted, so nothing new is built with it", Ref(name))
 	}
 	return secret, nil
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/holdfast-operator/holdfast/flag"
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccpstack"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -49,11 +49,7 @@ func (*Resource) Name() string { return "credentials" }
 
 // EnsureCreated fills the controller context.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	cluster, err := key.As[*giantswarm.AWSCluster](obj)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	cc, err := controllercontext.FromContext(ctx)
+	cluster, cc, err := controllercontext.ForSetup[*giantswarm.AWSCluster](ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -64,13 +60,9 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 // EnsureDeleted does the same. A cluster for which nothing was ever built still
 // looks for a stack if it can, and goes without the look if it cannot.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	cluster, err := key.As[*giantswarm.AWSCluster](obj)
+	cluster, cc, err := controllercontext.ForSetup[*giantswarm.AWSCluster](ctx, obj)
 	if err != nil || !tccpstack.NeverBuilt(ctx, cluster) {
 		return microerror.Mask(r.EnsureCreated(ctx, obj))
-	}
-	cc, err := controllercontext.FromContext(ctx)
-	if err != nil {
-		return microerror.Mask(err)
 	}
 
 	var seen controllercontext.StackSighting
@@ -89,11 +81,11 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 func (r *Resource) connect(ctx context.Context, cluster *giantswarm.AWSCluster) (*controllercontext.TCCP, error) {
 	id, legal := key.AWSClusterID(cluster)
 	if !legal {
-		return nil, invalid(CodeClusterLabelInvalid, "The label %s is %q; it must be 1 to 19 letters, digits and hyphens", key.AWSClusterLabel, id)
+		return nil, person.Neededf(CodeClusterLabelInvalid, "The label %s is %q; it must be 1 to 19 letters, digits and hyphens", key.AWSClusterLabel, id)
 	}
 	region, legal := key.AWSRegion(cluster)
 	if !legal {
-		return nil, invalid(CodeRegionInvalid, "spec.provider.region is %q; it must name a region, such as eu-central-1", region)
+		return nil, person.Neededf(CodeRegionInvalid, "spec.provider.region is %q; it must name a region, such as eu-central-1", region)
 	}
 	role, err := r.readRole(ctx, cluster)
 	if err != nil {
@@ -119,15 +111,12 @@ func (r *Resource) connect(ctx context.Context, cluster *giantswarm.AWSCluster) 
 func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster) (aws.Role, error) {
 	name, allowed := key.AWSSecret(cluster), r.settings.TCCP.SecretNamespaces
 	if name.Name == "" || name.Namespace == "" {
-		return aws.Role{}, invalid(CodeSecretNotAllowed, "spec.provider.credentialSecret must give a name and a namespace")
+		return aws.Role{}, person.Needed(CodeSecretNotAllowed, "spec.provider.credentialSecret must give a name and a namespace")
 	}
 	if name.Namespace != cluster.Namespace && !slices.Contains(allowed, name.Namespace) {
-		return aws.Role{}, microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code:        CodeSecretNotAllowed,
-			Message:     fmt.Sprintf("The Secret is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", allowed),
-			Blockers:    []hold.Ref{secretRef(cluster)},
-			NeedsPerson: true,
-		}})
+		return aws.Role{}, person.Needed(CodeSecretNotAllowed,
+			fmt.Sprintf("The Secret is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", allowed),
+			credential.Ref(name))
 	}
 	secret, err := credential.Read(ctx, r.client, r.chain, cluster, name)
 	if err != nil {
@@ -136,7 +125,7 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 	arn, account := key.AWSRole(secret.Data[key.AWSRoleKey])
 	if account == "" {
 		// The value is left out: it could be a key that was pasted by mistake.
-		return aws.Role{}, invalid(CodeRoleInvalid, "The key %s of the Secret %s must hold an ARN of the form arn:aws:iam::<account>:role/<name>", key.AWSRoleKey, name)
+		return aws.Role{}, person.Neededf(CodeRoleInvalid, "The key %s of the Secret %s must hold an ARN of the form arn:aws:iam::<account>:role/<name>", key.AWSRoleKey, name)
 	}
 	return aws.Role{ARN: arn, Account: account}, nil
 }
@@ -145,18 +134,10 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 // use the Secret that it names. It goes by the word of the deployment that
 // serves the cluster, as another release may allow other namespaces.
 func WasRefusedItsSecret(cluster *giantswarm.AWSCluster, chainName string) bool {
-	if key.AWSSecret(cluster).Namespace == cluster.Namespace || key.AWSOperatorWorkedOn(cluster) {
+	name := key.AWSSecret(cluster)
+	if name.Namespace == cluster.Namespace || key.AWSOperatorWorkedOn(cluster) {
 		return false
 	}
 	status, _ := chain.ReadStatus(cluster, chainName) // a damaged one is not pristine
-	return status.Pristine && status.Hold != nil && status.Hold.Code == CodeSecretNotAllowed && slices.Contains(status.Hold.Blockers, secretRef(cluster))
-}
-
-func secretRef(cluster *giantswarm.AWSCluster) hold.Ref {
-	name := key.AWSSecret(cluster)
-	return hold.Ref{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
-}
-
-func invalid(code, format string, args ...any) error {
-	return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: code, Message: fmt.Sprintf(format, args...), NeedsPerson: true}})
+	return status.Pristine && status.Hold != nil && status.Hold.Code == CodeSecretNotAllowed && slices.Contains(status.Hold.Blockers, credential.Ref(name))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // discover records a place only after Azure has answered for it. So a Bastion
@@ -79,10 +80,6 @@ func confirm(ctx context.Context, b *controllercontext.Bastion) error {
 			return nil
 		}
 	}
-	return &hold.Error{Reason: hold.Reason{
-		Code: gardener.CodePlaceUnknown,
-		Message: "The Bastion has no record and its Infrastructure is gone or empty. Nothing named " + key.BastionName(b.Object) +
-			" is in resource group " + b.Azure.ResourceGroup + ", but that group is only a guess. Restore the Infrastructure, or check Azure and abandon step azure",
-		NeedsPerson: true,
-	}}
+	return person.Needed(gardener.CodePlaceUnknown, "The Bastion has no record and its Infrastructure is gone or empty. Nothing named "+key.BastionName(b.Object)+
+		" is in resource group "+b.Azure.ResourceGroup+", but that group is only a guess. Restore the Infrastructure, or check Azure and abandon step azure")
 }

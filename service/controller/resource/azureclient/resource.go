@@ -42,11 +42,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 }
 
 func (r *Resource) ensure(ctx context.Context, obj any, deleting bool) error {
-	b, err := key.As[*extensions.Bastion](obj)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	cc, err := controllercontext.FromContext(ctx)
+	b, cc, err := controllercontext.ForSetup[*extensions.Bastion](ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}

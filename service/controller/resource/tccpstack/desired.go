@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -69,7 +70,7 @@ func (r *Resource) desire(ctx context.Context, cc *controllercontext.TCCP, exist
 	b := blueprint{ID: cc.Owner.Cluster, Region: cc.Region, Release: release, OperatorVersion: cmp.Or(labels[operatorVersionLabel], release)}
 	if r.settings.TCCP.Route53 {
 		if b.Domain = key.AWSBaseDomain(cc.Cluster); len(validation.IsDNS1123Subdomain(b.Domain)) > 0 {
-			return d, needsPerson(CodeStackSpecInvalid, "spec.cluster.dns.domain is %q, which is not a DNS name", cc.Cluster.Spec.Cluster.DNS.Domain)
+			return d, person.Neededf(CodeStackSpecInvalid, "spec.cluster.dns.domain is %q, which is not a DNS name", cc.Cluster.Spec.Cluster.DNS.Domain)
 		}
 	}
 	if d.tags, err = r.tags(ctx, cc); err != nil {
@@ -99,7 +100,7 @@ func (r *Resource) tags(ctx context.Context, cc *controllercontext.TCCP) (tags a
 		}
 	}
 	if tags = key.AWSExtraTags(append(labelled, cc.Cluster)...); len(tags) > maxExtraTags {
-		return nil, needsPerson(CodeStackSpecInvalid, "Labels ask for %d extra tags, and AWS has room for %d", len(tags), maxExtraTags)
+		return nil, person.Neededf(CodeStackSpecInvalid, "Labels ask for %d extra tags, and AWS has room for %d", len(tags), maxExtraTags)
 	}
 	maps.Copy(tags, cc.Owner.Tags())
 	tags["giantswarm.io/stack"] = "tccp"
@@ -115,7 +116,7 @@ func (r *Resource) vpcRange(ctx context.Context, cc *controllercontext.TCCP) (ne
 	text := cmp.Or(network.CIDR, strings.TrimSpace(cc.Cluster.Annotations[rangeAnnotation]), r.settings.TCCP.VPCRange)
 	prefix, err := flag.ParseVPCRange(text)
 	if err != nil {
-		return prefix, needsPerson(CodeStackSpecInvalid, "The VPC range %q, from status.provider.network.cidr or else the annotation %s: %v", text, rangeAnnotation, err)
+		return prefix, person.Neededf(CodeStackSpecInvalid, "The VPC range %q, from status.provider.network.cidr or else the annotation %s: %v", text, rangeAnnotation, err)
 	}
 	return prefix, microerror.Mask(chain.PatchStatus(ctx, func() { network.CIDR = prefix.String() }))
 }

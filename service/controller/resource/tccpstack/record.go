@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // Keys of the record, beside those of identity.
@@ -60,7 +61,7 @@ func CheckIdentity(ctx context.Context, cc *controllercontext.TCCP) error {
 	now := identity(cc)
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		if recorded := chain.Recorded(ctx, name); mayHaveStack(ctx) && recorded != "" && recorded != now[name] {
-			return needsPerson(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back", name, recorded, now[name])
+			return person.Neededf(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back", name, recorded, now[name])
 		}
 	}
 	return nil

@@ -4,9 +4,6 @@ package tccpstack
 
 import (
 	"context"
-	"fmt"
-
-	"github.com/giantswarm/microerror"
 
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -93,8 +90,4 @@ func notOurs(stack *aws.Stack, owner aws.Owner) hold.Reason {
 		Blockers:    []hold.Ref{ref},
 		NeedsPerson: true,
 	}
-}
-
-func needsPerson(code, format string, args ...any) error {
-	return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: code, Message: fmt.Sprintf(format, args...), NeedsPerson: true}})
 }

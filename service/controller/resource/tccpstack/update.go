@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // update looks after a usable stack. If that is as wanted, it writes nothing.
@@ -73,7 +74,7 @@ func storeNetwork(ctx context.Context, cc *controllercontext.TCCP, stack *aws.St
 		return microerror.Mask(err)
 	}
 	if network.VPCID == "" {
-		return needsPerson(CodeUpdateUnsafe, "Stack %s has no resource named VPC, so holdfast cannot update it", stack.Name)
+		return person.Neededf(CodeUpdateUnsafe, "Stack %s has no resource named VPC, so holdfast cannot update it", stack.Name)
 	}
 	if network.CIDR == "" {
 		if network.CIDR, err = cc.AWS.VPCRange(ctx, network.VPCID); err != nil {

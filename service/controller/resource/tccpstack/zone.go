@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // maxZones follows from giving each zone a quarter of the VPC.
@@ -35,7 +37,7 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 	names := slices.Concat(wanted, slices.Collect(maps.Keys(built)))
 	slices.Sort(names)
 	if names = slices.Compact(names); len(names) > maxZones {
-		return nil, needsPerson(CodeStackSpecInvalid, "The cluster would span %d zones, and its VPC has room for %d", len(names), maxZones)
+		return nil, person.Neededf(CodeStackSpecInvalid, "The cluster would span %d zones, and its VPC has room for %d", len(names), maxZones)
 	}
 	free := make([]zone, maxZones)
 	for i := range free {
@@ -49,12 +51,12 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 	}
 	for i, name := range names {
 		if letter, ok := strings.CutPrefix(name, region); !ok || len(letter) != 1 || letter < "a" || letter > "z" {
-			return nil, needsPerson(CodeStackSpecInvalid, "%q is not an availability zone of region %s", name, region)
+			return nil, person.Neededf(CodeStackSpecInvalid, "%q is not an availability zone of region %s", name, region)
 		}
 		if public, exists := built[name]; exists {
 			quarter := slices.IndexFunc(free, func(z zone) bool { return z.Public == public })
 			if quarter < 0 {
-				return nil, needsPerson(CodeUpdateUnsafe, "The stack is not updated: its subnet %s in %s does not fit the VPC range %s, and would be replaced", public, name, vpc)
+				return nil, person.Neededf(CodeUpdateUnsafe, "The stack is not updated: its subnet %s in %s does not fit the VPC range %s, and would be replaced", public, name, vpc)
 			}
 			take(i, quarter)
 		}
