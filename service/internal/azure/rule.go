@@ -63,8 +63,8 @@ func (r Rule) effect() string {
 		set(r.Source, r.Sources), r.sourcePort, set(r.Destination, r.Destinations), r.Port))
 }
 
-// PutRule starts to write one rule, and so leaves the group's others alone. It holds the pass.
-func (s *Site) PutRule(ctx context.Context, part Part, r Rule) error {
+// putRule starts to write one rule, and so leaves the group's others alone. It holds the pass.
+func (s *Site) putRule(ctx context.Context, part Part, r Rule) error {
 	properties := &armnetwork.SecurityRulePropertiesFormat{
 		Description:          &r.Description,
 		Direction:            new(armnetwork.SecurityRuleDirection(r.Direction)),
@@ -128,5 +128,5 @@ func (s *Site) EnsureRule(ctx context.Context, part Part, want Rule) error {
 	if !s.NeedsWrite(ctx, part, part.Rule.Equal(want)) {
 		return nil
 	}
-	return s.PutRule(ctx, part, want)
+	return s.putRule(ctx, part, want)
 }

@@ -2,7 +2,6 @@ package tccpstack
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/giantswarm/microerror"
@@ -13,12 +12,6 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
-)
-
-const (
-	maxAttempts = 3
-	// retryAnnotation grants new attempts whenever its value changes.
-	retryAnnotation = "holdfast.dev/tccp.retry"
 )
 
 // deadEnds are the states that only a person can leave: they may hold resources in use.
@@ -105,28 +98,4 @@ func (r *Resource) recreate(ctx context.Context, cc *controllercontext.TCCP, sta
 		return microerror.Mask(err)
 	}
 	return microerror.Mask(sendDelete(ctx, cc, stack, inProgress))
-}
-
-// mayRetry holds unless another attempt at the wanted stack is due.
-func mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted desired, code string) (bool, error) {
-	failures, wait, err := noteFailure(ctx, cc, digest(wanted.tags[digestTag], cc.Cluster.Annotations[retryAnnotation]))
-	if err != nil || failures < maxAttempts && wait <= 0 {
-		return err == nil, microerror.Mask(err)
-	}
-	reason := hold.Reason{Code: code, Message: fmt.Sprintf("attempt %d of %d follows", failures+1, maxAttempts)}
-	if failures >= maxAttempts {
-		reason = hold.Reason{Code: code, NeedsPerson: true, Message: fmt.Sprintf(
-			"that was the last of %d attempts; remove the cause, then give the annotation %s a new value", maxAttempts, retryAnnotation)}
-	}
-	return false, microerror.Mask(reportFailure(ctx, cc, stack, reason))
-}
-
-// reportFailure completes a reason with the stack's status and failed resources.
-// It comes as an error, so that its event is a warning.
-func reportFailure(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, reason hold.Reason) (err error) {
-	if reason.Blockers, err = cc.AWS.Failures(ctx, stack); err != nil {
-		return microerror.Mask(err)
-	}
-	reason.Message = "Stack " + stack.Name + " is " + stack.Status + "; " + reason.Message
-	return microerror.Mask(&hold.Error{Reason: reason})
 }

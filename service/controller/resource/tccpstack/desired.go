@@ -12,7 +12,6 @@ import (
 	"text/template"
 
 	"github.com/giantswarm/microerror"
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -144,19 +143,4 @@ func (r *Resource) zones(ctx context.Context, cc *controllercontext.TCCP, existi
 func digest(first, second string) string {
 	sum := sha256.Sum256([]byte(first + "\x00" + second))
 	return fmt.Sprintf("%x", sum[:8])
-}
-
-// resourceTypes maps a template's logical ids to their types.
-func resourceTypes(body string) (map[string]string, error) {
-	var parsed struct {
-		Resources map[string]struct {
-			Type string `yaml:"Type"`
-		} `yaml:"Resources"`
-	}
-	err := yaml.Unmarshal([]byte(body), &parsed)
-	types := map[string]string{}
-	for id, resource := range parsed.Resources {
-		types[id] = resource.Type
-	}
-	return types, microerror.Mask(err)
 }

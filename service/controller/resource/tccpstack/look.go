@@ -13,6 +13,9 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
+// disbelief is for how many poll intervals AWS must deny a stack that should exist.
+const disbelief = 60
+
 type sighting = controllercontext.StackSighting
 
 // Look finds the cluster's stack, once a pass. All work in AWS starts here, so

@@ -2,23 +2,20 @@ package tccpstack
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/giantswarm/microerror"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
-// Keys of the record, beside those of identity.
+// Keys of the record, beside those of identity and of retries.
 const (
 	clusterKey = "cluster"
 	stackKey   = "stack"
@@ -27,19 +24,6 @@ const (
 	// missingKey is when AWS first denied a stack that should exist. Counting
 	// from then, rather than from the create, means that one denial is never enough.
 	missingKey = "missingSince"
-
-	// goalKey names what failuresKey counts the failures of. retryKey is when to
-	// try it again, and is empty while an attempt runs.
-	goalKey     = "goal"
-	failuresKey = "failures"
-	retryKey    = "retryAt"
-)
-
-// Times, in poll intervals.
-const (
-	disbelief    = 60
-	firstBackoff = 5
-	maxDoublings = 5
 )
 
 // identity is where a stack is and whose.
@@ -79,39 +63,4 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 func recordedTime(ctx context.Context, name string) time.Time {
 	t, _ := time.Parse(time.RFC3339Nano, chain.Recorded(ctx, name))
 	return t
-}
-
-// noteFailure counts a failed attempt once, however many passes see it. It
-// returns the count for this goal, and how long remains until the next attempt.
-func noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
-	sameGoal, counted := chain.Recorded(ctx, goalKey) == goal, chain.Recorded(ctx, retryKey) != ""
-	if sameGoal {
-		failures, _ = strconv.Atoi(chain.Recorded(ctx, failuresKey)) // none or damaged counts as zero
-	}
-	if sameGoal && counted {
-		return failures, time.Until(recordedTime(ctx, retryKey)), nil
-	}
-	// A failure that was counted against another goal leaves this one a fresh start.
-	if !counted {
-		failures = max(failures, 0) + 1
-		wait = firstBackoff * cc.PollInterval << min(failures-1, maxDoublings)
-	}
-	err = chain.Record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(time.Now().Add(wait))})
-	return failures, wait, microerror.Mask(err)
-}
-
-// noteRetry comes after the call, so that one that did not get through is not counted as a failure.
-func noteRetry(ctx context.Context) error {
-	return microerror.Mask(chain.Record(ctx, map[string]string{retryKey: ""}))
-}
-
-func forgetFailures(ctx context.Context) error {
-	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: ""}))
-}
-
-func retryAfter(err error) time.Duration {
-	if held, ok := errors.AsType[*hold.Error](err); ok {
-		return held.Reason.RetryAfter
-	}
-	return 0
 }

@@ -4,6 +4,8 @@ package tccpstack
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -90,4 +92,11 @@ func notOurs(stack *aws.Stack, owner aws.Owner) hold.Reason {
 		Blockers:    []hold.Ref{ref},
 		NeedsPerson: true,
 	}
+}
+
+func retryAfter(err error) time.Duration {
+	if held, ok := errors.AsType[*hold.Error](err); ok {
+		return held.Reason.RetryAfter
+	}
+	return 0
 }

@@ -2,9 +2,11 @@ package tccpstack
 
 import (
 	"context"
+	_ "embed"
 	"strings"
 
 	"github.com/giantswarm/microerror"
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -115,4 +117,19 @@ func lossesFrom(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stac
 		losses = append(losses, loss)
 	}
 	return losses, nil
+}
+
+// resourceTypes maps a template's logical ids to their types.
+func resourceTypes(body string) (map[string]string, error) {
+	var parsed struct {
+		Resources map[string]struct {
+			Type string `yaml:"Type"`
+		} `yaml:"Resources"`
+	}
+	err := yaml.Unmarshal([]byte(body), &parsed)
+	types := map[string]string{}
+	for id, resource := range parsed.Resources {
+		types[id] = resource.Type
+	}
+	return types, microerror.Mask(err)
 }
