@@ -30,23 +30,23 @@ func doomedPair(t *testing.T) (a, b deployment) {
 
 func TestAKilledDeploymentIsSucceededOnceItsLeaseHasExpired(t *testing.T) {
 	a, b := doomedPair(t)
-	w := newWorld(t, a).build()
+	w := newWorld(t, a).buildWithVolumes()
 	land := w.removeSlowly(a)
 	a.Kill()
 	killed := time.Now()
 	w.moveTo(b)
-	w.Event(w.object, chain.CodeAwaitingHandover)
+	w.Event(w.Object, chain.CodeAwaitingHandover)
 	land()
 
 	w.finishes(b)
-	if waited := w.calls(sim.By(b.name))[0].Start.Sub(killed); waited < shortLease {
+	if waited := w.Calls(sim.By(b.name))[0].Start.Sub(killed); waited < shortLease {
 		t.Errorf("B began after %s, within A's Lease", waited)
 	}
 }
 
 func TestAFrozenDeploymentSendsNoWriteWhenItWakes(t *testing.T) {
 	a, b := doomedPair(t)
-	finished, underWay := newWorld(t, a).build(), newWorld(t, a).build()
+	finished, underWay := newWorld(t, a).buildWithVolumes(), newWorld(t, a).buildWithVolumes()
 	worlds := []*world{finished, underWay}
 	landB := underWay.stall(b, volumeDeletes)
 	landA := []func(){finished.removeSlowly(a), underWay.removeSlowly(a)}
@@ -55,18 +55,18 @@ func TestAFrozenDeploymentSendsNoWriteWhenItWakes(t *testing.T) {
 	frozen := time.Now()
 	for i, w := range worlds {
 		w.moveTo(b)
-		w.Event(w.object, chain.CodeAwaitingHandover)
+		w.Event(w.Object, chain.CodeAwaitingHandover)
 		landA[i]() // the reply waits in A's socket, and three volumes are next on its list
 	}
 	finished.finishes(b)
-	underWay.awaitCalls(1, sim.By(b.name), volumeDeletes)
+	underWay.AwaitCalls(1, sim.By(b.name), volumeDeletes)
 
 	asleep := len(a.Logs())
 	e2e.Must(t, a.Signal(syscall.SIGCONT))
 	for _, w := range worlds {
 		// It may find its Lease lost and exit, or get it back and go on with the pass.
 		w.Eventually(func() error {
-			if a.Running() && !strings.Contains(a.Logs()[asleep:], client.ObjectKeyFromObject(w.object).String()) {
+			if a.Running() && !strings.Contains(a.Logs()[asleep:], client.ObjectKeyFromObject(w.Object).String()) {
 				return errors.New("the pass has not gone on")
 			}
 			return nil
@@ -84,7 +84,7 @@ func TestAStandbyIsReadyAndIdleUntilItTakesOver(t *testing.T) {
 	t.Parallel()
 	e, aws := shared.Env(t), newAWS(t)
 	leader := deploy(e, aws, "leader", nil)
-	w := newWorld(t, leader).build()
+	w := newWorld(t, leader).buildWithVolumes()
 
 	standby := deployment{leader.Replica(), "standby", leader.release, aws}
 	standby.Args = append(slices.Clone(standby.Args), "--aws-endpoint="+aws.URL(standby.name))
@@ -92,9 +92,9 @@ func TestAStandbyIsReadyAndIdleUntilItTakesOver(t *testing.T) {
 	e.Supervise(standby.Daemon)
 	equal(t, leader.Claim, standby.Claim)
 
-	w.inject(sim.Fault{Effect: sim.Fail}, sim.By(leader.name), volumeDeletes)
-	w.remove()
-	w.awaitCalls(2, volumeDeletes)
+	w.Inject(sim.All(sim.By(leader.name), volumeDeletes), sim.Fault{Effect: sim.Fail})
+	w.Remove()
+	w.AwaitCalls(2, volumeDeletes)
 	w.Consistently(func() error { return w.silent(sim.By(standby.name)) })
 	if strings.Contains(standby.Logs(), w.Namespace) {
 		t.Error("the standby ran a pass")
@@ -125,7 +125,7 @@ func TestShardsOfOneReleaseHaveSeparateLeases(t *testing.T) {
 		return nil
 	})
 
-	w := newWorld(t, east).build()
+	w := newWorld(t, east).buildWithVolumes()
 	land := w.removeSlowly(east)
 	w.turns = append(w.turns, west.name)
 	w.label("shard", `"west"`)

@@ -35,20 +35,20 @@ func TestMovingTheLabelNeverMakesTwoWriters(t *testing.T) {
 
 func createInFlight(w *world, a, b deployment) {
 	land := w.stall(a, creates)
-	w.apply()
-	w.awaitCalls(1, creates)
+	w.Apply()
+	w.AwaitCalls(1, creates)
 	w.moveTo(b)
 	w.waits(b)
 	land()
 	w.awaitClaim(b.Claim)
-	w.Ready(w.object, tccp.Chain)
-	w.remove()
+	w.Ready(w.Object, tccp.Chain)
+	w.Remove()
 	w.finishes(b)
 	equal(w.T, []string{a.name}, w.callers(creates))
 }
 
 func deleteInFlight(w *world, a, b deployment) {
-	land := w.build().removeSlowly(a)
+	land := w.buildWithVolumes().removeSlowly(a)
 	w.moveTo(b)
 	w.waits(b)
 	land()
@@ -58,15 +58,15 @@ func deleteInFlight(w *world, a, b deployment) {
 
 func retryQueued(effect sim.Effect) func(w *world, a, b deployment) {
 	return func(w *world, a, b deployment) {
-		w.build().inject(sim.Fault{Effect: effect}, sim.By(a.name), volumeDeletes)
-		w.remove()
-		w.awaitCalls(2, volumeDeletes)
+		w.buildWithVolumes().Inject(sim.All(sim.By(a.name), volumeDeletes), sim.Fault{Effect: effect})
+		w.Remove()
+		w.AwaitCalls(2, volumeDeletes)
 
 		// B stays in its first write, so that A's retry comes due while there is still work for it.
 		land := w.stall(b, volumeDeletes)
 		w.moveTo(b)
-		w.awaitCalls(1, sim.By(b.name), volumeDeletes)
-		began := w.calls(sim.By(b.name), volumeDeletes)[0].Start
+		w.AwaitCalls(1, sim.By(b.name), volumeDeletes)
+		began := w.Calls(sim.By(b.name), volumeDeletes)[0].Start
 		w.Consistently(func() error { return w.silent(sim.By(a.name), sim.Writes, since(began)) })
 		land()
 		w.finishes(b)
@@ -78,22 +78,22 @@ func since(then time.Time) sim.Filter {
 }
 
 func midDeletion(w *world, a, b deployment) {
-	thaw := w.build().site.Freeze()
-	w.remove()
-	w.Held(w.object, tccp.Chain, "CFDelete")
+	thaw := w.buildWithVolumes().Site.Freeze()
+	w.Remove()
+	w.Held(w.Object, tccp.Chain, "CFDelete")
 	w.moveTo(b)
 	w.awaitClaim(b.Claim)
-	w.awaitCalls(2, sim.By(b.name), sim.Action("cloudformation:DescribeStacks"))
-	w.Get(w.object)
+	w.AwaitCalls(2, sim.By(b.name), sim.Action("cloudformation:DescribeStacks"))
+	w.Get(w.Object)
 	thaw()
 	w.finishes(a)
 	equal(w.T, nil, w.callers(sim.By(b.name), sim.Writes))
 }
 
 func thereAndBack(w *world, a, b deployment) {
-	land := w.build().removeSlowly(a)
+	land := w.buildWithVolumes().removeSlowly(a)
 	w.moveTo(b)
-	w.Event(w.object, chain.CodeAwaitingHandover)
+	w.Event(w.Object, chain.CodeAwaitingHandover)
 	w.moveTo(a)
 	land()
 	w.finishes(a)
@@ -102,13 +102,13 @@ func thereAndBack(w *world, a, b deployment) {
 
 // Every write is slow and fails, so each deployment is at work whenever the label leaves it.
 func toAndFro(w *world, a, b deployment) {
-	lift := w.build().inject(sim.Fault{Effect: sim.Fail, Delay: 200 * time.Millisecond}, volumeDeletes)
-	w.remove()
-	w.awaitCalls(1, volumeDeletes)
+	lift := w.buildWithVolumes().Inject(volumeDeletes, sim.Fault{Effect: sim.Fail, Delay: 200 * time.Millisecond})
+	w.Remove()
+	w.AwaitCalls(1, volumeDeletes)
 	for _, next := range []deployment{b, a, b, a} {
 		moved := time.Now()
 		w.moveTo(next)
-		w.awaitCalls(1, sim.By(next.name), volumeDeletes, since(moved))
+		w.AwaitCalls(1, sim.By(next.name), volumeDeletes, since(moved))
 	}
 	for _, next := range []deployment{b, a, b, a, b} {
 		w.moveTo(next)
@@ -120,13 +120,13 @@ func toAndFro(w *world, a, b deployment) {
 
 func unserved(release string) func(w *world, a, b deployment) {
 	return func(w *world, _, b deployment) {
-		w.build().label(lease.DefaultReleaseLabel, release)
-		built := w.site.Remaining()
+		w.buildWithVolumes().label(lease.DefaultReleaseLabel, release)
+		built := w.Site.Remaining()
 		w.awaitClaim("")
-		w.remove()
-		w.Consistently(func() error { return errors.Join(w.Refresh(w.T.Context(), w.object), w.silent(sim.Destructive)) })
-		equal(w.T, []string{chain.DefaultFinalizer(tccp.Chain)}, w.object.GetFinalizers())
-		equal(w.T, built, w.site.Remaining())
+		w.Remove()
+		w.Consistently(func() error { return errors.Join(w.Refresh(w.T.Context(), w.Object), w.silent(sim.Destructive)) })
+		equal(w.T, []string{chain.DefaultFinalizer(tccp.Chain)}, w.Object.GetFinalizers())
+		equal(w.T, built, w.Site.Remaining())
 
 		w.moveTo(b)
 		w.finishes(b)

@@ -11,7 +11,7 @@ import (
 
 // overlap finds two writers in the writes for one cluster: a call that began
 // before another deployment's had ended, or one sent after its deployment's
-// turn. Turns are the deployments that were given the cluster, in order.
+// turn.
 func overlap(writes []sim.Call, turns []string) error {
 	for i, call := range writes {
 		for _, earlier := range writes[:i] {

@@ -2,15 +2,12 @@ package handover_test
 
 import (
 	"fmt"
-	"maps"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -47,77 +44,53 @@ type deployment struct {
 // deploy starts a daemon for the release of e.
 func deploy(e *e2e.Env, aws *awssim.Sim, name string, settings map[string]any) deployment {
 	e.T.Helper()
-	all := tccp.Settings(aws.URL(name))
-	maps.Copy(all, settings)
-	return deployment{e.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Settings: all}), name, e.Release, aws}
+	return deployment{tccp.Deploy(e, aws.URL(name), settings), name, e.Release, aws}
 }
 
 // world is one cluster, with a namespace and an AWS account to itself.
 type world struct {
-	*e2e.Env
-	cluster      tccp.Cluster
-	site         tccp.Site
-	log          *sim.Log
-	object, head *unstructured.Unstructured
-	turns        []string
+	tccp.World
+	// turns are the deployments that were given the cluster, in order.
+	turns []string
 }
-
-var accounts atomic.Int64
 
 func newWorld(t *testing.T, first deployment) *world {
 	e := shared.Env(t)
-	c := tccp.Cluster{ID: "h7k2q", Namespace: e.Namespace, Release: first.release, Account: fmt.Sprintf("%012d", accounts.Add(1))}
-	return &world{Env: e, cluster: c, site: c.In(first.aws), log: first.aws.Log(), object: c.AWSCluster(), head: c.ControlPlane("a"), turns: []string{first.name}}
+	return &world{tccp.NewWorld(e, first.aws, tccp.NewCluster(e.Namespace, first.release)), []string{first.name}}
 }
 
-func (w *world) apply() {
+// buildWithVolumes leaves volumes, which one pass deletes with a call for each.
+func (w *world) buildWithVolumes() *world {
 	w.T.Helper()
-	w.Create(w.cluster.Secret(), w.head, w.object)
-}
-
-// build also leaves volumes, which one pass deletes with a call for each.
-func (w *world) build() *world {
-	w.T.Helper()
-	w.apply()
-	w.Ready(w.object, tccp.Chain)
+	w.Build()
 	for range 4 {
-		w.site.AddVolume("", w.site.Owned())
+		w.Site.AddVolume("", w.Site.Owned())
 	}
 	return w
-}
-
-func (w *world) remove() {
-	w.T.Helper()
-	w.Delete(w.object, w.head)
 }
 
 // removeSlowly begins the deletion, and returns with d's first write in flight and more to send.
 func (w *world) removeSlowly(d deployment) (land func()) {
 	w.T.Helper()
 	land = w.stall(d, volumeDeletes)
-	w.remove()
-	w.awaitCalls(1, sim.By(d.name), volumeDeletes)
+	w.Remove()
+	w.AwaitCalls(1, sim.By(d.name), volumeDeletes)
 	return land
 }
 
 // stall keeps d's next such call in flight until land.
 func (w *world) stall(d deployment, match sim.Filter) (land func()) {
 	landed := make(chan struct{})
-	w.inject(sim.Fault{Times: 1, Before: func(sim.Call) { <-landed }}, sim.By(d.name), match)
+	w.Inject(sim.All(sim.By(d.name), match), sim.Fault{Times: 1, Before: func(sim.Call) { <-landed }})
 	land = sync.OnceFunc(func() { close(landed) })
 	w.T.Cleanup(land)
 	return land
 }
 
-func (w *world) inject(fault sim.Fault, filters ...sim.Filter) (lift func()) {
-	fault.Match = sim.All(sim.In(w.site.Scope()), sim.All(filters...))
-	return w.log.Inject(fault)
-}
-
 // label takes the value as JSON.
 func (w *world) label(key, value string) {
 	w.T.Helper()
-	w.Patch(w.object, `{"metadata":{"labels":{%q:%s}}}`, key, value)
+	w.Patch(w.Object, `{"metadata":{"labels":{%q:%s}}}`, key, value)
 }
 
 func (w *world) moveTo(d deployment) {
@@ -129,12 +102,12 @@ func (w *world) moveTo(d deployment) {
 // waits requires that d has seen the other's claim, and leaves AWS alone.
 func (w *world) waits(d deployment) {
 	w.T.Helper()
-	w.Event(w.object, chain.CodeAwaitingHandover)
+	w.Event(w.Object, chain.CodeAwaitingHandover)
 	w.Consistently(func() error { return w.silent(sim.By(d.name)) })
 }
 
 func (w *world) silent(filters ...sim.Filter) error {
-	if calls := w.calls(filters...); len(calls) > 0 {
+	if calls := w.Calls(filters...); len(calls) > 0 {
 		return fmt.Errorf("%s sent %s", calls[0].Caller, calls[0].Action)
 	}
 	return nil
@@ -143,43 +116,29 @@ func (w *world) silent(filters ...sim.Filter) error {
 func (w *world) awaitClaim(want string) {
 	w.T.Helper()
 	w.Eventually(func() error {
-		w.Get(w.object)
-		if claim := w.object.GetAnnotations()[chain.OwnerAnnotation(tccp.Chain)]; claim != want {
+		w.Get(w.Object)
+		if claim := w.Object.GetAnnotations()[chain.OwnerAnnotation(tccp.Chain)]; claim != want {
 			return fmt.Errorf("want the claim %q, got %q", want, claim)
 		}
 		return nil
 	})
 }
 
-func (w *world) calls(filters ...sim.Filter) []sim.Call {
-	return w.log.Calls(sim.In(w.site.Scope()), sim.All(filters...))
-}
-
 func (w *world) callers(filters ...sim.Filter) (names []string) {
-	for _, call := range w.calls(filters...) {
+	for _, call := range w.Calls(filters...) {
 		names = append(names, call.Caller)
 	}
 	return names
-}
-
-func (w *world) awaitCalls(count int, filters ...sim.Filter) {
-	w.T.Helper()
-	w.Eventually(func() error {
-		if got := len(w.calls(filters...)); got < count {
-			return fmt.Errorf("want %d calls, got %d", count, got)
-		}
-		return nil
-	})
 }
 
 // finishes is the verdict on every case: the cluster goes, nothing is left,
 // d deleted the stack, once, and there never were two writers.
 func (w *world) finishes(d deployment) {
 	w.T.Helper()
-	w.Gone(w.object)
-	equal(w.T, nil, w.site.Remaining())
+	w.Gone(w.Object)
+	equal(w.T, nil, w.Site.Remaining())
 	equal(w.T, []string{d.name}, w.callers(deletes))
-	e2e.Must(w.T, overlap(w.calls(sim.Writes), w.turns))
+	e2e.Must(w.T, overlap(w.Calls(sim.Writes), w.turns))
 }
 
 func equal[T any](t *testing.T, want, got T) {

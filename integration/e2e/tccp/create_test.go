@@ -33,11 +33,11 @@ func TestCreation(t *testing.T) {
 			capi.SetName("h7k2q")
 			capi.SetLabels(map[string]string{"tag.provider.giantswarm.io/team": "checkout", "tag.provider.giantswarm.io/empty": ""})
 			w.Create(capi)
-			w.build()
+			w.Build()
 			w.label("tag.provider.giantswarm.io/cost", "42")
-			w.until("both tags", func() bool { tags := w.site.TCCP().Tags; return tags["cost"] != "" && tags["team"] != "" })
+			w.until("both tags", func() bool { tags := w.Site.TCCP().Tags; return tags["cost"] != "" && tags["team"] != "" })
 
-			stack := w.site.TCCP()
+			stack := w.Site.TCCP()
 			delete(stack.Tags, "holdfast.dev/digest")
 			equal(w.T, map[string]string{
 				"giantswarm.io/cluster": "h7k2q", "giantswarm.io/installation": "harbor", "giantswarm.io/organization": "example",
@@ -47,126 +47,126 @@ func TestCreation(t *testing.T) {
 			equal(w.T, map[string]string{"OperatorVersion": o.Release, "ReleaseVersion": o.Release, "VPCID": stack.Resources["VPC"]}, stack.Outputs)
 		},
 		"a settled cluster writes nothing, and its role is assumed once": func(w *world) {
-			w.build()
+			w.Build()
 			writes := w.actions(sim.Writes)
 			w.wake()
-			version := w.object.GetResourceVersion()
-			w.Consistently(func() error { return w.Refresh(w.T.Context(), w.object) })
-			equal(w.T, version, w.object.GetResourceVersion())
+			version := w.Object.GetResourceVersion()
+			w.Consistently(func() error { return w.Refresh(w.T.Context(), w.Object) })
+			equal(w.T, version, w.Object.GetResourceVersion())
 			equal(w.T, writes, w.actions(sim.Writes))
-			equal(w.T, 1, len(w.calls(sim.Action("sts:AssumeRole"))))
+			equal(w.T, 1, len(w.Calls(sim.Action("sts:AssumeRole"))))
 		},
 		"a new zone or version updates the stack, and no subnet moves or goes": func(w *world) {
-			w.head = w.cluster.ControlPlane("c")
-			w.build()
-			subnet, pool := w.site.TCCP().Resources["PublicSubnetEuCentral1c"], w.cluster.NodePool("web", "a")
+			w.ControlPlane = w.Tenant.ControlPlane("c")
+			w.Build()
+			subnet, pool := w.Site.TCCP().Resources["PublicSubnetEuCentral1c"], w.Tenant.NodePool("web", "a")
 			w.Create(pool)
-			w.until("zone a", func() bool { return w.site.Subnet() != "" })
+			w.until("zone a", func() bool { return w.Site.Subnet() != "" })
 			w.Delete(pool)
 			w.label("aws-operator.giantswarm.io/version", "17.0.0")
-			w.until("the version", func() bool { return w.site.TCCP().Outputs["OperatorVersion"] == "17.0.0" })
+			w.until("the version", func() bool { return w.Site.TCCP().Outputs["OperatorVersion"] == "17.0.0" })
 			w.ready()
-			equal(w.T, subnet, w.site.TCCP().Resources["PublicSubnetEuCentral1c"])
+			equal(w.T, subnet, w.Site.TCCP().Resources["PublicSubnetEuCentral1c"])
 			equal(w.T, nil, w.actions(sim.Destructive))
-			w.Event(w.object, "CFUpdateRequested")
+			w.Event(w.Object, "CFUpdateRequested")
 		},
 		"the range comes from the status, else the annotation, and cannot move": func(w *world) {
-			w.object.SetAnnotations(map[string]string{"holdfast.dev/vpc-cidr": " 10.9.0.0/20\n"})
-			w.build()
+			w.Object.SetAnnotations(map[string]string{"holdfast.dev/vpc-cidr": " 10.9.0.0/20\n"})
+			w.Build()
 			w.annotate("holdfast.dev/vpc-cidr", "10.8.0.0/20")
 			w.wake()
 			equal(w.T, "10.9.0.0/20", w.network("cidr"))
-			equal(w.T, true, strings.Contains(w.site.TCCP().Template, "10.9.2.0/23"))
+			equal(w.T, true, strings.Contains(w.Site.TCCP().Template, "10.9.2.0/23"))
 			w.setNetwork("cidr", "10.7.0.0/24")
 			w.held("CFUpdateUnsafe")
 			equal(w.T, nil, w.actions(updates))
 		},
 		"a wrong VPC id is corrected": func(w *world) {
-			w.build()
+			w.Build()
 			w.setNetwork("vpcID", "vpc-stale")
-			w.until("the id", func() bool { return w.network("vpcID") == w.site.TCCP().Resources["VPC"] })
+			w.until("the id", func() bool { return w.network("vpcID") == w.Site.TCCP().Resources["VPC"] })
 		},
 		"the stack is built in the cluster's region": func(w *world) {
 			w.set("US-East-2 ", "spec", "provider", "region")
-			w.head.Object["spec"] = map[string]any{"availabilityZones": []any{"us-east-2b"}}
-			w.build()
-			equal(w.T, []string{w.cluster.StackName()}, w.aws.Region(w.cluster.Account, "us-east-2").StackNames())
+			w.ControlPlane.Object["spec"] = map[string]any{"availabilityZones": []any{"us-east-2b"}}
+			w.Build()
+			equal(w.T, []string{w.Tenant.StackName()}, w.AWS.Region(w.Tenant.Account, "us-east-2").StackNames())
 		},
 		"a cluster waits for its first zone": func(w *world) {
-			w.Create(w.cluster.Secret(), w.object)
+			w.Create(w.Tenant.Secret(), w.Object)
 			w.held("ZonesUnknown")
-			w.Create(w.head)
+			w.Create(w.ControlPlane)
 			w.ready()
 			equal(w.T, "10.1.0.0/24", w.network("cidr"))
 		},
 		"five zones are refused": func(w *world) {
-			w.head = w.cluster.ControlPlane("abcde")
-			w.apply()
+			w.ControlPlane = w.Tenant.ControlPlane("abcde")
+			w.Apply()
 			w.held("StackSpecInvalid")
 			equal(w.T, nil, w.actions(sim.Writes))
 		},
 		"lifted protection is restored": func(w *world) {
-			w.cluster.Account = awssim.HomeAccount // which dummy keys reach
-			w = newWorld(w.Env, w.aws, w.cluster)
-			w.build()
-			_, err := cloudformation.New(sdkSession(w.aws.URL("person"))).UpdateTerminationProtection(&cloudformation.UpdateTerminationProtectionInput{
-				StackName: new(w.cluster.StackName()), EnableTerminationProtection: new(false),
+			w.Tenant.Account = awssim.HomeAccount // which dummy keys reach
+			w = newWorld(w.Env, w.AWS, w.Tenant)
+			w.Build()
+			_, err := cloudformation.New(sdkSession(w.AWS.URL("person"))).UpdateTerminationProtection(&cloudformation.UpdateTerminationProtectionInput{
+				StackName: new(w.Tenant.StackName()), EnableTerminationProtection: new(false),
 			})
 			e2e.Must(w.T, err)
 			w.wake()
-			w.until("protection", func() bool { return w.site.TCCP().Protected })
+			w.until("protection", func() bool { return w.Site.TCCP().Protected })
 		},
 		"a failed creation is tried three times, and again when asked": func(w *world) {
 			for range 3 {
-				w.site.FailNextCreate("The maximum number of addresses has been reached (Request ID: 1f2e)")
+				w.Site.FailNextCreate("The maximum number of addresses has been reached (Request ID: 1f2e)")
 			}
-			w.apply()
+			w.Apply()
 			w.until("the last attempt", func() bool { return w.held("CFCreateFailed").NeedsPerson })
 			equal(w.T, "The maximum number of addresses has been reached", w.staysHeld("CFCreateFailed").Blockers[0].Detail)
-			equal(w.T, 3, len(w.calls(creates)))
-			equal(w.T, corev1.EventTypeWarning, w.Event(w.object, "CFCreateFailed").Type)
+			equal(w.T, 3, len(w.Calls(creates)))
+			equal(w.T, corev1.EventTypeWarning, w.Event(w.Object, "CFCreateFailed").Type)
 			w.annotate("holdfast.dev/tccp.retry", "1")
 			w.ready()
 		},
 		"a failed update is tried three times, and again when the cluster changes": func(w *world) {
-			w.build()
+			w.Build()
 			for range 3 {
-				w.site.FailNextUpdate("no")
+				w.Site.FailNextUpdate("no")
 			}
 			w.label("tag.provider.giantswarm.io/cost", "1")
 			w.until("the last attempt", func() bool { return w.held("CFUpdateFailed").NeedsPerson })
 			w.staysHeld("CFUpdateFailed")
-			equal(w.T, 3, len(w.calls(updates)))
+			equal(w.T, 3, len(w.Calls(updates)))
 			w.label("tag.provider.giantswarm.io/cost", "2")
 			w.ready()
-			equal(w.T, "2", w.site.TCCP().Tags["cost"])
+			equal(w.T, "2", w.Site.TCCP().Tags["cost"])
 		},
 		"having nothing to update is not an error": func(w *world) {
-			w.build()
-			w.inject(updates, sim.Fault{Effect: sim.Refuse, Status: 400, Code: "ValidationError", Message: "No updates are to be performed."})
+			w.Build()
+			w.Inject(updates, sim.Fault{Effect: sim.Refuse, Status: 400, Code: "ValidationError", Message: "No updates are to be performed."})
 			w.label("tag.provider.giantswarm.io/cost", "1")
-			w.awaitCalls(1, updates)
-			version := w.object.GetResourceVersion()
-			w.Consistently(func() error { return w.Refresh(w.T.Context(), w.object) })
-			equal(w.T, version, w.object.GetResourceVersion())
+			w.AwaitCalls(1, updates)
+			version := w.Object.GetResourceVersion()
+			w.Consistently(func() error { return w.Refresh(w.T.Context(), w.Object) })
+			equal(w.T, version, w.Object.GetResourceVersion())
 		},
 		"a lost reply to the create builds one stack": func(w *world) {
-			w.site.HideNextStack(2)
-			w.inject(creates, sim.Fault{Effect: sim.LoseReply, Times: 1})
-			w.build()
-			equal(w.T, 1, len(w.calls(creates, sim.Applied)))
+			w.Site.HideNextStack(2)
+			w.Inject(creates, sim.Fault{Effect: sim.LoseReply, Times: 1})
+			w.Build()
+			equal(w.T, 1, len(w.Calls(creates, sim.Applied)))
 		},
 		"aws-operator's stack is not stripped, and still deletes": func(w *world) {
-			_, err := w.site.SeedLegacyControlPlane(w.site.Seed())
+			_, err := w.Site.SeedLegacyControlPlane(w.Site.Seed())
 			e2e.Must(w.T, err)
-			w.apply()
+			w.Apply()
 			equal(w.T, []string{
 				"AWSCNISubnetEuCentral1a", "MasterAllowPodsCNIIngressRule", "PodsIngressRuleFromMAsters",
 				"VPCCIDRBlockAWSCNI", "VPCPeeringConnection", "VPCPeeringRouteEuCentral1a",
 			}, names(w.held("CFUpdateUnsafe").Blockers))
 			equal(w.T, nil, w.actions(sim.Writes))
 			w.addLeftovers()
-			w.remove()
+			w.Remove()
 			w.leaves()
 		},
 	})
@@ -180,21 +180,21 @@ func TestTheUpstreamSamplesAreBuiltAndTornDown(t *testing.T) {
 	objects, err := harness.Parse(manifest)
 	e2e.Must(t, err)
 	w := start(t, awssim.Config{}, nil).world(t)
-	secret := w.cluster.Secret()
+	secret := w.Tenant.Secret()
 	secret.Namespace, secret.Name = "giantswarm", "credential-default"
 	e2e.Must(t, w.EnsureNamespace(t.Context(), secret.Namespace))
 	w.Create(secret)
-	for _, w.object = range objects {
-		w.object.SetNamespace(w.Namespace)
-		w.set(w.cluster.Release, "metadata", "labels", "release.giantswarm.io/version")
-		w.Create(w.object)
+	for _, w.Object = range objects {
+		w.Object.SetNamespace(w.Namespace)
+		w.set(w.Tenant.Release, "metadata", "labels", "release.giantswarm.io/version")
+		w.Create(w.Object)
 	}
 	w.ready()
-	equal(t, "16.1.1", w.site.TCCP().Outputs["OperatorVersion"])
-	pods, _, _ := unstructured.NestedString(w.object.Object, "spec", "provider", "pods", "cidrBlock")
+	equal(t, "16.1.1", w.Site.TCCP().Outputs["OperatorVersion"])
+	pods, _, _ := unstructured.NestedString(w.Object.Object, "spec", "provider", "pods", "cidrBlock")
 	equal(t, "100.64.0.0/16", pods)
 
-	w.Delete(w.object)
+	w.Delete(w.Object)
 	equal(t, []string{"c4m9x", "p3w8d"}, names(w.held("NodesRemain").Blockers))
 	w.Delete(objects[0], objects[1])
 	w.leaves()

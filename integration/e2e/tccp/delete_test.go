@@ -20,176 +20,176 @@ func notFound(message string) sim.Fault {
 func TestDeletion(t *testing.T) {
 	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
 		"created and deleted at once, nothing leaks": func(w *world) {
-			w.apply()
-			w.remove()
+			w.Apply()
+			w.Remove()
 			w.leaves()
 		},
 		"deleted while the create is in flight, nothing leaks": func(w *world) {
 			deleted := make(chan struct{})
-			w.inject(creates, sim.Fault{Before: func(sim.Call) { <-deleted }})
+			w.Inject(creates, sim.Fault{Before: func(sim.Call) { <-deleted }})
 			func() {
 				defer close(deleted)
-				w.apply()
-				w.awaitCalls(1, creates)
-				w.remove()
+				w.Apply()
+				w.AwaitCalls(1, creates)
+				w.Remove()
 			}()
 			w.leaves()
-			equal(w.T, 1, len(w.calls(deletes, sim.Applied)))
+			equal(w.T, 1, len(w.Calls(deletes, sim.Applied)))
 		},
 		"a create was sent and reads fail or deny it: held, then deleted": func(w *world) {
 			failing := make(chan func(), 1)
-			w.inject(creates, sim.Fault{Effect: sim.LoseReply, Times: 1, After: func(sim.Call) {
-				failing <- w.inject(describes, sim.Fault{Effect: sim.LoseRequest})
+			w.Inject(creates, sim.Fault{Effect: sim.LoseReply, Times: 1, After: func(sim.Call) {
+				failing <- w.Inject(describes, sim.Fault{Effect: sim.LoseRequest})
 			}})
-			w.site.HideNextStack(1)
-			w.apply()
-			w.awaitCalls(1, creates, sim.Applied)
-			w.remove()
+			w.Site.HideNextStack(1)
+			w.Apply()
+			w.AwaitCalls(1, creates, sim.Applied)
+			w.Remove()
 			w.held("AWSUnreachable")
 			(<-failing)()
 			w.leaves()
-			w.Event(w.object, "StackUnseen")
+			w.Event(w.Object, "StackUnseen")
 		},
 		"a create that never arrived is given up after a while": func(w *world) {
-			w.inject(creates, sim.Fault{Effect: sim.LoseRequest})
-			w.apply()
+			w.Inject(creates, sim.Fault{Effect: sim.LoseRequest})
+			w.Apply()
 			w.held("AWSUnreachable")
-			w.remove()
+			w.Remove()
 			w.leaves()
-			sent := w.calls(creates)
+			sent := w.Calls(creates)
 			equal(w.T, true, time.Since(sent[len(sent)-1].Start) > 6*time.Second)
 		},
 		"a brief denial of the recorded stack is not believed": func(w *world) {
-			w.build()
-			w.Delete(w.object)
+			w.Build()
+			w.Delete(w.Object)
 			w.held("NodesRemain")
-			for _, target := range []string{w.site.TCCP().ID, w.cluster.StackName()} {
+			for _, target := range []string{w.Site.TCCP().ID, w.Tenant.StackName()} {
 				fault := notFound("Stack with id " + target + " does not exist")
 				fault.Times = 1
-				w.inject(sim.All(describes, func(c sim.Call) bool { return c.Target == target }), fault)
+				w.Inject(sim.All(describes, func(c sim.Call) bool { return c.Target == target }), fault)
 			}
-			w.Delete(w.head)
+			w.Delete(w.ControlPlane)
 			w.leaves()
-			w.Event(w.object, "StackUnseen")
+			w.Event(w.Object, "StackUnseen")
 		},
 		"something else that does not exist is not the stack": func(w *world) {
-			w.build()
-			lift := w.inject(describes, notFound("Role cfn does not exist"))
-			w.remove()
+			w.Build()
+			lift := w.Inject(describes, notFound("Role cfn does not exist"))
+			w.Remove()
 			w.staysHeld("AWSCallFailed")
 			lift()
 			w.leaves()
 		},
 		"only the cluster's own pools block, whatever their release": func(w *world) {
-			w.build()
-			other, older := w.cluster, w.cluster
+			w.Build()
+			other, older := w.Tenant, w.Tenant
 			other.ID, older.Release = "h7k2q-tcnp-x", "0.0.1"
-			strangers := []*world{w.neighbour("h7k2q"), newWorld(w.Env, w.aws, other)}
+			strangers := []*world{w.neighbour("h7k2q"), newWorld(w.Env, w.AWS, other)}
 			pool := older.NodePool("old", "a")
-			w.Create(pool, strangers[0].head, strangers[1].head)
+			w.Create(pool, strangers[0].ControlPlane, strangers[1].ControlPlane)
 			// Its name starts like that of one of our pools' stacks.
-			_, err := w.site.SeedLegacyControlPlane(strangers[1].site.Seed())
+			_, err := w.Site.SeedLegacyControlPlane(strangers[1].Site.Seed())
 			e2e.Must(w.T, err)
 
-			w.remove()
+			w.Remove()
 			w.until("one blocker", func() bool { return slices.Equal([]string{"h7k2q-old"}, names(w.held("NodesRemain").Blockers)) })
 			w.staysHeld("NodesRemain")
 			w.Delete(pool)
-			w.Gone(w.object)
-			equal(w.T, []string{other.StackName()}, w.site.StackNames())
-			w.Get(strangers[0].head)
-			w.Get(strangers[1].head)
+			w.Gone(w.Object)
+			equal(w.T, []string{other.StackName()}, w.Site.StackNames())
+			w.Get(strangers[0].ControlPlane)
+			w.Get(strangers[1].ControlPlane)
 		},
 		"the stack of the control-plane nodes blocks too": func(w *world) {
-			w.build()
-			nodes, err := w.site.SeedControlPlaneNodes(w.site.Seed(), w.site.TCCP().Resources["VPC"])
+			w.Build()
+			nodes, err := w.Site.SeedControlPlaneNodes(w.Site.Seed(), w.Site.TCCP().Resources["VPC"])
 			e2e.Must(w.T, err)
 			w.addLeftovers()
-			w.remove()
+			w.Remove()
 			equal(w.T, []string{nodes.ID}, names(w.staysHeld("ChildStacksRemain").Blockers))
 			equal(w.T, nil, w.actions(sim.Destructive))
 		},
 		"a slow deletion keeps the object, costs one call a pass, and ends with a full look": func(w *world) {
-			w.build()
-			thaw := w.site.Freeze()
-			w.remove()
+			w.Build()
+			thaw := w.Site.Freeze()
+			w.Remove()
 			w.held("CFDelete")
-			before := len(w.calls())
+			before := len(w.Calls())
 			w.staysHeld("CFDelete")
-			w.awaitCalls(before + 3)
+			w.AwaitCalls(before + 3)
 			equal(w.T, []string{"cloudformation:DescribeStacks"}, slices.Compact(w.actions()[before:]))
-			w.site.AddVolume("", w.site.Owned())
+			w.Site.AddVolume("", w.Site.Owned())
 			thaw()
 			w.leaves()
 		},
 		"a foreign interface fails the deletion, is untouched, and is waited out": func(w *world) {
-			w.build()
-			foreign := w.site.AddInterface(awssim.Interface{Subnet: w.site.Subnet(), Description: "a database"})
-			w.remove()
+			w.Build()
+			foreign := w.Site.AddInterface(awssim.Interface{Subnet: w.Site.Subnet(), Description: "a database"})
+			w.Remove()
 			equal(w.T, []string{"PrivateSubnetEuCentral1a", foreign}, names(w.held("CFDeleteFailed").Blockers))
-			equal(w.T, corev1.EventTypeWarning, w.Event(w.object, "CFDeleteFailed").Type)
-			w.awaitCalls(2, deletes)
-			equal(w.T, true, w.site.Remove(foreign))
+			equal(w.T, corev1.EventTypeWarning, w.Event(w.Object, "CFDeleteFailed").Type)
+			w.AwaitCalls(2, deletes)
+			equal(w.T, true, w.Site.Remove(foreign))
 			w.leaves()
 		},
 		"a protected load balancer waits for a person": func(w *world) {
-			w.build()
-			arn := w.site.AddLoadBalancer(awssim.LoadBalancer{Name: "shop", Subnets: []string{w.site.Subnet()}, Protected: true, Tags: w.site.Owned()})
-			w.remove()
+			w.Build()
+			arn := w.Site.AddLoadBalancer(awssim.LoadBalancer{Name: "shop", Subnets: []string{w.Site.Subnet()}, Protected: true, Tags: w.Site.Owned()})
+			w.Remove()
 			equal(w.T, []string{arn}, names(w.staysHeld("LeftoversBlocked").Blockers))
 			equal(w.T, nil, w.actions(sim.Destructive))
-			w.site.Remove(arn)
+			w.Site.Remove(arn)
 			w.leaves()
 		},
 		"a volume is not taken from an instance": func(w *world) {
-			w.build()
-			instance := w.site.AddInstance("", nil)
-			w.site.AddVolume(instance, w.site.Owned())
-			w.remove()
+			w.Build()
+			instance := w.Site.AddInstance("", nil)
+			w.Site.AddVolume(instance, w.Site.Owned())
+			w.Remove()
 			equal(w.T, "attached to instance "+instance, w.staysHeld("LeftoversBlocked").Blockers[0].Detail)
 			equal(w.T, nil, w.actions(sim.Destructive))
-			w.site.Remove(instance)
+			w.Site.Remove(instance)
 			w.leaves()
 		},
 		"a volume that fails to delete holds the teardown": func(w *world) {
-			w.build()
-			w.site.AddVolume("", w.site.Owned())
-			lift := w.inject(sim.Action("ec2:DeleteVolume"), sim.Fault{Effect: sim.Fail})
-			w.remove()
+			w.Build()
+			w.Site.AddVolume("", w.Site.Owned())
+			lift := w.Inject(sim.Action("ec2:DeleteVolume"), sim.Fault{Effect: sim.Fail})
+			w.Remove()
 			equal(w.T, "volumes", w.staysHeld("AWSCallFailed").Step)
 			lift()
 			w.leaves()
 		},
 		"an orphaned target group goes, and dead peerings are skipped": func(w *world) {
-			w.build()
-			vpc := w.site.TCCP().Resources["VPC"]
-			w.site.AddTargetGroup(vpc, "orphan", w.site.Owned())
-			dead := []string{w.site.AddPeering(vpc, "vpc-1", "rejected", w.site.Owned()), w.site.AddPeering("vpc-2", vpc, "failed", w.site.Owned())}
-			w.remove()
+			w.Build()
+			vpc := w.Site.TCCP().Resources["VPC"]
+			w.Site.AddTargetGroup(vpc, "orphan", w.Site.Owned())
+			dead := []string{w.Site.AddPeering(vpc, "vpc-1", "rejected", w.Site.Owned()), w.Site.AddPeering("vpc-2", vpc, "failed", w.Site.Owned())}
+			w.Remove()
 			w.leaves(dead...)
 			equal(w.T, nil, w.actions(sim.Action("ec2:DeleteVpcPeeringConnection")))
 		},
 		"an abandoned step is recorded, and the others still run": func(w *world) {
-			w.build()
-			instance := w.site.AddInstance("", nil)
-			volume := w.site.AddVolume(instance, w.site.Owned())
-			w.Delete(w.object)
-			w.Abandon(w.object, tccp.Chain, "volumes")
+			w.Build()
+			instance := w.Site.AddInstance("", nil)
+			volume := w.Site.AddVolume(instance, w.Site.Owned())
+			w.Delete(w.Object)
+			w.Abandon(w.Object, tccp.Chain, "volumes")
 			w.staysHeld("NodesRemain")
-			w.Delete(w.head)
+			w.Delete(w.ControlPlane)
 			w.leaves(instance, volume)
-			equal(w.T, []string{volume}, names(w.Record(w.object, tccp.Chain, "volumes").Left[0].Resources))
+			equal(w.T, []string{volume}, names(w.Record(w.Object, tccp.Chain, "volumes").Left[0].Resources))
 		},
 		"abandoning a stack that is slow to delete still clears the leftovers": func(w *world) {
-			w.build()
-			defer w.site.Freeze()()
-			w.remove()
+			w.Build()
+			defer w.Site.Freeze()()
+			w.Remove()
 			w.held("CFDelete")
-			volume := w.site.AddVolume("", w.site.Owned())
-			w.Abandon(w.object, tccp.Chain, "stack")
-			w.Gone(w.object)
-			equal(w.T, false, w.site.Exists(volume))
-			equal(w.T, []string{w.site.TCCP().ID}, names(w.Record(w.object, tccp.Chain, "stack").Left[0].Resources))
+			volume := w.Site.AddVolume("", w.Site.Owned())
+			w.Abandon(w.Object, tccp.Chain, "stack")
+			w.Gone(w.Object)
+			equal(w.T, false, w.Site.Exists(volume))
+			equal(w.T, []string{w.Site.TCCP().ID}, names(w.Record(w.Object, tccp.Chain, "stack").Left[0].Resources))
 		},
 	})
 }
@@ -198,58 +198,58 @@ func TestOptions(t *testing.T) {
 	const awsOperator = "operatorkit.giantswarm.io/aws-operator-cluster-controller"
 	start(t, awssim.Config{}, map[string]any{"tccp-cascade": true, "tccp-keep-volumes": true, "tccp-take-over": true}).cases(map[string]func(*world){
 		"the cascade deletes the cluster's nodes, waits for them, and spares others": func(w *world) {
-			pool, stranger := w.cluster.NodePool("web", "a"), w.neighbour("h7k2q").head
+			pool, stranger := w.Tenant.NodePool("web", "a"), w.neighbour("h7k2q").ControlPlane
 			pool.SetFinalizers([]string{"example.com/drain"})
 			w.Create(pool, stranger)
-			w.build()
-			equal(w.T, []string{"h7k2q", "h7k2q-web"}, names(w.Plan(w.object).Steps[1].Deletes))
-			w.Delete(w.object)
-			w.Gone(w.head)
-			w.Event(w.object, "MachineDeploymentDeleted")
+			w.Build()
+			equal(w.T, []string{"h7k2q", "h7k2q-web"}, names(w.Plan(w.Object).Steps[1].Deletes))
+			w.Delete(w.Object)
+			w.Gone(w.ControlPlane)
+			w.Event(w.Object, "MachineDeploymentDeleted")
 			w.staysHeld("NodesRemain")
 			w.Patch(pool, `{"metadata":{"finalizers":null}}`)
 			w.leaves()
 			w.Get(stranger)
 		},
 		"a duplicate's deletion does not cascade to the original's nodes": func(w *world) {
-			w.build()
-			twin := w.cluster.AWSCluster()
+			w.Build()
+			twin := w.Tenant.AWSCluster()
 			twin.SetName("copy")
 			w.Create(twin)
 			w.Held(twin, tccp.Chain, "StackNotOurs")
 			w.Delete(twin)
 			w.Gone(twin)
-			w.Get(w.head)
+			w.Get(w.ControlPlane)
 			equal(w.T, nil, w.actions(sim.Destructive))
 		},
 		"nodes that another AWSCluster also claims are left to a person": func(w *world) {
-			w.build()
-			twin := w.cluster.AWSCluster()
+			w.Build()
+			twin := w.Tenant.AWSCluster()
 			twin.SetName("copy")
 			w.Create(twin)
-			w.Delete(w.object)
+			w.Delete(w.Object)
 			w.staysHeld("NodesShared")
-			w.Get(w.head)
+			w.Get(w.ControlPlane)
 		},
 		"kept volumes stay, and the plan says so": func(w *world) {
-			w.build()
-			volume := w.site.AddVolume("", w.site.Owned())
+			w.Build()
+			volume := w.Site.AddVolume("", w.Site.Owned())
 			var kept []string
-			for _, step := range w.Plan(w.object).Steps {
+			for _, step := range w.Plan(w.Object).Steps {
 				kept = append(kept, names(step.Keeps)...)
 			}
 			equal(w.T, []string{volume}, kept)
-			w.Delete(w.object)
+			w.Delete(w.Object)
 			w.leaves(volume)
 		},
 		"a cluster that aws-operator left terminating is taken over": func(w *world) {
-			_, err := w.site.SeedLegacyControlPlane(w.site.Seed())
+			_, err := w.Site.SeedLegacyControlPlane(w.Site.Seed())
 			e2e.Must(w.T, err)
-			w.object.SetFinalizers([]string{awsOperator})
+			w.Object.SetFinalizers([]string{awsOperator})
 			w.set("0.0.1", "metadata", "labels", "release.giantswarm.io/version")
-			w.apply()
-			w.Delete(w.object)
-			w.label("release.giantswarm.io/version", w.cluster.Release)
+			w.Apply()
+			w.Delete(w.Object)
+			w.label("release.giantswarm.io/version", w.Tenant.Release)
 			w.leaves()
 		},
 	})

@@ -13,13 +13,13 @@ import (
 
 // fleet builds more clusters in the world's namespace and account.
 func (w *world) fleet(size int) []*world {
-	w.Create(w.cluster.Secret())
+	w.Create(w.Tenant.Secret())
 	var fleet []*world
 	for i := range size {
-		c := w.cluster
+		c := w.Tenant
 		c.ID = fmt.Sprint("c", i)
-		fleet = append(fleet, newWorld(w.Env, w.aws, c))
-		w.Create(fleet[i].head, fleet[i].object)
+		fleet = append(fleet, newWorld(w.Env, w.AWS, c))
+		w.Create(fleet[i].ControlPlane, fleet[i].Object)
 	}
 	for _, member := range fleet {
 		member.ready()
@@ -31,28 +31,28 @@ func TestAccountsDoNotHoldEachOtherUp(t *testing.T) {
 	o := start(t, awssim.Config{}, map[string]any{"workers": 4})
 	slow, other := o.world(t), o.world(t)
 	fleet := slow.fleet(8)
-	other.build()
+	other.Build()
 
 	// Twice as many teardowns as there are workers hang in their first call.
 	stalled := make(chan struct{})
-	lift := slow.inject(describes, sim.Fault{Before: func(sim.Call) { <-stalled }})
+	lift := slow.Inject(describes, sim.Fault{Before: func(sim.Call) { <-stalled }})
 	func() {
 		defer close(stalled)
 		for _, member := range fleet {
-			member.remove()
+			member.Remove()
 		}
 		fleet[len(fleet)-1].held("AWSAccountBusy")
-		other.remove()
+		other.Remove()
 		other.leaves()
 		equal(t, nil, slow.actions(sim.Destructive))
-		slow.site.SetRate(40, 2)
+		slow.Site.SetRate(40, 2)
 		lift()
 	}()
 
 	for _, member := range fleet {
-		member.Gone(member.object)
+		member.Gone(member.Object)
 	}
-	equal(t, nil, slow.site.Remaining())
+	equal(t, nil, slow.Site.Remaining())
 	_, metrics, err := o.daemon.Get("/metrics")
 	e2e.Must(t, err)
 	equal(t, true, strings.Contains(metrics, `holdfast_cloud_calls_total{cloud="aws",operation="DeleteStack",result="ok",service="cloudformation"} 9`))
@@ -60,10 +60,10 @@ func TestAccountsDoNotHoldEachOtherUp(t *testing.T) {
 
 func TestAThrottledAccountSaysSoAndFinishes(t *testing.T) {
 	w := start(t, awssim.Config{}, nil).world(t)
-	w.build()
+	w.Build()
 	w.addLeftovers()
-	lift := w.inject(describes, sim.Fault{Effect: sim.Throttle})
-	w.remove()
+	lift := w.Inject(describes, sim.Fault{Effect: sim.Throttle})
+	w.Remove()
 	equal(t, false, w.held("AWSThrottled").Failed)
 	lift()
 	w.leaves()
@@ -77,21 +77,21 @@ func TestClustersShareASlowListing(t *testing.T) {
 	}
 	listings := sim.Action("cloudformation:ListStacks")
 	stalled := make(chan struct{})
-	w.inject(listings, sim.Fault{Times: 1, Before: func(sim.Call) { <-stalled }})
-	w.inject(listings, sim.Fault{Delay: 1500 * time.Millisecond})
+	w.Inject(listings, sim.Fault{Times: 1, Before: func(sim.Call) { <-stalled }})
+	w.Inject(listings, sim.Fault{Delay: 1500 * time.Millisecond})
 	func() {
 		defer close(stalled)
 		for _, member := range fleet {
-			member.remove()
+			member.Remove()
 		}
 		for _, member := range fleet {
 			member.held("AWSListing")
 		}
-		equal(t, 1, len(w.calls(listings)))
+		equal(t, 1, len(w.Calls(listings)))
 	}()
 
 	for _, member := range fleet {
-		member.Gone(member.object)
+		member.Gone(member.Object)
 	}
-	equal(t, nil, w.site.Remaining())
+	equal(t, nil, w.Site.Remaining())
 }

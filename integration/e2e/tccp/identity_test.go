@@ -18,11 +18,11 @@ import (
 // refused is a cluster that spoil makes unbuildable: it says why, and can still be deleted.
 func refused(code string, spoil func(*world, *corev1.Secret)) func(*world) {
 	return func(w *world) {
-		secret := w.cluster.Secret()
+		secret := w.Tenant.Secret()
 		spoil(w, secret)
-		w.Create(secret, w.head, w.object)
+		w.Create(secret, w.ControlPlane, w.Object)
 		equal(w.T, true, w.held(code).NeedsPerson)
-		w.remove()
+		w.Remove()
 		w.leaves()
 		equal(w.T, nil, w.actions(sim.Writes, sim.Applied))
 	}
@@ -31,9 +31,9 @@ func refused(code string, spoil func(*world, *corev1.Secret)) func(*world) {
 // stranded is a built cluster that change cuts off from its stack: it is held until the change is undone.
 func stranded(code string, change func(*world) (undo func())) func(*world) {
 	return func(w *world) {
-		w.build()
+		w.Build()
 		undo := change(w)
-		w.remove()
+		w.Remove()
 		w.staysHeld(code)
 		equal(w.T, nil, w.actions(sim.Destructive))
 		undo()
@@ -48,20 +48,20 @@ func withLabel(id string) func(*world, *corev1.Secret) {
 func relabel(id string) func(*world) func() {
 	return func(w *world) func() {
 		w.label(tccp.ClusterLabel, id)
-		return func() { w.label(tccp.ClusterLabel, w.cluster.ID) }
+		return func() { w.label(tccp.ClusterLabel, w.Tenant.ID) }
 	}
 }
 
 func withRole(arn string) func(*world) func() {
 	return func(w *world) func() {
-		store := func(arn string) { w.Patch(w.cluster.Secret(), `{"stringData":{%q:%q}}`, tccp.RoleKey, arn) }
+		store := func(arn string) { w.Patch(w.Tenant.Secret(), `{"stringData":{%q:%q}}`, tccp.RoleKey, arn) }
 		store(arn)
-		return func() { store(w.cluster.Role()) }
+		return func() { store(w.Tenant.Role()) }
 	}
 }
 
 func (w *world) loseSecret() {
-	secret := w.cluster.Secret()
+	secret := w.Tenant.Secret()
 	w.Delete(secret)
 	w.Patch(secret, `{"metadata":{"finalizers":null}}`)
 }
@@ -70,7 +70,7 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
 		"new: missing Secret":  refused("SecretMissing", func(_ *world, s *corev1.Secret) { s.Name = "other" }),
 		"new: malformed ARN":   refused("RoleInvalid", func(_ *world, s *corev1.Secret) { s.Data[tccp.RoleKey] = []byte("arn:aws:iam::12:user/x") }),
-		"new: denied role":     refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) { w.aws.DenyRole(w.cluster.Role()) }),
+		"new: denied role":     refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) { w.AWS.DenyRole(w.Tenant.Role()) }),
 		"new: empty label":     refused("ClusterLabelInvalid", withLabel("")),
 		"new: illegal label":   refused("ClusterLabelInvalid", withLabel("a_b.c")),
 		"new: over-long label": refused("ClusterLabelInvalid", withLabel("a2345678901234567890")),
@@ -83,7 +83,7 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 			w.set(s.Namespace, "spec", "provider", "credentialSecret", "namespace")
 		}),
 		"new: role may not create": refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) {
-			w.inject(creates, sim.Fault{Effect: sim.Refuse, Status: 403})
+			w.Inject(creates, sim.Fault{Effect: sim.Refuse, Status: 403})
 		}),
 
 		"built: malformed ARN":   stranded("RoleInvalid", withRole("AKIA")),
@@ -91,24 +91,24 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 		"built: empty label":     stranded("ClusterLabelInvalid", relabel("")),
 		"built: another label":   stranded("IdentityChanged", relabel("other")),
 		"built: another region": stranded("IdentityChanged", func(w *world) func() {
-			move := func(region string) { w.Patch(w.object, `{"spec":{"provider":{"region":%q}}}`, region) }
+			move := func(region string) { w.Patch(w.Object, `{"spec":{"provider":{"region":%q}}}`, region) }
 			move("us-east-1")
 			return func() { move(tccp.Region) }
 		}),
 		"built: denied role": stranded("AWSAccessDenied", func(w *world) func() {
-			w.aws.DenyRole(w.cluster.Role())
-			return func() { w.aws.AllowRole(w.cluster.Role()) }
+			w.AWS.DenyRole(w.Tenant.Role())
+			return func() { w.AWS.AllowRole(w.Tenant.Role()) }
 		}),
 		"built: missing Secret": stranded("SecretMissing", func(w *world) func() {
 			w.loseSecret()
-			return func() { w.Create(w.cluster.Secret()) }
+			return func() { w.Create(w.Tenant.Secret()) }
 		}),
 
 		"a VPC id from an earlier operator rules out going unseen": func(w *world) {
-			w.Create(w.object)
+			w.Create(w.Object)
 			w.held("SecretMissing")
 			w.setNetwork("vpcID", "vpc-earlier")
-			w.Delete(w.object)
+			w.Delete(w.Object)
 			w.staysHeld("SecretMissing")
 		},
 	})
@@ -117,73 +117,73 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 func TestOwnership(t *testing.T) {
 	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
 		"a namesake in another namespace touches nothing, and is released": func(w *world) {
-			w.build()
+			w.Build()
 			w.addLeftovers()
-			everything, twin := w.site.Remaining(), w.neighbour("h7k2q")
-			twin.head = twin.cluster.ControlPlane("ab")
-			twin.apply()
+			everything, twin := w.Site.Remaining(), w.neighbour("h7k2q")
+			twin.ControlPlane = twin.Tenant.ControlPlane("ab")
+			twin.Apply()
 			twin.held("StackNotOurs")
-			twin.remove()
+			twin.Remove()
 			twin.leaves(everything...)
 			equal(w.T, []string{"cloudformation:CreateStack"}, w.actions(sim.Writes))
 		},
 		"another installation's stack and leftovers are not touched": func(w *world) {
-			_, err := w.site.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "other"})
+			_, err := w.Site.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "other"})
 			e2e.Must(w.T, err)
 			w.addLeftovers()
-			everything := w.site.Remaining()
-			w.apply()
+			everything := w.Site.Remaining()
+			w.Apply()
 			w.held("StackNotOurs")
-			w.remove()
+			w.Remove()
 			w.leaves(everything...)
 		},
 		"a forged record does not reach another cluster's stack": func(w *world) {
 			victim := w.neighbour("other")
-			victim.build()
-			forged, err := json.Marshal(chain.Status{Version: 1, Record: map[string]string{"stack": victim.site.TCCP().ID}})
+			victim.Build()
+			forged, err := json.Marshal(chain.Status{Version: 1, Record: map[string]string{"stack": victim.Site.TCCP().ID}})
 			e2e.Must(w.T, err)
-			w.object.SetAnnotations(map[string]string{chain.StatusAnnotation(tccp.Chain): string(forged)})
-			w.apply()
+			w.Object.SetAnnotations(map[string]string{chain.StatusAnnotation(tccp.Chain): string(forged)})
+			w.Apply()
 			w.held("StackNotOurs")
-			w.remove()
+			w.Remove()
 			w.staysHeld("StackNotOurs")
 			equal(w.T, nil, w.actions(sim.Destructive))
 		},
 		"a lost record still finds the stack": func(w *world) {
-			w.build()
-			w.Delete(w.object)
+			w.Build()
+			w.Delete(w.Object)
 			w.annotate(chain.StatusAnnotation(tccp.Chain), "{")
-			w.Delete(w.head)
+			w.Delete(w.ControlPlane)
 			w.leaves()
 		},
 		"aws-operator's finalizer stays unless it is taken over": func(w *world) {
 			finalizers := []string{"operatorkit.giantswarm.io/aws-operator-cluster-controller"}
-			w.object.SetFinalizers(finalizers)
-			w.build()
-			w.remove()
-			w.Event(w.object, "CFDeleted")
-			w.Get(w.object)
-			equal(w.T, finalizers, w.object.GetFinalizers())
+			w.Object.SetFinalizers(finalizers)
+			w.Build()
+			w.Remove()
+			w.Event(w.Object, "CFDeleted")
+			w.Get(w.Object)
+			equal(w.T, finalizers, w.Object.GetFinalizers())
 		},
 
 		"a Secret that is deleted first outlives the cluster": func(w *world) {
-			w.build()
-			secret := w.cluster.Secret()
+			w.Build()
+			secret := w.Tenant.Secret()
 			w.Delete(secret)
 			equal(w.T, []string{"h7k2q"}, names(w.Held(secret, "credential", "SecretInUse").Blockers))
-			w.remove()
+			w.Remove()
 			w.leaves()
 			w.Gone(secret)
 		},
 		"a cluster that may not use a Secret keeps it only if it was built": func(w *world) {
-			w.build()
-			secret, fresh, built := w.cluster.Secret(), w.neighbour("fresh"), w.neighbour("built")
+			w.Build()
+			secret, fresh, built := w.Tenant.Secret(), w.neighbour("fresh"), w.neighbour("built")
 			fresh.set(w.Namespace, "spec", "provider", "credentialSecret", "namespace")
-			fresh.apply()
+			fresh.Apply()
 			fresh.held("SecretNotAllowed")
-			built.build()
+			built.Build()
 			nameSecretIn := func(namespace string) {
-				w.Patch(built.object, `{"spec":{"provider":{"credentialSecret":{"namespace":%q}}}}`, namespace)
+				w.Patch(built.Object, `{"spec":{"provider":{"credentialSecret":{"namespace":%q}}}}`, namespace)
 			}
 			nameSecretIn(w.Namespace)
 			built.held("SecretNotAllowed")
@@ -193,26 +193,26 @@ func TestOwnership(t *testing.T) {
 				return slices.Equal([]string{"built", "h7k2q"}, names(w.Held(secret, "credential", "SecretInUse").Blockers))
 			})
 			nameSecretIn(built.Namespace)
-			w.remove()
-			w.Gone(w.object, secret)
+			w.Remove()
+			w.Gone(w.Object, secret)
 		},
 		"a namespace can be deleted with everything in it": func(w *world) {
 			if !w.HasGarbageCollector() {
 				w.T.Skip("needs kube-controller-manager")
 			}
-			w.build()
+			w.Build()
 			w.addLeftovers()
 			w.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}})
 			w.leaves()
-			w.Gone(w.cluster.Secret())
+			w.Gone(w.Tenant.Secret())
 		},
 		"a Secret stays protected for another release's cluster, and is then released": func(w *world) {
-			older := w.cluster
+			older := w.Tenant
 			older.ID, older.Release = "older", "0.0.1"
-			other, secret := older.AWSCluster(), w.cluster.Secret()
+			other, secret := older.AWSCluster(), w.Tenant.Secret()
 			w.Create(other)
-			w.build()
-			w.remove()
+			w.Build()
+			w.Remove()
 			w.leaves()
 			protected := func() bool { w.Get(secret); return len(secret.Finalizers) > 0 }
 			w.Consistently(func() error { equal(w.T, true, protected()); return nil })
@@ -220,18 +220,18 @@ func TestOwnership(t *testing.T) {
 			w.until("the release", func() bool { return !protected() })
 		},
 		"lost credentials can be abandoned, and the nodes still hold": func(w *world) {
-			w.build()
-			everything := w.site.Remaining()
+			w.Build()
+			everything := w.Site.Remaining()
 			w.loseSecret()
-			w.Delete(w.object)
+			w.Delete(w.Object)
 			w.held("SecretMissing")
-			w.Abandon(w.object, tccp.Chain, "credentials")
+			w.Abandon(w.Object, tccp.Chain, "credentials")
 			w.staysHeld("NodesRemain")
-			w.Delete(w.head)
+			w.Delete(w.ControlPlane)
 			w.leaves(everything...)
-			record := w.Record(w.object, tccp.Chain, "credentials")
+			record := w.Record(w.Object, tccp.Chain, "credentials")
 			equal(w.T, "1 unconfirmed", record.Summary)
-			equal(w.T, []string{w.site.TCCP().ID}, names(record.Left[len(record.Left)-1].Resources))
+			equal(w.T, []string{w.Site.TCCP().ID}, names(record.Left[len(record.Left)-1].Resources))
 		},
 	})
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
-	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
 func startMoto(e *e2e.Env) (endpoint string) {
@@ -59,10 +58,10 @@ func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 	volume(owned)
 	foreign := volume([]*ec2.Tag{{Key: owned[0].Key, Value: new("shared")}})
 
-	e.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Settings: tccp.Settings(endpoint)})
+	tccp.Deploy(e, endpoint, nil)
 	c := tccp.Cluster{ID: "h7k2q", Namespace: e.Namespace, Release: e.Release, Account: "123456789012"} // where moto puts dummy keys
-	w := &world{Env: e, cluster: c, object: c.AWSCluster(), head: c.ControlPlane("ab")}
-	w.build()
+	w := &world{tccp.World{Env: e, Tenant: c, Object: c.AWSCluster(), ControlPlane: c.ControlPlane("ab")}}
+	w.Build()
 	vpc := w.network("vpcID")
 	subnets, err := compute.DescribeSubnets(&ec2.DescribeSubnetsInput{Filters: []*ec2.Filter{{Name: new("vpc-id"), Values: []*string{&vpc}}}})
 	e2e.Must(t, err)
@@ -79,7 +78,7 @@ func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 		LoadBalancerName: new("web"), Subnets: []*string{subnets.Subnets[0].SubnetId}, Tags: []*elb.Tag{{Key: owned[0].Key, Value: owned[0].Value}},
 		Listeners: []*elb.Listener{{Protocol: new("TCP"), LoadBalancerPort: new(int64(80)), InstancePort: new(int64(80))}},
 	}))
-	w.remove()
+	w.Remove()
 	w.until("the stack's step", func() bool { return w.held("AWSCallFailed").Step == "stack" })
 
 	var left []string

@@ -51,19 +51,19 @@ func TestEveryStackStatusIsHandledBothWays(t *testing.T) {
 	cases := map[string]func(*world){}
 	for status, want := range byStatus {
 		cases[status] = func(w *world) {
-			force := func(status string) { e2e.Must(w.T, w.site.ForceStatus(w.cluster.StackName(), status, "")) }
-			w.build()
-			first := w.site.TCCP().ID
+			force := func(status string) { e2e.Must(w.T, w.Site.ForceStatus(w.Tenant.StackName(), status, "")) }
+			w.Build()
+			first := w.Site.TCCP().ID
 			force(status)
 			w.wake()
 			switch want.living {
 			case usable:
 				w.label("tag.provider.giantswarm.io/cost", "1")
-				w.until("an update", func() bool { return w.site.TCCP().Tags["cost"] == "1" })
+				w.until("an update", func() bool { return w.Site.TCCP().Tags["cost"] == "1" })
 				w.ready()
-				equal(w.T, first, w.site.TCCP().ID)
+				equal(w.T, first, w.Site.TCCP().ID)
 			case rebuilt:
-				w.until("a new stack", func() bool { stack := w.site.TCCP(); return stack.ID != first && stack.Status == "CREATE_COMPLETE" })
+				w.until("a new stack", func() bool { stack := w.Site.TCCP(); return stack.ID != first && stack.Status == "CREATE_COMPLETE" })
 				w.ready()
 			default:
 				w.held(want.living)
@@ -71,10 +71,10 @@ func TestEveryStackStatusIsHandledBothWays(t *testing.T) {
 			}
 
 			// The control plane keeps the teardown from starting before the status is set.
-			w.Delete(w.object)
+			w.Delete(w.Object)
 			w.held("NodesRemain")
 			force(status)
-			w.Delete(w.head)
+			w.Delete(w.ControlPlane)
 			if want.deleted != proceeds {
 				w.held(want.deleted)
 				equal(w.T, nil, w.actions(sim.Destructive))

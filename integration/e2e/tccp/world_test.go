@@ -1,11 +1,10 @@
 package tccp_test
 
 import (
+	"crypto/rand"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,9 +40,7 @@ func start(t *testing.T, config awssim.Config, settings map[string]any) *operato
 	o := &operator{Env: shared.Env(t), aws: awssim.New(config)}
 	t.Cleanup(o.aws.Close)
 	t.Cleanup(func() { equal(t, nil, o.aws.Violations()) })
-	all := tccp.Settings(o.aws.URL("holdfast"))
-	maps.Copy(all, settings)
-	o.daemon = o.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Settings: all})
+	o.daemon = tccp.Deploy(o.Env, o.aws.URL("holdfast"), settings)
 	return o
 }
 
@@ -62,57 +59,32 @@ func (o *operator) cases(cases map[string]func(*world)) {
 }
 
 // world is one cluster, with a namespace and an AWS account to itself.
-type world struct {
-	*e2e.Env
-	cluster      tccp.Cluster
-	site         tccp.Site
-	aws          *awssim.Sim
-	object, head *unstructured.Unstructured
-}
-
-var accounts atomic.Int64
+type world struct{ tccp.World }
 
 func (o *operator) world(t *testing.T) *world {
 	e := shared.Env(t)
-	return newWorld(e, o.aws, tccp.Cluster{ID: "h7k2q", Namespace: e.Namespace, Release: o.Release, Account: fmt.Sprintf("%012d", accounts.Add(1))})
+	return newWorld(e, o.aws, tccp.NewCluster(e.Namespace, o.Release))
 }
 
 func newWorld(e *e2e.Env, aws *awssim.Sim, c tccp.Cluster) *world {
-	return &world{Env: e, cluster: c, site: c.In(aws), aws: aws, object: c.AWSCluster(), head: c.ControlPlane("a")}
+	return &world{tccp.NewWorld(e, aws, c)}
 }
 
 // neighbour is a cluster in the same account and another namespace.
 func (w *world) neighbour(id string) *world {
-	e, c := shared.Env(w.T), w.cluster
+	e, c := shared.Env(w.T), w.Tenant
 	c.ID, c.Namespace = id, e.Namespace
-	return newWorld(e, w.aws, c)
-}
-
-func (w *world) apply() {
-	w.T.Helper()
-	w.Create(w.cluster.Secret(), w.head, w.object)
-}
-
-func (w *world) build() {
-	w.T.Helper()
-	w.apply()
-	w.ready()
+	return newWorld(e, w.AWS, c)
 }
 
 func (w *world) ready() {
 	w.T.Helper()
-	w.Ready(w.object, tccp.Chain)
-}
-
-// remove deletes the cluster first, so that it never sees its zones vanish.
-func (w *world) remove() {
-	w.T.Helper()
-	w.Delete(w.object, w.head)
+	w.Ready(w.Object, tccp.Chain)
 }
 
 func (w *world) held(code string) *chain.Hold {
 	w.T.Helper()
-	return w.Held(w.object, tccp.Chain, code)
+	return w.Held(w.Object, tccp.Chain, code)
 }
 
 // staysHeld requires the object to outlast ten polls with nothing destroyed.
@@ -120,7 +92,7 @@ func (w *world) staysHeld(code string) *chain.Hold {
 	w.T.Helper()
 	held := w.held(code)
 	before := w.actions(sim.Destructive, sim.Applied)
-	w.Consistently(func() error { return w.Refresh(w.T.Context(), w.object) })
+	w.Consistently(func() error { return w.Refresh(w.T.Context(), w.Object) })
 	equal(w.T, before, w.actions(sim.Destructive, sim.Applied))
 	return held
 }
@@ -128,44 +100,44 @@ func (w *world) staysHeld(code string) *chain.Hold {
 // leaves waits for the object to go, and requires that exactly the given things remain.
 func (w *world) leaves(ids ...string) {
 	w.T.Helper()
-	w.Gone(w.object)
-	equal(w.T, sorted(ids), sorted(w.site.Remaining()))
+	w.Gone(w.Object)
+	equal(w.T, sorted(ids), sorted(w.Site.Remaining()))
 }
 
 func (w *world) addLeftovers() []string {
 	w.T.Helper()
-	ids, err := w.site.AddLeftovers()
+	ids, err := w.Site.AddLeftovers()
 	e2e.Must(w.T, err)
 	return ids
 }
 
 func (w *world) label(key, value string) {
 	w.T.Helper()
-	w.Patch(w.object, `{"metadata":{"labels":{%q:%q}}}`, key, value)
+	w.Patch(w.Object, `{"metadata":{"labels":{%q:%q}}}`, key, value)
 }
 
 func (w *world) annotate(key, value string) {
 	w.T.Helper()
-	w.Patch(w.object, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
+	w.Patch(w.Object, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 }
 
 // wake causes a pass, and waits until it has looked at the stack.
 func (w *world) wake() {
 	w.T.Helper()
-	looks := len(w.calls(describes))
-	w.annotate("example.com/wake", fmt.Sprint(accounts.Add(1)))
-	w.awaitCalls(looks+1, describes)
+	looks := len(w.Calls(describes))
+	w.annotate("example.com/wake", rand.Text())
+	w.AwaitCalls(looks+1, describes)
 }
 
 func (w *world) set(value any, path ...string) {
 	w.T.Helper()
-	e2e.Must(w.T, unstructured.SetNestedField(w.object.Object, value, path...))
+	e2e.Must(w.T, unstructured.SetNestedField(w.Object.Object, value, path...))
 }
 
 func (w *world) network(field string) string {
 	w.T.Helper()
-	w.Get(w.object)
-	value, _, err := unstructured.NestedString(w.object.Object, "status", "provider", "network", field)
+	w.Get(w.Object)
+	value, _, err := unstructured.NestedString(w.Object.Object, "status", "provider", "network", field)
 	e2e.Must(w.T, err)
 	return value
 }
@@ -173,7 +145,7 @@ func (w *world) network(field string) string {
 func (w *world) setNetwork(field, value string) {
 	w.T.Helper()
 	patch := fmt.Appendf(nil, `{"status":{"provider":{"network":{%q:%q}}}}`, field, value)
-	e2e.Must(w.T, w.Client.Status().Patch(w.T.Context(), w.object, client.RawPatch(types.MergePatchType, patch)))
+	e2e.Must(w.T, w.Client.Status().Patch(w.T.Context(), w.Object, client.RawPatch(types.MergePatchType, patch)))
 }
 
 var (
@@ -183,20 +155,11 @@ var (
 	deletes   = sim.Action("cloudformation:DeleteStack")
 )
 
-func (w *world) calls(filters ...sim.Filter) []sim.Call {
-	return w.aws.Log().Calls(sim.In(w.site.Scope()), sim.All(filters...))
-}
-
 func (w *world) actions(filters ...sim.Filter) (names []string) {
-	for _, call := range w.calls(filters...) {
+	for _, call := range w.Calls(filters...) {
 		names = append(names, call.Action)
 	}
 	return names
-}
-
-func (w *world) awaitCalls(count int, filters ...sim.Filter) {
-	w.T.Helper()
-	w.until("more calls", func() bool { return len(w.calls(filters...)) >= count })
 }
 
 func (w *world) until(what string, done func() bool) {
@@ -207,12 +170,6 @@ func (w *world) until(what string, done func() bool) {
 		}
 		return nil
 	})
-}
-
-// inject disturbs only this world's calls.
-func (w *world) inject(match sim.Filter, fault sim.Fault) (lift func()) {
-	fault.Match = sim.All(sim.In(w.site.Scope()), match)
-	return w.aws.Log().Inject(fault)
 }
 
 func names(refs []hold.Ref) (list []string) {
