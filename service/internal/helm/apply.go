@@ -24,8 +24,6 @@ import (
 // CodeReleaseFailed is given when Helm cannot render or apply the chart.
 const CodeReleaseFailed = "ReleaseFailed"
 
-const maxHistory = 10
-
 // Desired is what a release should be.
 type Desired struct {
 	// Inputs are all that Load depends on. While they stay the same, it is not called.
@@ -53,7 +51,7 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 	if len(history) > 0 {
 		last := history[len(history)-1]
 		if status = last.status(); status == common.StatusDeployed && last.inputs() == inputs && !desired.Repair {
-			return nil
+			return microerror.Mask(r.prune(ctx, history))
 		}
 	}
 
@@ -69,7 +67,7 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		return microerror.Mask(err)
 	}
 	if status != common.StatusDeployed && status != common.StatusUninstalled {
-		if err := r.closeLastAttempt(cfg, history, inputs); err != nil {
+		if err := r.closeLastAttempt(ctx, cfg, history, inputs); err != nil {
 			return microerror.Mask(err)
 		}
 	}
@@ -83,7 +81,7 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		_, err = install.Run(loaded, values)
 	} else {
 		upgrade := action.NewUpgrade(cfg)
-		upgrade.Namespace, upgrade.Labels, upgrade.PostRenderer, upgrade.MaxHistory = r.Namespace, labels, check, maxHistory
+		upgrade.Namespace, upgrade.Labels, upgrade.PostRenderer = r.Namespace, labels, check
 		upgrade.ResetValues, upgrade.TakeOwnership, upgrade.ForceConflicts, upgrade.ServerSideApply = true, true, true, "true"
 		upgrade.WaitStrategy, upgrade.DisableHooks, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, true, true
 		_, err = upgrade.Run(r.Name, loaded, values)
@@ -92,27 +90,10 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		// No Cause: it would put the unredacted text in the log.
 		return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeReleaseFailed, Message: "Helm failed: " + r.redact(err.Error(), values)}})
 	}
-	return nil
-}
-
-// closeLastAttempt lets Helm go on after a failure or a crash. A repeated
-// attempt replaces its predecessor, so that retries never push out of the
-// history a revision whose objects still exist.
-func (r Release) closeLastAttempt(cfg *action.Configuration, history []Revision, inputs string) error {
-	last := history[len(history)-1]
-	if n := len(history); n > 1 && last.inputs() == inputs && history[n-2].inputs() == inputs && history[n-2].status() == common.StatusFailed {
-		_, err := cfg.Releases.Delete(r.Name, last.number())
+	if history, err = r.History(ctx); err != nil {
 		return microerror.Mask(err)
 	}
-	if last.status() == common.StatusFailed {
-		return nil
-	}
-	interrupted, err := r.read(cfg, last)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	interrupted.SetStatus(common.StatusFailed, "Interrupted")
-	return microerror.Mask(cfg.Releases.Update(interrupted))
+	return microerror.Mask(r.prune(ctx, history))
 }
 
 // guard sees the rendered chart before Helm writes anything.

@@ -40,14 +40,20 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, microerror.Mask(err)
 	}
+	// Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
+	takeoverFinished := slices.ContainsFunc(history, func(revision Revision) bool {
+		return history[0].number() > 1 || revision.status() == common.StatusDeployed || revision.status() == common.StatusSuperseded
+	})
+	return r.inventory(ctx, history, takeoverFinished)
+}
+
+func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked bool) (Inventory, error) {
 	cfg, err := r.configuration(ctx)
 	if err != nil {
 		return Inventory{}, microerror.Mask(err)
 	}
-	var inventory Inventory
+	inventory := Inventory{Revisions: secretsOf(history)}
 	var listed []object
-	// Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
-	takeoverFinished := len(history) > 0 && history[0].number() > 1
 	for _, revision := range history {
 		stored, err := r.read(cfg, revision)
 		if err != nil {
@@ -58,8 +64,6 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 			return Inventory{}, microerror.Mask(err)
 		}
 		listed = append(listed, slices.DeleteFunc(objects, func(o object) bool { return slices.Contains(listed, o) })...)
-		inventory.Revisions = append(inventory.Revisions, revision.PartialObjectMetadata)
-		takeoverFinished = takeoverFinished || revision.status() == common.StatusDeployed || revision.status() == common.StatusSuperseded
 	}
 	slices.SortStableFunc(listed, func(a, b object) int {
 		return slices.Index(releaseutil.UninstallOrder, a.Kind) - slices.Index(releaseutil.UninstallOrder, b.Kind)
@@ -74,7 +78,7 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 		switch {
 		case live == nil || seen[live.GetUID()]:
 			continue
-		case r.IsAnothers(live) || takeoverFinished && !r.owns(live):
+		case r.IsAnothers(live) || onlyMarked && !r.owns(live):
 			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "no longer belongs to the release"))
 		case hasKeepPolicy(live):
 			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "has Helm's keep policy"))

@@ -45,8 +45,17 @@ func (r Revision) status() common.Status { return common.Status(r.Labels["status
 
 func (r Revision) inputs() string { return r.Labels[inputsLabel] }
 
-// IsHoldfasts tells a revision that holdfast made from one that a person did.
-func (r Revision) IsHoldfasts() bool { return r.inputs() != "" }
+// IsForeign reports a history of which holdfast made no revision.
+func IsForeign(history []Revision) bool {
+	return len(history) > 0 && !slices.ContainsFunc(history, func(r Revision) bool { return r.inputs() != "" })
+}
+
+func secretsOf(history []Revision) (secrets []client.Object) {
+	for _, revision := range history {
+		secrets = append(secrets, revision.PartialObjectMetadata)
+	}
+	return secrets
+}
 
 // History returns the revisions, oldest first. Helm's own listing skips those that it cannot decode.
 func (r Release) History(ctx context.Context) ([]Revision, error) {

@@ -2,7 +2,6 @@ package remotecluster
 
 import (
 	"context"
-	"slices"
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
@@ -24,18 +23,19 @@ func findSeedOwnership(ctx context.Context, in *v1alpha1.GardenletInstallation, 
 }
 
 // A claim is not enough: a gardenlet that was there before, and its Seed, become
-// ours only when Helm stores the first revision.
+// ours only when Helm stores the first revision, and only until someone else's
+// release takes its place.
 func findGardenletOwnership(ctx context.Context, in *v1alpha1.GardenletInstallation, cc *controllercontext.Gardenlet) error {
 	owns, err := isClaimed(ctx, in, cc.SeedCluster.Cluster, key.SeedClusterClaim)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if owns && chain.Recorded(ctx, key.RecordRelease) == "" {
+	if owns {
 		history, err := cc.SeedCluster.Release().History(ctx)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		owns = slices.ContainsFunc(history, helm.Revision.IsHoldfasts)
+		owns = !helm.IsForeign(history) && (len(history) > 0 || chain.Recorded(ctx, key.RecordRelease) != "")
 	}
 	cc.SeedCluster.OwnsGardenlet = owns
 	if cc.Garden != nil {

@@ -2,7 +2,6 @@ package seedclaim
 
 import (
 	"context"
-	"slices"
 
 	"github.com/giantswarm/microerror"
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,6 +41,11 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 			rivals = append(rivals, p.cluster.Ref(claim, "is the claim of GardenletInstallation "+claim.Data["installation"]))
 		}
 	}
+	if len(rivals) == 0 {
+		if rivals, err = foreignRelease(ctx, i.SeedCluster); err != nil {
+			return microerror.Mask(err)
+		}
+	}
 	if len(rivals) == 0 && len(missing) > 0 {
 		if rivals, err = otherManagers(ctx, i); err != nil {
 			return microerror.Mask(err)
@@ -78,6 +82,15 @@ func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, plac
 	return microerror.Mask(chain.Record(ctx, record))
 }
 
+// foreignRelease is looked for on every pass, as a claim does not stop `helm install`.
+func foreignRelease(ctx context.Context, cluster *controllercontext.SeedCluster) ([]hold.Ref, error) {
+	history, err := cluster.Release().History(ctx)
+	if err != nil || !helm.IsForeign(history) {
+		return nil, microerror.Mask(err)
+	}
+	return []hold.Ref{cluster.Ref(history[len(history)-1].PartialObjectMetadata, "is a Helm release that holdfast did not make")}, nil
+}
+
 // otherManagers finds those that make no claim. A gardenlet that is already
 // there can be taken over only together with its own Seed.
 func otherManagers(ctx context.Context, i controllercontext.Installing) ([]hold.Ref, error) {
@@ -88,13 +101,6 @@ func otherManagers(ctx context.Context, i controllercontext.Installing) ([]hold.
 	}
 	if len(managedSeeds) > 0 {
 		return []hold.Ref{i.Garden.Ref(managedSeeds[0], "manages the Seed")}, nil
-	}
-	history, err := i.SeedCluster.Release().History(ctx)
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
-	if len(history) > 0 && !slices.ContainsFunc(history, helm.Revision.IsHoldfasts) {
-		return []hold.Ref{i.SeedCluster.Ref(history[len(history)-1].PartialObjectMetadata, "is a Helm release that holdfast did not make")}, nil
 	}
 
 	deployment := &appsv1.Deployment{}
