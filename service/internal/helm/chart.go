@@ -14,6 +14,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/registry"
+	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -49,7 +50,11 @@ func (c Charts) Open(ctx context.Context, source v1alpha1.ChartSource) (fingerpr
 }
 
 func (c Charts) pull(ctx context.Context, reference string) (*chart.Chart, error) {
-	options := []registry.ClientOption{registry.ClientOptHTTPClient(&http.Client{Transport: bound{ctx, http.DefaultTransport}})}
+	connection := &http.Client{Transport: bound{ctx, http.DefaultTransport}}
+	options := []registry.ClientOption{
+		registry.ClientOptHTTPClient(connection),
+		registry.ClientOptAuthorizer(auth.Client{Client: connection, Credential: login, Cache: auth.NewCache()}),
+	}
 	host, _, _ := strings.Cut(strings.TrimPrefix(reference, "oci://"), "/")
 	if slices.Contains(c.PlainHTTPRegistries, strings.ToLower(host)) {
 		options = append(options, registry.ClientOptPlainHTTP())
@@ -66,10 +71,11 @@ func (c Charts) pull(ctx context.Context, reference string) (*chart.Chart, error
 	}
 	pulled, err := puller.Pull(reference)
 	if err != nil {
-		return nil, microerror.Mask(&hold.Error{Cause: err, Reason: hold.Reason{
-			Code:    CodeChartUnavailable,
-			Message: "The chart " + reference + " cannot be pulled; check the reference and the registry",
-		}})
+		reason := hold.Reason{Code: CodeChartUnavailable, Message: "The chart " + reference + " cannot be pulled; check the reference and the registry"}
+		if problem := loginProblem(err); problem != "" {
+			reason.Message, reason.NeedsPerson = "The chart "+reference+" cannot be pulled: "+problem, true
+		}
+		return nil, microerror.Mask(&hold.Error{Cause: err, Reason: reason})
 	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(pulled.Chart.Data))
 	if err != nil {
