@@ -1,12 +1,15 @@
 package gardenlet_test
 
 import (
+	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,10 +17,17 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
@@ -108,6 +118,26 @@ func TestClusters(t *testing.T) {
 		w.goneLeaving()
 	})
 
+	s.run("a kind that the garden does not serve is not taken for empty", func(w *world) {
+		serve := w.stopServing(fixture.Object("ManagedSeed", "garden", "any", nil))
+		w.Create(w.in)
+		w.heldSaying("KindUnreadable", "managedseeds.seedmanagement.gardener.cloud")
+		w.equal("remains", []string(nil), w.remains())
+		serve()
+		w.awaitReady()
+
+		shoot := w.names.Shoot("hidden")
+		w.Create(shoot)
+		serve = w.stopServing(shoot)
+		w.Delete(w.in)
+		w.heldSaying("KindUnreadable", "shoots.core.gardener.cloud")
+		w.seedIsUntouched()
+		serve()
+		w.heldBy("SeedInUse", inGarden(shoot)...)
+		w.Delete(shoot)
+		w.goneLeaving()
+	})
+
 	s.run("a refused kubeconfig is not shown, and does not keep a new installation from going", func(w *world) {
 		w.setKubeconfig("seed", fmt.Sprintf(kubeconfigFormat, w.seed.Config.Host, "", "exec: {apiVersion: client.authentication.k8s.io/v1, command: never-run-me}"))
 		w.Create(w.in)
@@ -170,4 +200,75 @@ func TestClusters(t *testing.T) {
 		}
 		w.uninstall()
 	})
+
+	s.run("a retry that pulls another chart is remembered with what it made", func(w *world) {
+		chart := filepath.Join(w.T.TempDir(), fixture.Chart)
+		e2e.Must(w.T, os.CopyFS(chart, os.DirFS(filepath.Join(s.chartDir, fixture.Chart))))
+		registry.publish(w.T, chart, "0.2.0")
+		w.in.Spec.Chart = v1alpha1.ChartSource{OCI: "oci://" + registry.host + "/charts/gardenlet:0.2.0"}
+		w.in.Spec.Values = &runtime.RawExtension{Raw: []byte(`{"image":{"pullPolicy":"Sometimes"}}`)}
+		w.Create(w.in)
+		w.Eventually(func() error {
+			if got := w.revisions(); len(got) < 2 {
+				return fmt.Errorf("want a revision that the next retry replaces; the revisions are %q", got)
+			}
+			return nil
+		})
+		for _, name := range []string{"first", "second"} {
+			extra := fmt.Appendf(nil, "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}", name)
+			e2e.Must(w.T, os.WriteFile(filepath.Join(chart, "templates", "extra.yaml"), extra, 0o600))
+			registry.publish(w.T, chart, "0.2.0")
+			w.nudge()
+			w.Eventually(func() error {
+				return w.seed.Refresh(w.T.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "garden", Name: name}})
+			})
+		}
+		w.uninstall()
+	})
+
+	s.run("a private registry takes the login from DOCKER_CONFIG, which is never shown", func(w *world) {
+		const password = "dummy-registry-password"
+		registry.publish(w.T, filepath.Join(s.chartDir, fixture.Chart), "0.3.0")
+		registry.password.Store(new(password))
+		defer registry.password.Store(nil)
+		encode := base64.StdEncoding.EncodeToString
+		logIn := func(auth string) {
+			config := fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, registry.host, encode([]byte(auth)))
+			e2e.Must(w.T, os.WriteFile(filepath.Join(s.dockerConfig, "config.json"), config, 0o600))
+			w.nudge()
+		}
+		w.in.Spec.Chart = v1alpha1.ChartSource{OCI: "oci://" + registry.host + "/charts/gardenlet:0.3.0"}
+		w.Create(w.in)
+		w.heldSaying("ChartUnavailable", "the registry denies access")
+		logIn(password)
+		w.heldSaying("ChartUnavailable", "login cannot be read")
+		logIn("robot:wrong")
+		w.heldSaying("ChartUnavailable", "the registry denies access")
+		logIn("robot:" + password)
+		w.awaitReady()
+		w.neverShown(password)
+		w.neverShown(encode([]byte("robot:" + password)))
+		w.uninstall()
+	})
+}
+
+// stopServing turns off the API of an object's kind, and keeps what is stored.
+func (w *world) stopServing(obj *unstructured.Unstructured) (serve func()) {
+	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: resource.GroupResource().String()}}
+	ctx, objects := context.WithoutCancel(w.T.Context()), dynamic.NewForConfigOrDie(w.Config).Resource(resource)
+	set := func(served bool) {
+		patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec/versions/0/served","value":%t}]`, served)
+		e2e.Must(w.T, w.Client.Patch(ctx, crd, client.RawPatch(types.JSONPatchType, patch)))
+		e2e.Must(w.T, harness.Eventually(ctx, func() error {
+			if _, err := objects.List(ctx, metav1.ListOptions{}); (err == nil) != served {
+				return errors.Join(err, errors.New("the change of the CRD is not in force"))
+			}
+			return nil
+		}))
+	}
+	serve = sync.OnceFunc(func() { set(true) })
+	w.T.Cleanup(serve)
+	set(false)
+	return serve
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
@@ -139,6 +141,57 @@ func TestInstall(t *testing.T) {
 		w.uninstall()
 	})
 
+	s.run("what only a failed upgrade made goes before its revision does", func(w *world) {
+		w.install()
+		w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":"images: []","image":{"pullPolicy":"Sometimes"}}}}`)
+		w.held("ReleaseFailed")
+		stray := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "garden", Name: "gardenlet-imagevector-overwrite"}}
+		account := &corev1.ServiceAccount{ObjectMeta: deployment().ObjectMeta}
+		w.seed.Patch(stray, addFinalizer)
+		w.seed.Get(account)
+		uid := account.UID
+
+		for i := range 10 {
+			w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":null,"image":null,"unused":%d}}}`, i)
+			w.awaitReady()
+		}
+		w.seed.Get(stray)
+		w.equal("deleted, and still listed", []bool{true, true}, []bool{stray.DeletionTimestamp != nil, slices.Contains(w.revisions(), "failed")})
+		w.seed.Patch(stray, clearFinalizers)
+		w.nudge()
+		w.Eventually(func() error {
+			if got := w.revisions(); len(got) != 10 || slices.Contains(got, "failed") {
+				return fmt.Errorf("the revisions are %q", got)
+			}
+			return nil
+		})
+		w.seed.Get(account)
+		w.equal("an object of every revision", uid, account.UID)
+		w.uninstall()
+	})
+
+	s.run("an expired token is replaced, also in the bootstrap kubeconfig", func(w *world) {
+		w.standIn.Set(fixture.Quirks{Idle: true})
+		w.Create(w.in)
+		w.held("SeedNotReady")
+		token := w.token()
+		w.Patch(token, `{"stringData":{"expiration":%q}}`, time.Now().Add(-time.Minute).Format(time.RFC3339))
+		expired := string(token.Data["token-secret"])
+		w.nudge()
+		w.Eventually(func() error {
+			if w.Get(token); string(token.Data["token-secret"]) == expired {
+				return errors.New("the token is the same")
+			}
+			return nil
+		})
+		w.standIn.Set(fixture.Quirks{})
+		w.awaitReady()
+		w.equal("revisions", []string{"deployed"}, w.revisions())
+		w.neverShown(expired)
+		w.neverShown(string(token.Data["token-secret"]))
+		w.uninstall()
+	})
+
 	s.run("a deleted Deployment comes back", func(w *world) {
 		w.install()
 		w.seed.Delete(deployment())
@@ -147,37 +200,52 @@ func TestInstall(t *testing.T) {
 	})
 }
 
-// applyWithoutRelease leaves a running gardenlet as the landscaper does.
-func (w *world) applyWithoutRelease() []*unstructured.Unstructured {
+// token names the Secret of the Seed's bootstrap token.
+func (w *world) token() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: w.names.TokenName()}}
+}
+
+// helm runs a command on the chart as a person would, for a gardenlet that already has its certificate.
+func (w *world) helm(command string) (stdout string) {
 	values := filepath.Join(w.T.TempDir(), "values.json")
 	e2e.Must(w.T, os.WriteFile(values, []byte(`{"config":`+w.names.Config()+`}`), 0o600))
 	const connection = "config.gardenClientConnection."
-	rendered, err := w.Run(w.T.Context(), "helm", "template", filepath.Join(w.suite.chartDir, fixture.Chart), "--values", values,
+	e2e.Must(w.T, w.seed.EnsureNamespace(w.T.Context(), "garden"))
+	e2e.Must(w.T, client.IgnoreAlreadyExists(w.seed.Client.Create(w.T.Context(), fixture.Secret("garden", "gardenlet-kubeconfig", "kubeconfig", "certificate"))))
+	result, err := w.seed.Run(w.T.Context(), "helm", command, "gardenlet", filepath.Join(w.suite.chartDir, fixture.Chart),
+		"--namespace", "garden", "--disable-openapi-validation", "--force-conflicts", "--values", values,
 		"--set", "config.seedConfig.metadata.name="+w.names.Name+","+connection+"bootstrapKubeconfig.secretRef.name=unused",
 		"--set", connection+"kubeconfigSecret.namespace=garden,"+connection+"kubeconfigSecret.name=gardenlet-kubeconfig")
 	e2e.Must(w.T, err)
-	objects, err := harness.Parse(rendered.Stdout)
-	e2e.Must(w.T, errors.Join(err, w.seed.EnsureNamespace(w.T.Context(), "garden")))
-	w.seed.Create(fixture.Secret("garden", "gardenlet-kubeconfig", "kubeconfig", "certificate"))
+	return result.Stdout
+}
+
+// applyWithoutRelease leaves a running gardenlet as the landscaper does.
+func (w *world) applyWithoutRelease() []*unstructured.Unstructured {
+	objects, err := harness.Parse(w.helm("template"))
+	e2e.Must(w.T, err)
 	for _, obj := range objects {
 		w.seed.Create(obj)
 	}
+	w.awaitRegistered()
+	return objects
+}
+
+func (w *world) awaitRegistered() {
 	w.Eventually(func() error {
 		if !slices.Contains(w.standIn.History(), fixture.Registered) {
 			return errors.New("the gardenlet has not registered")
 		}
 		return nil
 	})
-	return objects
 }
 
 // markPending puts the first revision in the state that Helm stores before it applies anything.
 func (w *world) markPending() {
 	store := driver.NewSecrets(kubernetes.NewForConfigOrDie(w.seed.Config).CoreV1().Secrets("garden"))
-	const name = "sh.helm.release.v1.gardenlet.v1"
-	stored, err := store.Get(name)
+	stored, err := store.Get(firstRevision)
 	e2e.Must(w.T, err)
 	stored.(*release.Release).SetStatus(common.StatusPendingInstall, "")
-	e2e.Must(w.T, store.Update(name, stored))
+	e2e.Must(w.T, store.Update(firstRevision, stored))
 	w.equal("revisions", []string{"pending-install"}, w.revisions())
 }

@@ -3,6 +3,8 @@ package gardenlet_test
 import (
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
 )
 
@@ -36,6 +38,60 @@ func TestOwnership(t *testing.T) {
 		w.in.Spec.SeedName = "mistyped"
 		w.Create(w.in)
 		w.heldBy("SeedTaken", "seed: Deployment garden/gardenlet")
+	})
+
+	for when, before := range map[string]func(*world){
+		"was there first": func(*world) {},
+		"came after the claims": func(w *world) {
+			w.in.Spec.Chart.Path = "missing"
+			w.Create(w.in)
+			w.held("ChartUnavailable")
+		},
+		"replaced the installation's own": func(w *world) {
+			w.install()
+			w.Patch(w.in, `{"spec":{"chart":{"path":"missing"}}}`)
+			w.held("ChartUnavailable")
+			w.seed.Delete(fixture.Secret("garden", firstRevision, "", ""))
+		},
+	} {
+		s.run("someone else's Helm release that "+when+" is neither upgraded nor uninstalled", func(w *world) {
+			before(w)
+			w.helm("install")
+			w.awaitRegistered()
+			if w.in.UID == "" {
+				w.Create(w.in)
+			}
+			w.Patch(w.in, `{"spec":{"chart":{"path":%q}}}`, fixture.Chart)
+			w.heldBy("SeedTaken", "seed: Secret garden/"+firstRevision)
+			w.Delete(w.in)
+			w.Gone(w.in)
+			w.equal("revisions", []string{"deployed"}, w.revisions())
+			w.seed.Get(fixture.Secret("garden", "gardenlet-kubeconfig", "", ""))
+			w.gardenletRuns()
+			w.seedIsUntouched()
+		})
+	}
+
+	s.run("another Seed's token of the same id is neither used, changed nor deleted", func(w *world) {
+		theirs := w.token()
+		theirs.Type, theirs.StringData = corev1.SecretTypeBootstrapToken, map[string]string{
+			"description": `A bootstrap token for seed "` + w.names.Name + `-2".`, "token-secret": "0123456789abcdef",
+		}
+		w.Create(theirs, w.in)
+		version := theirs.ResourceVersion
+		w.held("TokenTaken")
+		w.Delete(w.in)
+		w.goneLeaving("garden: Secret kube-system/" + theirs.Name)
+
+		w.in = w.names.Installation()
+		w.Create(w.in)
+		w.heldBy("TokenTaken", "garden: Secret kube-system/"+theirs.Name)
+		w.Get(theirs)
+		w.equal("their token's version", version, theirs.ResourceVersion)
+		w.neverShown("0123456789abcdef")
+		w.Delete(theirs)
+		w.awaitReady()
+		w.uninstall()
 	})
 
 	s.run("someone else's Secret is neither overwritten nor deleted", func(w *world) {

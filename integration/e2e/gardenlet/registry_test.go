@@ -24,6 +24,8 @@ type registry struct {
 	// pulls counts downloads of a chart's archive.
 	pulls atomic.Int32
 	files sync.Map
+	// password, if set, is the one for which user robot gets a bearer token.
+	password atomic.Pointer[string]
 }
 
 type file struct {
@@ -38,6 +40,9 @@ const chartMediaType = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 func newRegistry(t *testing.T) *registry {
 	r := &registry{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.challenges(w, request) {
+			return
+		}
 		stored, ok := r.files.Load(strings.TrimPrefix(request.URL.Path, "/v2/charts/gardenlet/"))
 		if !ok {
 			http.NotFound(w, request)
@@ -54,6 +59,22 @@ func newRegistry(t *testing.T) *registry {
 	t.Cleanup(server.Close)
 	r.host = server.Listener.Addr().String()
 	return r
+}
+
+// challenges plays the distribution API's token authentication, and reports whether it has answered.
+func (r *registry) challenges(w http.ResponseWriter, request *http.Request) bool {
+	const token = "dummy-token"
+	want := r.password.Load()
+	if want == nil || request.Header.Get("Authorization") == "Bearer "+token {
+		return false
+	}
+	if user, password, _ := request.BasicAuth(); request.URL.Path == "/token" && user == "robot" && password == *want {
+		_ = json.NewEncoder(w).Encode(map[string]string{"token": token}) // a failure shows in the pull
+		return true
+	}
+	w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+request.Host+`/token",service="registry",scope="repository:charts/gardenlet:pull"`)
+	w.WriteHeader(http.StatusUnauthorized)
+	return true
 }
 
 func (r *registry) store(folder, mediaType string, content []byte) file {

@@ -43,11 +43,13 @@ type suite struct {
 	release  string
 	daemon   *harness.Daemon
 	chartDir string
+	// dockerConfig is the folder in which the daemon looks for registry logins.
+	dockerConfig string
 }
 
 func newSuite(t *testing.T, settings map[string]any) *suite {
 	e := management.Env(t)
-	s := &suite{t: t, release: e.Release, chartDir: t.TempDir()}
+	s := &suite{t: t, release: e.Release, chartDir: t.TempDir(), dockerConfig: t.TempDir()}
 	e2e.Must(t, fixture.WriteCharts(s.chartDir))
 	all := map[string]any{"gardenlet-chart-dir": s.chartDir}
 	maps.Copy(all, settings)
@@ -57,7 +59,7 @@ func newSuite(t *testing.T, settings map[string]any) *suite {
 			t.Errorf("the pod's file system is read-only, but the daemon wrote %v (error: %v)", files, err)
 		}
 	})
-	s.daemon = e.Daemon(harness.DaemonOptions{Chains: []string{chainName}, Settings: all, Env: []string{"HOME=" + home, "TMPDIR=" + home}})
+	s.daemon = e.Daemon(harness.DaemonOptions{Chains: []string{chainName}, Settings: all, Env: []string{"HOME=" + home, "TMPDIR=" + home, "DOCKER_CONFIG=" + s.dockerConfig}})
 	return s
 }
 
@@ -141,6 +143,15 @@ func (w *world) awaitReady() {
 func (w *world) held(code string) *chain.Hold {
 	w.T.Helper()
 	return w.Held(w.in, chainName, code)
+}
+
+// heldSaying waits for a hold whose message contains a text.
+func (w *world) heldSaying(code, text string) {
+	w.T.Helper()
+	_, err := w.AwaitStatus(w.T.Context(), w.in, chainName, fmt.Sprintf("held with %s, saying %q", code, text), func(s chain.Status) bool {
+		return s.Hold != nil && s.Hold.Code == code && strings.Contains(s.Hold.Message, text)
+	})
+	e2e.Must(w.T, err)
 }
 
 // heldBy waits for a hold with exactly these blockers.
@@ -247,6 +258,7 @@ func deployment() *appsv1.Deployment {
 }
 
 const (
+	firstRevision   = "sh.helm.release.v1.gardenlet.v1"
 	addFinalizer    = `{"metadata":{"finalizers":["example.com/slow"]}}`
 	clearFinalizers = `{"metadata":{"finalizers":null}}`
 )
