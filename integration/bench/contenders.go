@@ -89,6 +89,7 @@ func (c contender) runChain(ctx context.Context) error {
 		children := &chain.Dependent{
 			Object: &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: widget.GroupVersion.String(), Kind: "Widget"}},
 			Keys:   parentOf,
+			Blocks: true,
 			Narrow: func(parent metav1.Object) []client.ListOption {
 				return []client.ListOption{client.InNamespace(parent.GetNamespace()), client.MatchingLabels{parentLabel: parent.GetName()}}
 			},

@@ -2,20 +2,12 @@ package chain
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strconv"
 
 	"github.com/giantswarm/microerror"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
@@ -40,6 +32,9 @@ type Dependent struct {
 	// EveryChange also wakes the owner for status and annotations, not only
 	// for spec, labels, finalizers, keys, creation and deletion.
 	EveryChange bool
+	// Blocks says that a teardown can do nothing but wait while one exists. The
+	// runner then saves the passes over a short wait; a step must still hold.
+	Blocks bool
 	// Optional lets the chain run while the kind is not served.
 	Optional bool
 }
@@ -132,8 +127,6 @@ func Refs(objects []client.Object) []hold.Ref {
 	return refs
 }
 
-const keyIndex = "holdfast.key"
-
 func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass, *Dependent, string) ([]client.Object, error)) ([]client.Object, error) {
 	p := passFrom(ctx)
 	if p == nil {
@@ -166,53 +159,4 @@ func (d *Dependent) ownerKey(owner metav1.Object) string {
 		return d.OwnerKey(owner)
 	}
 	return owner.GetNamespace() + "/" + owner.GetName()
-}
-
-func (d *Dependent) matters(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld, e.ObjectNew
-	// Kinds without a generation give no cheaper sign that their content changed.
-	return d.EveryChange || after.GetGeneration() == 0 ||
-		before.GetGeneration() != after.GetGeneration() ||
-		before.GetUID() != after.GetUID() ||
-		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		!slices.Equal(before.GetFinalizers(), after.GetFinalizers()) ||
-		!slices.Equal(d.Keys(before), d.Keys(after))
-}
-
-// watchDependent indexes both sides of the join, so that neither a wake-up nor
-// a look at the cache scans the fleet.
-func (l *loop) watchDependent(position int, d *Dependent) (source.Source, error) {
-	prototype := newObject(d.Object, l.kinds.dependents[d])
-	dependents, err := l.newCache(prototype, d.Selector)
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
-	l.dependents[d] = dependents
-	if err := dependents.IndexField(l.lifetime, prototype, keyIndex, d.Keys); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	ownerIndex := keyIndex + strconv.Itoa(position)
-	err = l.owners.IndexField(l.lifetime, newMetadata(l.gvk), ownerIndex, func(owner client.Object) []string { return []string{d.ownerKey(owner)} })
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
-
-	ownersOf := func(ctx context.Context, dependent client.Object) (requests []reconcile.Request) {
-		for _, key := range d.Keys(dependent) {
-			if key == "" {
-				continue
-			}
-			options := []client.ListOption{client.MatchingFields{ownerIndex: key}, client.UnsafeDisableDeepCopy}
-			// A synced cache fails only once the chain is stopping.
-			_, _ = l.eachOfPage(ctx, l.owners, newMetadata(l.gvk), options, func(owner client.Object) {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(owner)})
-			})
-		}
-		return requests
-	}
-	return source.Kind(dependents, prototype, handler.EnqueueRequestsFromMapFunc(ownersOf), predicate.Funcs{
-		// Every owner gets a first pass anyway.
-		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
-		UpdateFunc: d.matters,
-	}), nil
 }

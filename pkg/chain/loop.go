@@ -94,6 +94,9 @@ func (l *loop) watch(c controller.Controller) ([]cache.Cache, error) {
 	if l.owners, err = l.newCache(newMetadata(l.gvk), l.selector); err != nil {
 		return nil, microerror.Mask(err)
 	}
+	if err := l.owners.IndexField(l.lifetime, newMetadata(l.gvk), keyIndex, l.ownerKeys); err != nil {
+		return nil, microerror.Mask(err)
+	}
 	caches := []cache.Cache{l.owners}
 	sources := []source.Source{
 		source.Kind(l.owners, newMetadata(l.gvk), &handler.EnqueueRequestForObject{}, predicate.Funcs{
@@ -107,11 +110,11 @@ func (l *loop) watch(c controller.Controller) ([]cache.Cache, error) {
 		}),
 	}
 
-	for i, d := range l.chain.Dependents {
+	for _, d := range l.chain.Dependents {
 		if _, served := l.kinds.dependents[d]; !served {
 			continue
 		}
-		wakeUps, err := l.watchDependent(i, d)
+		wakeUps, err := l.watchDependent(d)
 		if err != nil {
 			return nil, microerror.Mask(err)
 		}

@@ -207,24 +207,6 @@ func (p *pass) release(ctx context.Context) error {
 	return nil
 }
 
-// patienceFor lets a new or changed wait on a watch last one poll interval
-// before it is written. When a tree of objects is deleted at once, most such
-// waits are over by then, and writing each would double the API server's load.
-func (p *pass) patienceFor(held *halt) time.Duration {
-	stored := p.status.Hold
-	if held != nil && held.reason.Watched && !held.reason.NeedsPerson && p.deleting &&
-		(!held.hold.continues(stored) || held.hold.BlockerCount != stored.BlockerCount) {
-		if p.tracked.unsavedSince.IsZero() {
-			p.tracked.unsavedSince = time.Now()
-		}
-		if patience := p.config.PollInterval - time.Since(p.tracked.unsavedSince); patience > 0 {
-			return patience
-		}
-	}
-	p.tracked.unsavedSince = time.Time{}
-	return 0
-}
-
 // conclude puts the outcome on the object and tells of it if it is news.
 func (p *pass) conclude(ctx context.Context, held *halt) error {
 	status := Status{Phase: PhaseReady, Record: p.status.Record, Pristine: p.status.Pristine}

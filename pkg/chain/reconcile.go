@@ -61,6 +61,9 @@ func (l *loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 		if after, err := l.awaitHandover(ctx, cached); after > 0 || err != nil {
 			return after, microerror.Mask(err)
 		}
+		if patience := l.patienceWithBlockers(ctx, key, cached); patience > 0 {
+			return patience, nil
+		}
 	}
 
 	p, err := l.newPass(ctx, key)

@@ -100,12 +100,12 @@ func (t *tracker) beginWrite(o *tracked, from string) func(to string) (missedEve
 	return func(to string) bool {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		seen := o.ownWrites[from]
-		if seen == "" && to != "" && to != from {
+		seen, open := o.ownWrites[from]
+		if open && seen == "" && to != "" && to != from {
 			o.ownWrites[from] = to
 			return false
 		}
-		delete(o.ownWrites, from)
+		o.settleWrite(from)
 		return seen != "" && seen != to
 	}
 }
@@ -123,8 +123,15 @@ func (t *tracker) isOwnWrite(before, after client.Object) bool {
 		o.ownWrites[from] = after.GetResourceVersion()
 		return true
 	}
-	delete(o.ownWrites, from)
+	o.settleWrite(from)
 	return ours && to == after.GetResourceVersion()
+}
+
+// settleWrite drops an empty map too, which is larger than the rest of the record.
+func (o *tracked) settleWrite(from string) {
+	if delete(o.ownWrites, from); len(o.ownWrites) == 0 {
+		o.ownWrites = nil
+	}
 }
 
 // setHold returns the hold that it replaces.

@@ -42,6 +42,9 @@ func newTCCP(c Config) chain.Chain {
 		chain.ByLabel(&giantswarm.AWSMachineDeployment{}, key.AWSClusterLabel),
 		chain.ByLabel(&giantswarm.AWSControlPlane{}, key.AWSClusterLabel),
 	}
+	for _, kind := range nodes {
+		kind.Blocks = !settings.Cascade
+	}
 	// The Cluster API Cluster of the same name only lends its labels as tags.
 	capiCluster := &chain.Dependent{
 		Object:   &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/", Kind: "Cluster"}},
