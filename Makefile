@@ -12,6 +12,9 @@ CFN_LINT := cfn-lint=0.71.1
 CONDA_CREATE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 GENERATED := docs/settings.md helm/holdfast/crds helm/holdfast/values.schema.json pkg/apis
 
+# conda-forge's etcd is too old for the API server to answer live lists from memory, as it does in real clusters.
+BENCH_ASSETS := $(or $(KUBEBUILDER_ASSETS),$(TOOLS)/bench)
+
 # RACE=1 builds the tests and the binary that they run with the race detector.
 FLAGS := -ldflags='-s -w' $(if $(RACE),-race)
 BINARY := bin/holdfast$(if $(RACE),-race)
@@ -44,10 +47,13 @@ conformance: tools build ## Run the end-to-end tests on upstream CRDs and sample
 faults: tools build ## Run the whole fault matrix
 	$(GO_TEST) -v ./integration/faults -args -all
 
-bench: tools build ## Compare teardown speed with operatorkit and a hand-written loop
+bench: tools build $(TOOLS)/bench/etcd ## Compare teardown speed with operatorkit and a hand-written loop
 	cd integration/bench/operatorkit && go build $(FLAGS) -o $(CURDIR)/bin/bench-operatorkit .
 	go build $(FLAGS) -o bin/bench ./integration/bench
-	E2E_BINARY=$(BINARY) bin/bench $(ARGS)
+	KUBEBUILDER_ASSETS=$(BENCH_ASSETS) E2E_BINARY=$(BINARY) bin/bench $(ARGS)
+
+$(TOOLS)/bench/etcd: integration/bench/etcd/go.mod
+	cd integration/bench/etcd && go build -ldflags='-s -w' -o $@ go.etcd.io/etcd/server/v3
 
 lint: tools ## Run go vet and golangci-lint
 	go vet ./...

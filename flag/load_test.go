@@ -94,6 +94,7 @@ func TestBadSettingsNameTheCause(t *testing.T) {
 		`--selector "a in"`:                          {args: []string{"--chains=tccp", "--selector=a in"}},
 		`--log-level "trace"`:                        {args: []string{"--chains=tccp", "--log-level=trace"}},
 		`--listen-address "8080"`:                    {args: []string{"--chains=tccp", "--listen-address=8080"}},
+		`--pprof-address "6060"`:                     {args: []string{"--chains=tccp", "--pprof-address=6060"}},
 		"--workers must be from 1":                   {args: []string{"--chains=tccp", "--workers=0"}},
 		"--lease-duration must be whole seconds":     {args: []string{"--chains=tccp", "--lease-duration=1500ms"}},
 		"config file /nonexistent/holdfast.yaml: op": {args: []string{"--chains=tccp", "--config=/nonexistent/holdfast.yaml"}},

@@ -85,7 +85,7 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, set
 	if err != nil {
 		return err
 	}
-	address, err := freeAddress()
+	address, err := harness.FreeAddress()
 	if err != nil {
 		return err
 	}

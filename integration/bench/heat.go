@@ -105,6 +105,18 @@ func (h *heat) delete(ctx context.Context, name string) error {
 	return h.Client.Delete(ctx, widget.New(h.id, name, h.id))
 }
 
+// deleteEverything returns when the contender could first act: at the first
+// request, or, for a backlog, when it is thawed after the last.
+func (h *heat) deleteEverything(ctx context.Context, backlog bool) (time.Time, error) {
+	send := func() error { return inParallel(h.names(), func(name string) error { return h.delete(ctx, name) }) }
+	if !backlog {
+		start := time.Now()
+		return start, send()
+	}
+	err := errors.Join(h.process.Process.Signal(syscall.SIGSTOP), send(), h.process.Process.Signal(syscall.SIGCONT))
+	return time.Now(), err
+}
+
 // verify fails a contender that let an object go without its cloud call, or called before a child's call had ended.
 func (h *heat) verify() error {
 	h.mu.Lock()

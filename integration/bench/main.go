@@ -7,6 +7,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"runtime"
@@ -20,6 +21,7 @@ type bench struct {
 	contenders []string
 	rounds     int
 	fleetSize  int
+	backlog    bool
 	profiles   string
 	report     *tabwriter.Writer
 }
@@ -49,6 +51,7 @@ func run(ctx context.Context) error {
 	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
 	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
+	flag.BoolVar(&b.backlog, "backlog", false, "in independent and trees, freeze the contender while the deletes are sent, and time only its own work")
 	flag.StringVar(&b.profiles, "profiles", "", "folder for CPU and heap profiles of each teardown, which slow it a little")
 	flag.Parse()
 	b.contenders = strings.Split(*contenders, ",")
@@ -78,16 +81,20 @@ func (b *bench) note(what, format string, args ...any) {
 }
 
 func (b *bench) atLeast(what string, got, target float64) {
-	b.note(what, "%.2f (target: at least %g) %s", got, target, verdict(got >= target))
+	b.note(what, "%.2f (target: at least %g) %s", got, target, verdict(got, got >= target))
 }
 
 func (b *bench) atMost(what string, got, target float64) {
-	b.note(what, "%.2f (target: at most %g) %s", got, target, verdict(got <= target))
+	b.note(what, "%.2f (target: at most %g) %s", got, target, verdict(got, got <= target))
 }
 
-func verdict(met bool) string {
-	if met {
+func verdict(got float64, met bool) string {
+	switch {
+	case math.IsNaN(got):
+		return "not measured"
+	case met:
 		return "met"
+	default:
+		return "MISSED"
 	}
-	return "MISSED"
 }

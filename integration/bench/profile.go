@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -66,12 +65,4 @@ func (p profiler) save(ctx context.Context, route, file string) error {
 		return errors.Join(err, fmt.Errorf("profiling %s: %s", p.name, response.Status))
 	}
 	return os.WriteFile(file, content, 0o644)
-}
-
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -32,7 +33,13 @@ func (r result) String() string {
 	return r.time.Round(time.Millisecond).String()
 }
 
-func ratio(a, b result) float64 { return a.time.Seconds() / b.time.Seconds() }
+// ratio is NaN unless both ran.
+func ratio(a, b result) float64 {
+	if a.time == 0 || b.time == 0 {
+		return math.NaN()
+	}
+	return a.time.Seconds() / b.time.Seconds()
+}
 
 type measure func(context.Context, *heat) (result, error)
 
@@ -76,7 +83,7 @@ func runHeat(ctx context.Context, cluster *harness.Cluster, contender string, pa
 	return r, err
 }
 
-// deleteAll times from the first delete request to the last object gone.
+// deleteAll times a teardown until the last object has gone.
 func (b *bench) deleteAll(workload string, limit time.Duration) measure {
 	return func(ctx context.Context, h *heat) (result, error) {
 		before, err := readTally(ctx, h.Cluster)
@@ -88,8 +95,8 @@ func (b *bench) deleteAll(workload string, limit time.Duration) measure {
 			return result{}, err
 		}
 		profiled := b.profile(ctx, workload+"-"+h.id, 5*time.Second, apiServer)
-		start := time.Now()
-		if err := inParallel(h.names(), func(name string) error { return h.delete(ctx, name) }); err != nil {
+		start, err := h.deleteEverything(ctx, b.backlog)
+		if err != nil {
 			return result{}, err
 		}
 		last, finished := h.awaitGone(ctx, h.names(), limit)

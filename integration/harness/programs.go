@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,4 +118,13 @@ func (c *Cluster) Run(ctx context.Context, program string, args ...string) (Outp
 		err = fmt.Errorf("%s %q: %w\n%s%s", program, args, err, &stdout, &stderr)
 	}
 	return Output{Stdout: stdout.String(), Stderr: stderr.String()}, err
+}
+
+// FreeAddress returns a loopback address for a program that cannot report the port it was given.
+func FreeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -97,10 +96,8 @@ scrape_configs:
 `, writeFile(t, "rules.yaml", string(rules)), target, harness.OperatorNamespace, serviceName))
 
 	// Older versions do not say which port they were given, so one is chosen for them.
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err = harness.FreeAddress()
 	e2e.Must(t, err)
-	address = free.Addr().String()
-	e2e.Must(t, free.Close())
 
 	log, err := os.Create(writeFile(t, "prometheus.log", ""))
 	e2e.Must(t, err)

@@ -75,6 +75,15 @@ func TestAnUnquotedReleaseInAConfigFileKeepsItsZero(t *testing.T) {
 	contains(t, d.Claim, "/holdfast-20-10-")
 }
 
+func TestTheProfilerIsServedOnlyOnItsOwnAddress(t *testing.T) {
+	w := newWorld(t)
+	address, err := harness.FreeAddress()
+	e2e.Must(t, err)
+	d := w.Daemon(w.options(map[string]any{"pprof-address": address}))
+	equal(t, "beside /metrics", http.StatusNotFound, get(t, d, "/debug/pprof/").Status)
+	contains(t, get(t, &harness.Daemon{Address: address}, "/debug/pprof/").Body, "goroutine")
+}
+
 func TestAMissingCRDIsReportedUntilItArrives(t *testing.T) {
 	t.Parallel()
 	e := shared.Env(t)

@@ -2,7 +2,6 @@ package tccp_test
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"testing"
 
@@ -12,16 +11,16 @@ import (
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
 func startMoto(e *e2e.Env) (endpoint string) {
 	program := e2e.Program(e.T, "moto_server")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := harness.FreeAddress()
 	e2e.Must(e.T, err)
-	e2e.Must(e.T, listener.Close())
-	address := listener.Addr().(*net.TCPAddr)
+	host, port, _ := net.SplitHostPort(address) // a listener's address has both
 
-	server := e.Command(context.Background(), program, "--host", "127.0.0.1", "--port", fmt.Sprint(address.Port))
+	server := e.Command(context.Background(), program, "--host", host, "--port", port)
 	server.Env = append(server.Env, "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
 	e2e.Must(e.T, server.Start())
 	e.T.Cleanup(func() {
@@ -29,13 +28,13 @@ func startMoto(e *e2e.Env) (endpoint string) {
 		_ = server.Wait()         // reports the kill
 	})
 	e.Eventually(func() error {
-		connection, err := net.Dial("tcp", address.String())
+		connection, err := net.Dial("tcp", address)
 		if err != nil {
 			return err
 		}
 		return connection.Close()
 	})
-	return "http://" + address.String()
+	return "http://" + address
 }
 
 // moto is a second opinion on the wire format, the template and the listings.
