@@ -9,13 +9,14 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
 // Context is empty at the start of each pass. A chain's Setup fills its part.
 type Context struct {
 	TCCP      *TCCP
 	Bastion   *Bastion
-	Migration *Migration
+	Migration *pool.Pool
 	Gardenlet Gardenlet
 }
 

@@ -8,12 +8,9 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
-// Migration is the pool as this pass has read it. Each write updates it in place.
-type Migration = pool.Pool
-
-// Pool returns the migration chain's part.
+// Pool returns the pool as this pass has read it. Each write updates it in place.
 func Pool(ctx context.Context) (*pool.Pool, error) {
-	return part(ctx, func(cc *Context) *Migration { return cc.Migration })
+	return part(ctx, func(cc *Context) *pool.Pool { return cc.Migration })
 }
 
 // MovingPool is Pool for the steps that move it. It is nil while the pool stays with its old operator.

@@ -3,11 +3,14 @@ package key
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/service/internal/credential"
 )
 
 const (
@@ -66,4 +69,21 @@ func MadeFor(in *v1alpha1.GardenletInstallation, name types.NamespacedName) meta
 // IsMadeFor reports whether an installation is the only owner of an object.
 func IsMadeFor(in *v1alpha1.GardenletInstallation, obj metav1.Object) bool {
 	return obj.GetAnnotations()[InstallationsAnnotation] == string(in.UID)
+}
+
+// AddSecretNames adds to a recorded list, and drops from it what cannot name a Secret.
+func AddSecretNames(recorded string, more ...types.NamespacedName) (names []types.NamespacedName, record string) {
+	entries := strings.Fields(recorded)
+	for _, name := range more {
+		entries = append(entries, name.String())
+	}
+	slices.Sort(entries)
+	var valid []string
+	for _, entry := range slices.Compact(entries) {
+		namespace, name, _ := strings.Cut(entry, "/")
+		if parsed := (types.NamespacedName{Namespace: namespace, Name: name}); credential.IsName(parsed) {
+			names, valid = append(names, parsed), append(valid, entry)
+		}
+	}
+	return names, strings.Join(valid, " ")
 }

@@ -5,16 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/giantswarm/microerror"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/credential"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // CodeInvalidConfig is given when an installation's configuration or values cannot be used.
@@ -63,8 +61,9 @@ func ParseGardenletConfig(in *v1alpha1.GardenletInstallation) (GardenletConfig, 
 		}
 	}
 	secret := func(field, namespace, name string) *types.NamespacedName {
-		require(IsSecretName(types.NamespacedName{Namespace: namespace, Name: name}), field+" needs the namespace and name of a Secret")
-		return &types.NamespacedName{Namespace: namespace, Name: name}
+		named := types.NamespacedName{Namespace: namespace, Name: name}
+		require(credential.IsName(named), field+" needs the namespace and name of a Secret")
+		return &named
 	}
 
 	var raw gardenletConfiguration
@@ -102,67 +101,7 @@ func ParseGardenletConfig(in *v1alpha1.GardenletInstallation) (GardenletConfig, 
 	require(in.Spec.BackupCredentials == nil || config.BackupSecret != nil, "backupCredentials needs a seedConfig.spec.backup that refers to a Secret")
 
 	if len(problems) > 0 {
-		return config, invalidGardenletConfig("spec.config: " + strings.Join(problems, "; "))
+		return config, person.Needed(CodeInvalidConfig, "spec.config: "+strings.Join(problems, "; "))
 	}
 	return config, nil
-}
-
-// IsSecretName reports whether a Secret could have that namespace and name.
-func IsSecretName(name types.NamespacedName) bool {
-	return len(validation.IsDNS1123Label(name.Namespace))+len(validation.IsDNS1123Subdomain(name.Name)) == 0
-}
-
-func invalidGardenletConfig(message string) error {
-	return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeInvalidConfig, Message: message, NeedsPerson: true}})
-}
-
-// GardenletValues puts the configuration into the values, where a chart with
-// the given defaults expects it: under global.gardenlet in 2022, and at the top
-// today. The bootstrap kubeconfig is only referred to, so Helm never sees the token.
-func GardenletValues(in *v1alpha1.GardenletInstallation, config GardenletConfig, defaults map[string]any) (map[string]any, error) {
-	values, configuration := map[string]any{}, map[string]any{}
-	problems := []error{json.Unmarshal(in.Spec.Config.Raw, &configuration)}
-	if in.Spec.Values != nil {
-		problems = append(problems, json.Unmarshal(in.Spec.Values.Raw, &values))
-	}
-	var root []string
-	if _, nested, _ := unstructured.NestedFieldNoCopy(defaults, "global", "gardenlet"); nested {
-		root = []string{"global", "gardenlet"}
-	}
-	if _, present, _ := unstructured.NestedFieldNoCopy(values, append(root, "config")...); present {
-		return nil, invalidGardenletConfig("spec.values: the gardenlet's configuration belongs in spec.config")
-	}
-
-	reference := func(name types.NamespacedName) map[string]any {
-		return map[string]any{"namespace": name.Namespace, "name": name.Name}
-	}
-	bootstrap := reference(config.Bootstrap)
-	bootstrap["secretRef"] = reference(config.Bootstrap)
-	problems = append(problems,
-		unstructured.SetNestedField(configuration, in.Spec.SeedName, "seedConfig", "metadata", "name"),
-		unstructured.SetNestedField(configuration, bootstrap, "gardenClientConnection", "bootstrapKubeconfig"),
-		unstructured.SetNestedField(configuration, reference(config.Certificate), "gardenClientConnection", "kubeconfigSecret"),
-		unstructured.SetNestedField(values, configuration, append(root, "config")...),
-	)
-	if errors.Join(problems...) != nil {
-		return nil, invalidGardenletConfig("spec.values.global and the sections of spec.config must be objects")
-	}
-	return values, nil
-}
-
-// AddSecretNames adds to a recorded list, and drops from it what cannot name a Secret.
-func AddSecretNames(recorded string, more ...types.NamespacedName) (names []types.NamespacedName, record string) {
-	entries := strings.Fields(recorded)
-	for _, name := range more {
-		entries = append(entries, name.String())
-	}
-	slices.Sort(entries)
-	var valid []string
-	for _, entry := range slices.Compact(entries) {
-		namespace, name, _ := strings.Cut(entry, "/")
-		if parsed := (types.NamespacedName{Namespace: namespace, Name: name}); IsSecretName(parsed) {
-			names, valid = append(names, parsed), append(valid, entry)
-		}
-	}
-	return names, strings.Join(valid, " ")
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // CodeChartUnavailable is given when a chart cannot be read or pulled.
@@ -85,5 +86,5 @@ func (c Charts) pull(ctx context.Context, reference string) (*chart.Chart, error
 }
 
 func unavailable(err error) error {
-	return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeChartUnavailable, Message: "The chart cannot be loaded: " + err.Error(), NeedsPerson: true}})
+	return person.Needed(CodeChartUnavailable, "The chart cannot be loaded: "+err.Error())
 }

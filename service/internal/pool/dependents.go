@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -67,12 +68,9 @@ func (d Dependents) Move(ctx context.Context, p *Pool, moves Moves) error {
 	for _, obj := range found {
 		err := Patch(ctx, d.Client, obj, func() { obj.SetOwnerReferences(moves.apply(obj.GetOwnerReferences())) })
 		if apierrors.IsForbidden(err) {
-			err = &hold.Error{Reason: hold.Reason{
-				Code:        CodeOwnerChangeRefused,
-				Message:     fmt.Sprintf("A dependent cannot be given its new owner. If the API server enforces permissions on owner references, set the chart's ownerReferencesEnforced: %v", err),
-				Blockers:    []hold.Ref{hold.Object(obj.GetObjectKind().GroupVersionKind(), obj)},
-				NeedsPerson: true,
-			}}
+			err = person.Needed(CodeOwnerChangeRefused,
+				fmt.Sprintf("A dependent cannot be given its new owner. If the API server enforces permissions on owner references, set the chart's ownerReferencesEnforced: %v", err),
+				hold.Object(obj.GetObjectKind().GroupVersionKind(), obj))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return microerror.Mask(err)

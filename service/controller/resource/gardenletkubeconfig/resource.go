@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // Resource is the kubeconfigs step.
@@ -62,9 +62,7 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(i.SeedCluster.Create(ctx, secret))
 	}
 	if !holdsOnlyKubeconfig(secret) {
-		return microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code: key.CodeInvalidConfig, Message: "spec.config: bootstrapKubeconfig names a Secret that holds something else", Blockers: i.SeedCluster.Refs(secret), NeedsPerson: true,
-		}})
+		return person.Needed(key.CodeInvalidConfig, "spec.config: bootstrapKubeconfig names a Secret that holds something else", i.SeedCluster.Refs(secret)...)
 	}
 	secret.Data = map[string][]byte{key.KubeconfigKey: kubeconfig}
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, key.InstallationsAnnotation, string(i.Installation.UID))

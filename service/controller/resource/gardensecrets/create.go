@@ -13,12 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // CodeGardenSecretConflict is given when a Secret in the garden has other data, and is not ours to change.
@@ -37,7 +36,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	if name := i.Config.BackupSecret; name != nil {
 		backup := &corev1.Secret{ObjectMeta: key.MadeFor(i.Installation, *name)}
 		backup.Labels = map[string]string{"provider": i.Config.BackupProvider}
-		if backup.Data, err = r.backupCredentials(ctx, *i.Installation.Spec.BackupCredentials); err != nil {
+		if backup.Data, err = r.backupCredentials(ctx, types.NamespacedName(*i.Installation.Spec.BackupCredentials)); err != nil {
 			return microerror.Mask(err)
 		}
 		wanted = append(wanted, backup)
@@ -56,18 +55,13 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 }
 
 // backupCredentials does not protect its Secret, which no teardown needs.
-func (r *Resource) backupCredentials(ctx context.Context, ref v1alpha1.SecretReference) (map[string][]byte, error) {
+func (r *Resource) backupCredentials(ctx context.Context, name types.NamespacedName) (map[string][]byte, error) {
 	source := &corev1.Secret{}
-	if err := r.client.Get(ctx, types.NamespacedName(ref), source); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Get(ctx, name, source); client.IgnoreNotFound(err) != nil {
 		return nil, microerror.Mask(err)
 	}
 	if len(source.Data) == 0 {
-		return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code:        credential.CodeSecretMissing,
-			Message:     "The Secret with the backup credentials does not exist, or is empty",
-			Blockers:    []hold.Ref{{APIVersion: "v1", Kind: "Secret", Namespace: ref.Namespace, Name: ref.Name}},
-			NeedsPerson: true,
-		}})
+		return nil, person.Needed(credential.CodeSecretMissing, "The Secret with the backup credentials does not exist, or is empty", credential.Ref(name))
 	}
 	return source.Data, nil
 }
@@ -87,12 +81,7 @@ func ensure(ctx context.Context, g *controllercontext.Garden, us string, wanted 
 		owners = append(owners, us)
 	}
 	if mayChange := managed && owners[0] == us; !mayChange && !maps.EqualFunc(secret.Data, wanted.Data, bytes.Equal) {
-		return microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code:        CodeGardenSecretConflict,
-			Message:     "A Secret in the garden has other data than this installation would give it",
-			Blockers:    g.Refs(secret),
-			NeedsPerson: true,
-		}})
+		return person.Needed(CodeGardenSecretConflict, "A Secret in the garden has other data than this installation would give it", g.Refs(secret)...)
 	}
 	if !managed {
 		return nil

@@ -3,7 +3,6 @@ package poolcopy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
@@ -61,9 +60,5 @@ func refused(pair *pool.Pair, err error) error {
 		slices.Sort(fields)
 		why = "correct " + strings.Join(slices.Compact(fields), ", ") + " in the old one"
 	}
-	return microerror.Mask(&hold.Error{Reason: hold.Reason{
-		Code:        CodeCopyRefused,
-		Message:     fmt.Sprintf("The API server refuses the new %s: %s", pair.NewKind.Kind, why),
-		NeedsPerson: true,
-	}})
+	return person.Neededf(CodeCopyRefused, "The API server refuses the new %s: %s", pair.NewKind.Kind, why)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
@@ -45,11 +44,7 @@ func (*Resource) Name() string { return "read" }
 
 // EnsureCreated fills the controller context from live reads.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	old, err := key.As[*unstructured.Unstructured](obj)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	cc, err := controllercontext.FromContext(ctx)
+	old, cc, err := controllercontext.ForSetup[*unstructured.Unstructured](ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}

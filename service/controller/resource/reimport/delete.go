@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 const (
@@ -94,11 +95,8 @@ func (r *Resource) judge(ctx context.Context, obj any) (verdict, error) {
 // findOwner lists rather than gets, since a 404 could also mean that the kind has gone.
 func (r *Resource) findOwner(ctx context.Context) ([]client.Object, error) {
 	if _, served := chain.ServedAs(ctx, r.owner); !served {
-		return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{
-			Code:        CodeOwnerUnknown,
-			Message:     "This API server does not serve Cluster API's Cluster kind, so the owner may live on another. Abandon this step if no import can follow",
-			NeedsPerson: true,
-		}})
+		return nil, person.Needed(CodeOwnerUnknown,
+			"This API server does not serve Cluster API's Cluster kind, so the owner may live on another. Abandon this step if no import can follow")
 	}
 	owners, err := chain.LiveDependents(ctx, r.owner)
 	if err != nil {

@@ -95,11 +95,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 }
 
 func (r *Resource) connect(ctx context.Context, obj any) (*v1alpha1.GardenletInstallation, *controllercontext.Gardenlet, error) {
-	in, err := key.ToInstallation(obj)
-	if err != nil {
-		return nil, nil, microerror.Mask(err)
-	}
-	cc, err := controllercontext.FromContext(ctx)
+	in, cc, err := controllercontext.ForSetup[*v1alpha1.GardenletInstallation](ctx, obj)
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}
@@ -111,7 +107,7 @@ func (r *Resource) connect(ctx context.Context, obj any) (*v1alpha1.GardenletIns
 	kubeconfig := secret.Data[key.KubeconfigKey]
 	cluster, failure := r.open(ctx, kubeconfig)
 	if failure != nil {
-		failure.Reason.Blockers = []hold.Ref{{APIVersion: "v1", Kind: "Secret", Namespace: name.Namespace, Name: name.Name}}
+		failure.Reason.Blockers = []hold.Ref{credential.Ref(name)}
 		return nil, nil, microerror.Mask(failure)
 	}
 	r.provide(&cc.Gardenlet, cluster, kubeconfig)
