@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -33,8 +34,15 @@ import (
 // shutdownTimeout lets calls in flight finish within a pod's default 30 seconds.
 const shutdownTimeout = 25 * time.Second
 
+// gcPercent is half of Go's default. The heap is mostly caches, which make
+// little garbage, so room for as much again would be wasted.
+const gcPercent = 50
+
 // Run runs the daemon until ctx ends or the Lease is lost.
 func Run(ctx context.Context, settings flag.Daemon, logs io.Writer) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	logger, err := newLogger(logs, settings.LogLevel)
 	if err != nil {
 		return microerror.Mask(err)

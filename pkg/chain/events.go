@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/giantswarm/microerror"
@@ -24,12 +25,11 @@ func Event(ctx context.Context, eventType, reason, message string) {
 		return
 	}
 	id := reason + "\n" + message
-	isNews := !p.tracked.events[id] && !p.emitted[id]
-	if p.emitted == nil {
-		p.emitted = map[string]bool{}
+	if slices.Contains(p.emitted, id) {
+		return
 	}
-	p.emitted[id] = true
-	if isNews {
+	p.emitted = append(p.emitted, id)
+	if !slices.Contains(p.tracked.events, id) {
 		p.announce(ctx, p.obj, eventType, reason, message)
 	}
 }

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -99,7 +98,7 @@ func (l *loop) watch(c controller.Controller) ([]cache.Cache, error) {
 	}
 	caches := []cache.Cache{l.owners}
 	sources := []source.Source{
-		source.Kind(l.owners, newMetadata(l.gvk), &handler.EnqueueRequestForObject{}, predicate.Funcs{
+		source.Kind(l.owners, newMetadata(l.gvk), &deletionsFirst{}, predicate.Funcs{
 			UpdateFunc: func(e event.UpdateEvent) bool { return !l.objects.isOwnWrite(e.ObjectOld, e.ObjectNew) },
 			DeleteFunc: func(e event.DeleteEvent) bool { return !l.objects.forgetIfReleased(e.Object) },
 		}),

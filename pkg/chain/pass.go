@@ -38,7 +38,7 @@ type pass struct {
 	withoutSetup bool
 	// recheckAfter, if set, caps the time to the next pass.
 	recheckAfter time.Duration
-	emitted      map[string]bool
+	emitted      []string
 	onRelease    []func(context.Context)
 }
 

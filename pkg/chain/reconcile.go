@@ -27,7 +27,7 @@ func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 	switch {
 	case errors.Is(err, staleError), errors.Is(err, fencedError):
 		l.config.Logger.Debugf(ctx, "pass ended early: %v", err)
-		return reconcile.Result{RequeueAfter: l.conflicts.When(key)}, nil
+		return l.comeBack(l.conflicts.When(key)), nil
 	case err != nil:
 		l.config.Logger.Error(ctx, err, "pass failed")
 		if after == 0 {
@@ -37,7 +37,7 @@ func (l *loop) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 		l.failures.Forget(key)
 	}
 	l.conflicts.Forget(key)
-	return reconcile.Result{RequeueAfter: after}, nil
+	return l.comeBack(after), nil
 }
 
 func (l *loop) newPassContext(ctx context.Context, key types.NamespacedName) context.Context {

@@ -21,7 +21,7 @@ type tracker struct {
 type tracked struct {
 	uid types.UID
 	// Only passes touch these three, one at a time. events are those of the last pass.
-	events map[string]bool
+	events []string
 	// unsavedSince is set while a hold is known but not yet on the object.
 	unsavedSince time.Time
 	// finalizedAt is when the finalizer was added.
