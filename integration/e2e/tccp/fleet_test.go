@@ -95,3 +95,14 @@ func TestClustersShareASlowListing(t *testing.T) {
 	}
 	equal(t, nil, w.Site.Remaining())
 }
+
+// The listing of stacks expires while that of load balancers is still running.
+func TestListingsOfVeryDifferentSpeedsStillFinish(t *testing.T) {
+	w := start(t, awssim.Config{}, nil).world(t)
+	member := w.fleet(1)[0]
+	w.Inject(sim.Action("cloudformation:ListStacks"), sim.Fault{Delay: 1100 * time.Millisecond})
+	w.Inject(sim.Action("elb:DescribeLoadBalancers"), sim.Fault{Delay: 6 * time.Second})
+	member.Remove()
+	member.Gone(member.Object)
+	equal(t, nil, w.Site.Remaining())
+}

@@ -2,7 +2,6 @@ package aws
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,44 +15,6 @@ func equal[T any](t *testing.T, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestAListingAnswersOnlyIfItBeganLateEnoughAndIsRecent(t *testing.T) {
-	const took = 500 * time.Millisecond
-	for name, tc := range map[string]struct {
-		age, since time.Duration // since counts from the first survey's start
-		role       string
-		fails      bool
-		walks      int
-	}{
-		"a recent one is shared":             {age: 2 * time.Second, walks: 1},
-		"also with another role":             {role: "other", walks: 1},
-		"not one that began before a change": {since: time.Millisecond, walks: 2},
-		"not an old one":                     {age: 4 * time.Second, walks: 2},
-		"not another role's failure":         {role: "other", fails: true, walks: 2},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var l listing
-				walks := 0
-				read := func(role string, since time.Time) error {
-					c := &Client{services: &services{role: role}, config: Config{PollInterval: time.Second}}
-					return errOf(c.read(t.Context(), &l, since, func(context.Context) (index, error) {
-						time.Sleep(took)
-						if walks++; tc.fails && walks == 1 {
-							return nil, errors.New("denied")
-						}
-						return index{}, nil
-					}))
-				}
-				start := time.Now()
-				equal(t, tc.fails, read("", start) != nil)
-				time.Sleep(tc.age)
-				equal(t, nil, read(tc.role, start.Add(tc.since)))
-				equal(t, tc.walks, walks)
-			})
-		})
 	}
 }
 

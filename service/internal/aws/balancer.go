@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/elb"
@@ -29,17 +30,35 @@ type balancing struct {
 	delete func(ctx context.Context, id string) error
 }
 
+func (c *Client) classicKind() balancing {
+	return balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, func(ctx context.Context, name string) error {
+		return errOf(c.elb.DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
+	}}
+}
+
+func (c *Client) balancerKind() balancing {
+	return balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, func(ctx context.Context, arn string) error {
+		return errOf(c.elbv2.DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
+	}}
+}
+
+func (c *Client) targetGroupKind() balancing {
+	return balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, func(ctx context.Context, arn string) error {
+		return errOf(c.elbv2.DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
+	}}
+}
+
+func (c *Client) listed(b balancing, since time.Time) query {
+	return c.query(b.listing, since, b.survey)
+}
+
 // LoadBalancers finds the load balancers of both generations that the cluster left.
 func (c *Client) LoadBalancers(ctx context.Context, site Site) (*Leftovers, error) {
 	found := &Leftovers{Shared: true}
 	// Both are asked before either's error counts, so that slow listings run side by side.
-	classicErr := c.findBalancing(ctx, site, found, balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, func(ctx context.Context, name string) error {
-		return errOf(c.elb.DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
-	}})
+	classicErr := c.findBalancing(ctx, site, found, c.classicKind())
 	classic := len(found.Items)
-	err := c.findBalancing(ctx, site, found, balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, func(ctx context.Context, arn string) error {
-		return errOf(c.elbv2.DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
-	}})
+	err := c.findBalancing(ctx, site, found, c.balancerKind())
 	if err := cmp.Or(classicErr, err); err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -60,14 +79,12 @@ func (c *Client) LoadBalancers(ctx context.Context, site Site) (*Leftovers, erro
 // TargetGroups finds the cluster's target groups by tag, so that none is lost with its load balancer.
 func (c *Client) TargetGroups(ctx context.Context, site Site) (*Leftovers, error) {
 	found := &Leftovers{Shared: true}
-	err := c.findBalancing(ctx, site, found, balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, func(ctx context.Context, arn string) error {
-		return errOf(c.elbv2.DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
-	}})
+	err := c.findBalancing(ctx, site, found, c.targetGroupKind())
 	return found, microerror.Mask(err)
 }
 
 func (c *Client) findBalancing(ctx context.Context, site Site, found *Leftovers, b balancing) error {
-	listed, err := c.read(ctx, b.listing, c.quietSince(b.kind), b.survey)
+	listed, err := c.readOrAwait(ctx, c.listed(b, c.quietSince(b.kind)), func(*survey) []query { return nil })
 	if err != nil {
 		return microerror.Mask(err)
 	}

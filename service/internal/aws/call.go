@@ -1,7 +1,9 @@
 package aws
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -30,7 +32,7 @@ func (retryer) ShouldRetry(r *request.Request) bool {
 	if r.IsErrorExpired() {
 		return r.RetryCount == 0
 	}
-	return request.IsErrorThrottle(r.Error) && (r.RetryCount < passRetries || r.Context().Value(listingKey{}) != nil)
+	return request.IsErrorThrottle(r.Error) && (r.RetryCount < passRetries || isListing(r))
 }
 
 var serviceNames = map[string]string{"Elastic Load Balancing": "elb", "Elastic Load Balancing v2": "elbv2", "Route 53": "route53"}
@@ -62,6 +64,7 @@ func instrument(c *client.Client) {
 func (l *limiter) govern(clients ...*client.Client) {
 	for _, c := range clients {
 		instrument(c)
+		decodeInTurn(c)
 		// By default the SDK goes on after an error, and the fence's nil would replace it.
 		c.Handlers.Sign.AfterEachFn = request.HandlerListStopOnError
 		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.tokens.Wait(r.Context()) })
@@ -73,3 +76,30 @@ func (l *limiter) govern(clients ...*client.Client) {
 		c.Handlers.CompleteAttempt.PushBack(func(r *request.Request) { l.observe(r.AttemptTime, request.IsErrorThrottle(r.Error)) })
 	}
 }
+
+// decodingPages bounds how many pages of listings are decoded at once, over all
+// accounts. The SDK builds a tree of a whole page, tens of times its size.
+var decodingPages = make(chan struct{}, 2)
+
+// decodeInTurn reads a page before it queues, so that a stalled reply holds no other up.
+func decodeInTurn(c *client.Client) {
+	c.Handlers.Unmarshal.PushFront(func(r *request.Request) {
+		if !isListing(r) {
+			return
+		}
+		defer r.HTTPResponse.Body.Close()
+		page, err := io.ReadAll(r.HTTPResponse.Body)
+		if err != nil {
+			r.Error = awserr.New(request.ErrCodeRead, "the reply broke off", err)
+		}
+		r.HTTPResponse.Body = io.NopCloser(bytes.NewReader(page))
+		decodingPages <- struct{}{}
+	})
+	c.Handlers.Unmarshal.PushBack(func(r *request.Request) {
+		if isListing(r) {
+			<-decodingPages
+		}
+	})
+}
+
+func isListing(r *request.Request) bool { return r.Context().Value(listingKey{}) != nil }

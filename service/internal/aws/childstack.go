@@ -13,7 +13,7 @@ import (
 
 // ChildStacks returns the stacks of the cluster's control-plane nodes and node pools.
 func (c *Client) ChildStacks(ctx context.Context, owner Owner) ([]*Stack, error) {
-	listed, err := c.read(ctx, &c.stacks, orNow(&c.nodesGone), c.listChildStacks)
+	listed, err := c.readOrAwait(ctx, c.query(&c.stacks, orNow(&c.nodesGone), c.listChildStacks), c.afterStacks(owner))
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -32,12 +32,21 @@ func (c *Client) ChildStacks(ctx context.Context, owner Owner) ([]*Stack, error)
 		}
 	}
 
-	if len(remaining) > 0 {
-		c.stacksGone = time.Time{}
-	} else if c.stacksGone.IsZero() {
-		c.stacksGone = goneBy
-	}
+	c.sawStacks(len(remaining) > 0, goneBy)
 	return remaining, nil
+}
+
+// afterStacks names the listings that can begin once one shows no stack of the
+// cluster's nodes. It does so only once: they may take longer than that listing
+// lasts, and asking for all of them again would then never end.
+func (c *Client) afterStacks(owner Owner) func(*survey) []query {
+	wanted := c.stacksGone.IsZero()
+	return func(s *survey) []query {
+		if !wanted || s.err != nil || len(s.found[owner.Cluster]) > 0 || !c.cleared.CompareAndSwap(nil, new(s.span)) {
+			return nil
+		}
+		return []query{c.listed(c.classicKind(), s.ended), c.listed(c.balancerKind(), s.ended), c.listed(c.targetGroupKind(), s.ended)}
+	}
 }
 
 func (s *services) listChildStacks(ctx context.Context) (index, error) {

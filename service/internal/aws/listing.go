@@ -4,59 +4,21 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/giantswarm/microerror"
-
-	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 const (
-	// listingPatience is how long a pass waits for a listing, as it would for a call.
-	listingPatience = time.Second
-	listingTimeout  = time.Hour
+	listingTimeout = time.Hour
 	// A listing is used for this many times as long as it took to make.
 	listingLife = 4
+
+	// A listing that takes longer than this costs more than a pass does. Made
+	// back to back, such listings would starve the teardowns that wait for them.
+	costlyListing = 400 * time.Millisecond
+	// After freeListings in a row, each rests for one more multiple of its time.
+	freeListings = 3
+	mostRests    = 10
+	longestRest  = 30 * time.Second
 )
-
-// progress is how far one cluster's teardown has come, which decides what
-// listings it may trust. A time that is not known counts as now, so a restart
-// only makes it stricter.
-type progress struct {
-	nodesGone, stacksGone time.Time
-	deleted               map[string]time.Time // by kind
-}
-
-// SawNodes tells the client what a look at the cluster's dependents found.
-func (c *Client) SawNodes(remain bool) {
-	if remain {
-		c.nodesGone, c.stacksGone = time.Time{}, time.Time{}
-	} else {
-		orNow(&c.nodesGone)
-	}
-}
-
-func (p *progress) sentDelete(kind string) {
-	if p.deleted == nil {
-		p.deleted = map[string]time.Time{}
-	}
-	p.deleted[kind] = time.Now()
-}
-
-// quietSince is since when neither the cluster nor holdfast has changed things of a kind.
-func (p *progress) quietSince(kind string) time.Time {
-	if orNow(&p.stacksGone).After(p.deleted[kind]) {
-		return p.stacksGone
-	}
-	return p.deleted[kind]
-}
-
-func orNow(t *time.Time) time.Time {
-	if t.IsZero() {
-		*t = time.Now()
-	}
-	return *t
-}
 
 // index maps cluster ids to the ids of what may be theirs.
 type index map[string][]string
@@ -64,8 +26,8 @@ type index map[string][]string
 // listing is a region-wide list that AWS cannot filter. Its clusters share it,
 // or a fleet's teardown would cost the square of its size.
 type listing struct {
-	mu            sync.Mutex
-	last, running *survey
+	mu         sync.Mutex
+	last, next *survey
 	// ofStacks are the things known to belong to a stack, which never changes.
 	// Only the running survey touches it.
 	ofStacks map[string]bool
@@ -73,96 +35,112 @@ type listing struct {
 
 // survey is one walk through a listing's pages.
 type survey struct {
-	role         string
-	began, ended time.Time
-	done         context.Context
-	found        index
-	err          error
+	role string
+	// streak counts the costly surveys just before it.
+	streak int
+	done   context.Context
+
+	// These may be read once it is done.
+	span
+	found index
+	err   error
 }
+
+type span struct{ began, ended time.Time }
 
 type listingKey struct{}
 
-func (s *survey) took() time.Duration { return s.ended.Sub(s.began) }
+func (s span) took() time.Duration { return s.ended.Sub(s.began) }
 
 // answers is false for another role's failure, which may lack a permission that ours has.
 func (s *survey) answers(role string, since time.Time) bool {
 	return !s.began.Before(since) && (s.err == nil || s.role == role)
 }
 
-// read returns a recent survey that began no earlier than since. If that takes
-// long, it returns a hold and wakes the object when the running survey ends.
-func (c *Client) read(ctx context.Context, l *listing, since time.Time, walk func(context.Context) (index, error)) (*survey, error) {
-	var impatient <-chan time.Time
-	for {
-		s, patience := l.pick(c.role, since, c.config.PollInterval, walk)
-		if impatient == nil && !chain.Planning(ctx) {
-			impatient = time.After(patience)
-		}
-		select {
-		case <-s.done.Done():
-		case <-impatient:
-		case <-ctx.Done():
-			return nil, microerror.Mask(ctx.Err())
-		}
+func (s *survey) isCostly() bool { return s.err == nil && s.took() > costlyListing }
 
-		if s.done.Err() == nil {
-			wake, _ := chain.Waker(ctx)
-			context.AfterFunc(s.done, wake)
-			return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{
-				Code: CodeListing, Message: "Waiting for a listing of the AWS region that its clusters share", Watched: true,
-			}})
-		}
-		if s.answers(c.role, since) {
-			return s, microerror.Mask(s.err)
-		}
-		impatient = nil
+// rest is how long the next survey holds back, gathering those who need it.
+func (s *survey) rest() time.Duration {
+	if !s.isCostly() {
+		return 0
 	}
+	return min(time.Duration(min(max(s.streak+1-freeListings, 0), mostRests))*s.took(), longestRest)
 }
 
-// pick returns the last survey if it will do, and otherwise a running one with how long to wait for it.
-func (l *listing) pick(role string, since time.Time, grace time.Duration, walk func(context.Context) (index, error)) (*survey, time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	last := l.last
+func (s *survey) life() time.Duration {
+	if s.err != nil {
+		return 0
+	}
+	return listingLife*s.took() + s.rest()
+}
+
+// query is one cluster's need of a listing.
+type query struct {
+	*listing
+	role string
+	// since is the earliest that a survey may have begun.
+	since time.Time
+	// grace lengthens a survey's life.
+	grace time.Duration
+	walk  func(context.Context) (index, error)
+}
+
+// pick returns the last survey if it will do, and otherwise the next, with an estimate of the wait for it.
+func (q query) pick() (*survey, time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	last := q.last
 	if last == nil {
-		return l.start(role, walk), listingPatience
+		return q.start(0, 0), 0
 	}
 
-	age, life := time.Since(last.ended), listingLife*last.took()
-	slow := last.took() > listingPatience
-	if last.err != nil {
-		life = 0
+	age, streak := time.Since(last.ended), 0
+	if last.isCostly() && age < last.life() {
+		streak = last.streak + 1
 	}
-	switch {
-	case last.answers(role, since) && age < life+grace:
-		if slow && last.err == nil && age > life/2 {
-			l.start(role, walk) // so that the next is ready when this one expires
-		}
-		return last, 0
-	case slow:
-		return l.start(role, walk), 0
-	default:
-		return l.start(role, walk), listingPatience
+	rest := max(last.rest()-age, 0)
+	if !last.answers(q.role, q.since) || age >= last.life()+q.grace {
+		return q.start(streak, rest), rest + last.took()
 	}
+	if last.isCostly() && age > last.life()/2 {
+		q.start(streak, rest) // so that the next is ready when this one expires
+	}
+	return last, 0
 }
 
-// start returns the running survey, and begins one if there is none.
-func (l *listing) start(role string, walk func(context.Context) (index, error)) *survey {
-	if l.running != nil {
-		return l.running
+// start returns the next survey, and begins one if there is none.
+func (q query) start(streak int, rest time.Duration) *survey {
+	if q.next != nil {
+		return q.next
 	}
 	done, finish := context.WithCancel(context.Background())
-	s := &survey{role: role, began: time.Now(), done: done}
-	l.running = s
-	go func() {
+	s := &survey{role: q.role, streak: streak, done: done}
+	q.next = s
+	time.AfterFunc(rest, func() {
 		defer finish()
 		ctx, cancel := context.WithTimeout(context.WithValue(done, listingKey{}, true), listingTimeout)
 		defer cancel()
-		s.found, s.err = walk(ctx)
+		s.began = time.Now()
+		s.found, s.err = q.walk(ctx)
 		s.ended = time.Now()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.last, l.running = s, nil
-	}()
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.last, q.next = s, nil
+	})
 	return s
+}
+
+// whenAnswered calls then with a survey that answers the query, unless lifetime
+// ends first. No goroutine waits meanwhile, as thousands of clusters might.
+func (q query) whenAnswered(lifetime context.Context, then func(*survey)) {
+	s, _ := q.pick()
+	context.AfterFunc(s.done, func() {
+		switch {
+		case lifetime.Err() != nil:
+		case s.answers(q.role, q.since):
+			then(s)
+		default:
+			q.whenAnswered(lifetime, then)
+		}
+	})
 }
