@@ -31,7 +31,7 @@ build: ## Build bin/holdfast
 
 demo: tools build ## Build and tear down with every chain, against simulated clouds
 	@go build $(FLAGS) -o bin/demo ./integration/demo
-	@E2E_BINARY=$(BINARY) bin/demo
+	@E2E_BINARY=$(BINARY) bin/demo $(ARGS)
 
 playground: tools build ## Keep the demo's set-up running, to try kubectl on it
 	@go build $(FLAGS) -o bin/demo ./integration/demo

@@ -18,8 +18,8 @@ type Bastion struct {
 }
 
 func (b *Bastion) register(fs *pflag.FlagSet) {
-	fs.StringVar(&b.Endpoint, "azure-endpoint", "", "URL that replaces Azure Resource Manager's, in every cloud")
-	fs.StringVar(&b.Authority, "azure-authority", "", "URL that replaces Entra ID's, in every cloud")
+	fs.StringVar(&b.Endpoint, "azure-endpoint", "", "HTTPS URL that replaces Azure Resource Manager's, in every cloud")
+	fs.StringVar(&b.Authority, "azure-authority", "", "HTTPS URL that replaces Entra ID's, in every cloud")
 	fs.StringVar(&b.FallbackCloud, "azure-fallback-cloud", azureClouds[0],
 		"Where to look for an adopted bastion that has lost both its Cluster and its Infrastructure: "+strings.Join(azureClouds, ", "))
 }

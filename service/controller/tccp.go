@@ -23,7 +23,7 @@ var tccpDefinition = definition{
 	addToScheme: giantswarm.AddToScheme,
 	secrets: func(obj client.Object) []types.NamespacedName {
 		cluster := obj.(*giantswarm.AWSCluster)
-		if awsclient.WasRefusedItsSecret(cluster, "tccp") {
+		if awsclient.WasRefusedItsSecret(cluster) {
 			return nil
 		}
 		return []types.NamespacedName{key.AWSSecret(cluster)}
@@ -53,9 +53,9 @@ func newTCCP(c Config) chain.Chain {
 	}
 
 	tccp := chain.Chain{
-		Name:  "tccp",
+		Name:  key.TCCPChain,
 		For:   &giantswarm.AWSCluster{},
-		Setup: []resource.Interface{awsclient.New("tccp", c.Client, pool, c.Settings)},
+		Setup: []resource.Interface{awsclient.New(c.Client, pool, c.Settings)},
 		// Only the stack is created. All are deleted, bottom to top.
 		Resources: []resource.Interface{
 			tccpstack.New(c.Settings, nodes, capiCluster),

@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// TCCPChain is the chain's name.
+	TCCPChain = "tccp"
 	// AWSClusterLabel holds a cluster's id, and links its nodes to it.
 	AWSClusterLabel = "giantswarm.io/cluster"
 	// AWSOperatorFinalizer is the one that aws-operator puts on an AWSCluster.

@@ -33,15 +33,14 @@ const (
 
 // Resource is the tccp chain's Setup.
 type Resource struct {
-	chain    string
 	client   client.Client
 	pool     *aws.Pool
 	settings flag.Daemon
 }
 
 // New returns the step.
-func New(chainName string, c client.Client, pool *aws.Pool, settings flag.Daemon) *Resource {
-	return &Resource{chain: chainName, client: c, pool: pool, settings: settings}
+func New(c client.Client, pool *aws.Pool, settings flag.Daemon) *Resource {
+	return &Resource{client: c, pool: pool, settings: settings}
 }
 
 // Name implements resource.Interface.
@@ -118,7 +117,7 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 			fmt.Sprintf("The Secret is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", allowed),
 			credential.Ref(name))
 	}
-	secret, err := credential.Read(ctx, r.client, r.chain, cluster, name)
+	secret, err := credential.Read(ctx, r.client, key.TCCPChain, cluster, name)
 	if err != nil {
 		return aws.Role{}, microerror.Mask(err)
 	}
@@ -133,11 +132,11 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 // WasRefusedItsSecret reports that a cluster for which nothing was built may not
 // use the Secret that it names. It goes by the word of the deployment that
 // serves the cluster, as another release may allow other namespaces.
-func WasRefusedItsSecret(cluster *giantswarm.AWSCluster, chainName string) bool {
+func WasRefusedItsSecret(cluster *giantswarm.AWSCluster) bool {
 	name := key.AWSSecret(cluster)
 	if name.Namespace == cluster.Namespace || key.AWSOperatorWorkedOn(cluster) {
 		return false
 	}
-	status, _ := chain.ReadStatus(cluster, chainName) // a damaged one is not pristine
+	status, _ := chain.ReadStatus(cluster, key.TCCPChain) // a damaged one is not pristine
 	return status.Pristine && status.Hold != nil && status.Hold.Code == CodeSecretNotAllowed && slices.Contains(status.Hold.Blockers, credential.Ref(name))
 }

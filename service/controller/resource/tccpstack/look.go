@@ -114,6 +114,6 @@ func isBusy(stack *aws.Stack) bool {
 
 // stepWillRun is false if the other steps cannot count on the stack's step to hold the pass.
 func stepWillRun(ctx context.Context, cc *controllercontext.TCCP) bool {
-	requests, _ := chain.ReadAbandonments(cc.Cluster, "tccp") // the runner ignores damaged ones too
+	requests, _ := chain.ReadAbandonments(cc.Cluster, key.TCCPChain) // the runner ignores damaged ones too
 	return !chain.Planning(ctx) && !slices.ContainsFunc(requests, func(a chain.Abandonment) bool { return a.Step == stepName })
 }
