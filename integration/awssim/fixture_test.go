@@ -9,7 +9,6 @@ import (
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/aws/awserr"
-	"github.com/aws/aws-sdk-go/aws/credentials"
 	"github.com/aws/aws-sdk-go/aws/credentials/stscreds"
 	"github.com/aws/aws-sdk-go/aws/session"
 	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
@@ -67,10 +66,7 @@ func start(t *testing.T, config awssim.Config) *fixture {
 }
 
 func (f *fixture) assume(role, region string) *session.Session {
-	base := must(session.NewSession(&aws.Config{
-		Endpoint: new(f.sim.URL("test")), Region: &region, MaxRetries: new(0),
-		Credentials: credentials.NewStaticCredentials("dummy", "dummy", ""),
-	}))
+	base := awssim.Connect(f.sim.URL("test"), region)
 	return base.Copy(&aws.Config{Credentials: stscreds.NewCredentials(base, role)})
 }
 

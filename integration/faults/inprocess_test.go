@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/credentials"
-	"github.com/aws/aws-sdk-go/aws/session"
 	"github.com/aws/aws-sdk-go/service/cloudformation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -49,18 +47,12 @@ func (r *run) inProcess(release string, d defects, cloud *awssim.Sim) *inProcess
 	return &inProcess{run: r, release: release, defects: d, api: api, endpoint: cloud.URL(release), logFile: logFile}
 }
 
-func (p *inProcess) start(context.Context) error {
+func (p *inProcess) start(context.Context) (err error) {
 	p.line = &line{}
 	p.line.writesLeft.Store(math.MaxInt32)
 	api := rest.CopyConfig(p.api)
 	api.Wrap(p.line.wrap)
-	access, err := session.NewSession(&aws.Config{
-		Endpoint: &p.endpoint, Region: new(widgetRegion), Credentials: credentials.NewStaticCredentials("dummy", "dummy", ""), MaxRetries: new(0),
-	})
-	if err != nil {
-		return err
-	}
-	cloud := cloudformation.New(access, &aws.Config{HTTPClient: &http.Client{Transport: chain.Fence(p.line.wrap(http.DefaultTransport))}})
+	cloud := cloudformation.New(awssim.Connect(p.endpoint, widgetRegion), &aws.Config{HTTPClient: &http.Client{Transport: chain.Fence(p.line.wrap(http.DefaultTransport))}})
 	p.running, err = widget.Start(widget.Options{
 		REST:          api,
 		Namespace:     p.run.Namespace,

@@ -4,9 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/credentials"
-	"github.com/aws/aws-sdk-go/aws/session"
 	"github.com/aws/aws-sdk-go/service/cloudformation"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,12 +14,6 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 )
-
-func sdkSession(endpoint string) *session.Session {
-	return session.Must(session.NewSession(&aws.Config{
-		Endpoint: &endpoint, Region: new(tccp.Region), Credentials: credentials.NewStaticCredentials("dummy", "dummy", ""),
-	}))
-}
 
 func TestCreation(t *testing.T) {
 	o := start(t, awssim.Config{}, nil)
@@ -109,7 +100,7 @@ func TestCreation(t *testing.T) {
 			w.Tenant.Account = awssim.HomeAccount // which dummy keys reach
 			w = newWorld(w.Env, w.AWS, w.Tenant)
 			w.Build()
-			_, err := cloudformation.New(sdkSession(w.AWS.URL("person"))).UpdateTerminationProtection(&cloudformation.UpdateTerminationProtectionInput{
+			_, err := cloudformation.New(awssim.Connect(w.AWS.URL("person"), tccp.Region)).UpdateTerminationProtection(&cloudformation.UpdateTerminationProtectionInput{
 				StackName: new(w.Tenant.StackName()), EnableTerminationProtection: new(false),
 			})
 			e2e.Must(w.T, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/elb"
 
+	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
@@ -43,7 +44,7 @@ func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 	t.Parallel()
 	e := shared.Env(t)
 	endpoint := startMoto(e)
-	client := sdkSession(endpoint)
+	client := awssim.Connect(endpoint, tccp.Region)
 	compute, balancing, stacks := ec2.New(client), elb.New(client), cloudformation.New(client)
 	check := func(_ any, err error) { t.Helper(); e2e.Must(t, err) }
 	owned := []*ec2.Tag{{Key: new("kubernetes.io/cluster/h7k2q"), Value: new("owned")}}

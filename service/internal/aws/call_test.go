@@ -11,7 +11,6 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/aws/credentials"
-	"github.com/aws/aws-sdk-go/aws/session"
 	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
 )
 
@@ -19,7 +18,9 @@ func governed(t *testing.T, creds *credentials.Credentials, serve http.HandlerFu
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	server := httptest.NewServer(serve)
 	t.Cleanup(server.Close)
-	client := cfn.New(session.Must(session.NewSession(&sdk.Config{Endpoint: &server.URL, Region: new("eu-central-1"), Credentials: creds, MaxRetries: new(0)})))
+	base, err := NewPool(Config{Endpoint: server.URL}).baseFor("eu-central-1")
+	equal(t, nil, err)
+	client := cfn.New(base, &sdk.Config{Credentials: creds})
 	newLimiter(100).govern(client.Client)
 	return client
 }

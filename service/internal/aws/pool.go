@@ -44,7 +44,6 @@ type Role struct{ ARN, Account string }
 // Pool hands out clients. It does no I/O before the first Open.
 type Pool struct {
 	config Config
-	http   *http.Client
 
 	mu       sync.Mutex
 	bases    map[string]*session.Session
@@ -87,11 +86,8 @@ type Client struct {
 
 // NewPool returns an empty pool.
 func NewPool(config Config) *Pool {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 4*config.MaxPasses
 	return &Pool{
 		config:   config,
-		http:     &http.Client{Transport: transport, Timeout: callTimeout},
 		bases:    map[string]*session.Session{},
 		roles:    map[inRegion]*services{},
 		scopes:   map[inRegion]*scope{},
@@ -151,11 +147,14 @@ func (p *Pool) baseFor(region string) (*session.Session, error) {
 	if base := p.bases[region]; base != nil {
 		return base, nil
 	}
+	// The SDK writes AWS_CA_BUNDLE into a new session's transport, so that one must not be in use.
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 4*p.config.MaxPasses
 	base, err := session.NewSession(&sdk.Config{
 		Region:              &region,
 		Endpoint:            &p.config.Endpoint,
 		STSRegionalEndpoint: endpoints.RegionalSTSEndpoint,
-		HTTPClient:          p.http,
+		HTTPClient:          &http.Client{Transport: transport, Timeout: callTimeout},
 		MaxRetries:          new(0),
 	})
 	if err == nil {
