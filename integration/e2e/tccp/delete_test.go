@@ -151,6 +151,40 @@ func TestDeletion(t *testing.T) {
 			w.Site.Remove(instance)
 			w.leaves()
 		},
+		"nothing with the tag goes while another cluster has the same name": func(w *world) {
+			w.Build()
+			vpc := w.Site.AddVPC("10.200.0.0/16", nil)
+			subnet := w.Site.AddSubnet(vpc, "10.200.0.0/24", nil)
+			group := w.Site.AddSecurityGroup(vpc, "eks-cluster-sg", w.Site.Owned())
+			balancer := w.Site.AddLoadBalancer(awssim.LoadBalancer{Name: "shop", Subnets: []string{subnet}, Tags: w.Site.Owned()})
+			volume := w.Site.AddVolume("", w.Site.Owned())
+			blocked := map[string][]string{}
+			for _, step := range w.Plan(w.Object).Steps[2:] {
+				if len(step.Blockers) > 0 {
+					blocked[step.Name] = names(step.Blockers)
+				}
+			}
+			equal(w.T, map[string][]string{"loadbalancers": {group}, "volumes": {group}, "securitygroups": {group}}, blocked)
+
+			w.Remove()
+			steps := []string{"loadbalancers", "volumes", "securitygroups"}
+			for i, step := range steps {
+				w.until("a hold of "+step, func() bool { return w.held("ClusterNameShared").Step == step })
+				equal(w.T, nil, w.actions(sim.Destructive))
+				w.Abandon(w.Object, tccp.Chain, steps[:i+1]...)
+			}
+			w.leaves(vpc, subnet, group, balancer, volume)
+		},
+		"a stray group in another VPC holds the leftovers only until it is gone": func(w *world) {
+			w.Build()
+			w.addLeftovers()
+			vpc := w.Site.AddVPC("10.200.0.0/16", nil)
+			group := w.Site.AddSecurityGroup(vpc, "stray", w.Site.Owned())
+			w.Remove()
+			equal(w.T, []string{group}, names(w.staysHeld("ClusterNameShared").Blockers))
+			w.Site.Remove(group)
+			w.leaves(vpc)
+		},
 		"a volume that fails to delete holds the teardown": func(w *world) {
 			w.Build()
 			w.Site.AddVolume("", w.Site.Owned())

@@ -13,6 +13,8 @@ type Site struct {
 	Owner
 	// Stack is the cluster's own, or nil if it is gone.
 	Stack *Stack
+	// VPC is the one on record, for when the stack is gone.
+	VPC string
 }
 
 // Leftover is something that a workload cluster made and no stack owns. Its
@@ -28,6 +30,8 @@ type Leftovers struct {
 	Items []*Leftover
 	// Shared is set if another look would cost a listing of the whole region.
 	Shared bool
+	// InStack is set if they were found in a resource of the stack, and not by a tag.
+	InStack bool
 
 	deletes []func(context.Context) error
 }

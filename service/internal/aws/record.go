@@ -29,7 +29,7 @@ var stackRecords = map[string][]string{
 // Records finds the DNS records that the cluster left. Records have no tags,
 // so they count as the cluster's by being in one of its stack's zones.
 func (c *Client) Records(ctx context.Context, site Site) (*Leftovers, error) {
-	found := &Leftovers{}
+	found := &Leftovers{InStack: true}
 	if site.Stack == nil {
 		return found, nil
 	}

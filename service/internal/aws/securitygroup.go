@@ -7,6 +7,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 // SecurityGroups finds the groups that the cluster left. A rule that names a
@@ -15,21 +17,18 @@ import (
 func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, error) {
 	var ours []*ec2.SecurityGroup
 	var doomed []string
-	input := &ec2.DescribeSecurityGroupsInput{Filters: site.filter(), MaxResults: new(ec2PageSize)}
-	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
-		for _, g := range page.SecurityGroups {
-			tags := ec2Tags(g.Tags)
-			if !site.tagged(tags) || tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
-				continue
-			}
-			ours = append(ours, g)
-			// A VPC's default group goes only with the VPC.
-			if site.left(tags) && sdk.StringValue(g.GroupName) != "default" {
-				doomed = append(doomed, sdk.StringValue(g.GroupId))
-			}
+	groups, err := c.taggedGroups(ctx, site)
+	for _, g := range groups {
+		tags := ec2Tags(g.Tags)
+		if tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
+			continue
 		}
-		return true
-	})
+		ours = append(ours, g)
+		// A VPC's default group goes only with the VPC.
+		if site.left(tags) && sdk.StringValue(g.GroupName) != "default" {
+			doomed = append(doomed, sdk.StringValue(g.GroupId))
+		}
+	}
 
 	found := &Leftovers{}
 	for _, g := range ours {
@@ -50,6 +49,38 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 		})
 	}
 	return found, microerror.Mask(err)
+}
+
+// Namesakes finds the groups that have the cluster's ownership tag in another VPC.
+// The tag holds only a name, and these are the sign that another cluster uses it too.
+func (c *Client) Namesakes(ctx context.Context, site Site) (found []hold.Ref, err error) {
+	home := site.VPC
+	if site.Stack != nil {
+		if home, err = c.MemberID(ctx, site.Stack, "VPC"); err != nil {
+			return nil, microerror.Mask(err)
+		}
+	}
+	groups, err := c.taggedGroups(ctx, site)
+	for _, g := range groups {
+		if vpc := sdk.StringValue(g.VpcId); vpc != home {
+			found = append(found, hold.Ref{Kind: "SecurityGroup", Name: sdk.StringValue(g.GroupId), Detail: "in " + vpc})
+		}
+	}
+	return found, microerror.Mask(err)
+}
+
+func (c *Client) taggedGroups(ctx context.Context, site Site) ([]*ec2.SecurityGroup, error) {
+	var groups []*ec2.SecurityGroup
+	input := &ec2.DescribeSecurityGroupsInput{Filters: site.filter(), MaxResults: new(ec2PageSize)}
+	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
+		for _, g := range page.SecurityGroups {
+			if site.tagged(ec2Tags(g.Tags)) {
+				groups = append(groups, g)
+			}
+		}
+		return true
+	})
+	return groups, microerror.Mask(err)
 }
 
 // naming picks the rules that name one of the groups. EC2 reports all rules for

@@ -20,6 +20,8 @@ const (
 	CodeLeftoversRemain = "LeftoversRemain"
 	// CodeLeftoversBlocked means that one is protected, or attached to an instance.
 	CodeLeftoversBlocked = "LeftoversBlocked"
+	// CodeClusterNameShared means that another cluster in the region seems to use the ownership tag.
+	CodeClusterNameShared = "ClusterNameShared"
 )
 
 // Finder is a method of aws.Client that finds one kind.
@@ -59,6 +61,18 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return microerror.Mask(err)
 	}
 
+	if others, err := namesakes(ctx, found); err != nil {
+		return microerror.Mask(err)
+	} else if len(others) > 0 {
+		hold.Until(ctx, hold.Reason{
+			Code:        CodeClusterNameShared,
+			Message:     "Security groups in another VPC have the cluster's ownership tag, so what has that tag may be another cluster's; abandon this step to keep it, or untag the groups if there is no such cluster",
+			Blockers:    others,
+			NeedsPerson: true,
+		})
+		return nil
+	}
+
 	if err := found.Delete(ctx); err != nil {
 		return microerror.Mask(err)
 	}
@@ -94,7 +108,18 @@ func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 		}
 		return chain.Plan{Keeps: refs(found, everything)}, nil
 	}
-	return chain.Plan{Deletes: refs(found, everything), Blockers: refs(found, func(item *aws.Leftover) bool { return item.NeedsPerson })}, nil
+	others, err := namesakes(ctx, found)
+	stuck := refs(found, func(item *aws.Leftover) bool { return item.NeedsPerson })
+	return chain.Plan{Deletes: refs(found, everything), Blockers: append(others, stuck...)}, microerror.Mask(err)
+}
+
+// namesakes costs a call, so it asks only if something is to go on the word of its tag.
+func namesakes(ctx context.Context, found *aws.Leftovers) ([]hold.Ref, error) {
+	cloud, site, err := tccpstack.SiteToClear(ctx)
+	if err != nil || len(found.Items) == 0 || found.InStack {
+		return nil, microerror.Mask(err)
+	}
+	return cloud.Namesakes(ctx, *site)
 }
 
 func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {

@@ -87,7 +87,7 @@ func SiteToClear(ctx context.Context) (*aws.Client, *aws.Site, error) {
 	case seen.Foreign != nil, NeverBuilt(ctx, cc.Cluster):
 		return nil, nil, nil
 	default:
-		return cc.AWS, &aws.Site{Owner: cc.Owner, Stack: seen.Ours}, nil
+		return cc.AWS, &aws.Site{Owner: cc.Owner, Stack: seen.Ours, VPC: cc.Cluster.Status.Provider.Network.VPCID}, nil
 	}
 }
 
