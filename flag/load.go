@@ -98,10 +98,14 @@ func textOf(f *pflag.Flag, node *yaml.Node) (string, error) {
 	if f == nil {
 		return "", errUnknown
 	}
+	if !strings.HasPrefix(node.ShortTag(), "!!") { // as in the selector !canary
+		return "", fmt.Errorf("YAML reads %s as a tag; put the value in quotes", node.Tag)
+	}
 	if _, isList := f.Value.(pflag.SliceValue); isList && node.Kind == yaml.SequenceNode {
 		var entries []string
 		err := node.Decode(&entries)
-		return strings.Join(entries, ","), err
+		// The last comma makes [] a list of nothing, rather than a value that was not given.
+		return strings.Join(entries, ",") + ",", err
 	}
 	var on bool
 	if f.Value.Type() == "bool" && node.Tag != "!!null" && node.Decode(&on) == nil { // YAML also has yes, no, on and off
@@ -124,6 +128,9 @@ func setIfUnset(fs *pflag.FlagSet, name, value string) error {
 	}
 	if value = strings.TrimSpace(value); f.Changed || value == "" {
 		return nil
+	}
+	if _, isList := f.Value.(pflag.SliceValue); isList {
+		value = strings.ReplaceAll(value, "\n", ",") // the flag's parser stops at the first line
 	}
 	return fs.Set(name, value)
 }

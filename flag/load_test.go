@@ -51,6 +51,8 @@ func TestEverySpellingGivesTheSameSettings(t *testing.T) {
 		"a file with markers":     {file: "---\n# holdfast\n" + file + "log-level:\n---\n"},
 		"a file of two documents": {file: strings.Replace(file, "workers", "---\nworkers", 1)},
 		"JSON":                    {file: `{"chains": "tccp, cleanup", "release": 20.10, "workers": "8", "selector": "b = 2, a = 1"}`},
+		"a list on several lines": {file: strings.Replace(file, "[tccp, cleanup]", "|\n  tccp,\n  cleanup", 1)},
+		"a variable's lines":      {env: []string{"HOLDFAST_CHAINS=tccp\r\ncleanup"}, file: file},
 		"loose typing":            {args: []string{"--chains=TCCP, cleanup,", "--chains=tccp", "--log-level=INFO"}, file: file},
 		"flags over variables":    {args: []string{"--workers=8"}, env: []string{"HOLDFAST_WORKERS=9"}, file: file},
 		"variables over the file": {env: []string{"HOLDFAST_WORKERS=8"}, file: strings.Replace(file, "8", "9", 1)},
@@ -77,27 +79,37 @@ func TestAReleaseStaysAsTyped(t *testing.T) {
 	}
 }
 
+func TestAnEmptyListReplacesTheDefaultButAnEmptyKeyDoesNot(t *testing.T) {
+	for value, want := range map[string]string{"[]": "", "": "giantswarm"} {
+		got, err := input{file: "chains: tccp\ntccp-secret-namespaces: " + value}.load(t)
+		if err != nil || strings.Join(got.TCCP.SecretNamespaces, " ") != want {
+			t.Errorf("%q gave %q, %v", value, got.TCCP.SecretNamespaces, err)
+		}
+	}
+}
+
 func TestBadSettingsNameTheCause(t *testing.T) {
 	chains := []string{"--chains=tccp"}
 	for want, in := range map[string]input{
-		"--chains is required":                       {},
-		`--chains "tcp": choose from tccp`:           {args: []string{"--chains=tcp"}},
-		`line 2: key "wrokers": no such setting`:     {file: "chains: tccp\nwrokers: 3"},
-		"variable HOLDFAST_RELASE: no such setting":  {args: chains, env: []string{"HOLDFAST_RELASE=1"}},
-		`HOLDFAST_WORKERS: invalid argument "many"`:  {args: chains, env: []string{"HOLDFAST_WORKERS=many"}},
-		`key "resync": invalid argument "30"`:        {args: chains, file: "resync: 30"},
-		`key "release": want a single value`:         {args: chains, file: "release: [1, 2]"},
-		`"release" already defined`:                  {args: chains, file: "release: 1\nrelease: 2"},
-		`key "release": given twice`:                 {args: chains, file: "release: 1\n---\nrelease: 2"},
-		`want lines of the form "name: value"`:       {args: chains, file: "release=1"},
-		`--release "20.1 beta"`:                      {args: []string{"--chains=tccp", "--release=20.1 beta"}},
-		`--selector "a in"`:                          {args: []string{"--chains=tccp", "--selector=a in"}},
-		`--log-level "trace"`:                        {args: []string{"--chains=tccp", "--log-level=trace"}},
-		`--listen-address "8080"`:                    {args: []string{"--chains=tccp", "--listen-address=8080"}},
-		`--pprof-address "6060"`:                     {args: []string{"--chains=tccp", "--pprof-address=6060"}},
-		"--workers must be from 1":                   {args: []string{"--chains=tccp", "--workers=0"}},
-		"--lease-duration must be whole seconds":     {args: []string{"--chains=tccp", "--lease-duration=1500ms"}},
-		"config file /nonexistent/holdfast.yaml: op": {args: []string{"--chains=tccp", "--config=/nonexistent/holdfast.yaml"}},
+		"--chains is required":                        {},
+		`--chains "tcp": choose from tccp`:            {args: []string{"--chains=tcp"}},
+		`line 2: key "wrokers": no such setting`:      {file: "chains: tccp\nwrokers: 3"},
+		"variable HOLDFAST_RELASE: no such setting":   {args: chains, env: []string{"HOLDFAST_RELASE=1"}},
+		`HOLDFAST_WORKERS: invalid argument "many"`:   {args: chains, env: []string{"HOLDFAST_WORKERS=many"}},
+		`key "resync": invalid argument "30"`:         {args: chains, file: "resync: 30"},
+		`key "release": want a single value`:          {args: chains, file: "release: [1, 2]"},
+		`"release" already defined`:                   {args: chains, file: "release: 1\nrelease: 2"},
+		`key "release": given twice`:                  {args: chains, file: "release: 1\n---\nrelease: 2"},
+		`want lines of the form "name: value"`:        {args: chains, file: "release=1"},
+		`key "selector": YAML reads !canary as a tag`: {args: chains, file: "selector: !canary"},
+		`--release "20.1 beta"`:                       {args: []string{"--chains=tccp", "--release=20.1 beta"}},
+		`--selector "a in"`:                           {args: []string{"--chains=tccp", "--selector=a in"}},
+		`--log-level "trace"`:                         {args: []string{"--chains=tccp", "--log-level=trace"}},
+		`--listen-address "8080"`:                     {args: []string{"--chains=tccp", "--listen-address=8080"}},
+		`--pprof-address "6060"`:                      {args: []string{"--chains=tccp", "--pprof-address=6060"}},
+		"--workers must be from 1":                    {args: []string{"--chains=tccp", "--workers=0"}},
+		"--lease-duration must be whole seconds":      {args: []string{"--chains=tccp", "--lease-duration=1500ms"}},
+		"config file /nonexistent/holdfast.yaml: op":  {args: []string{"--chains=tccp", "--config=/nonexistent/holdfast.yaml"}},
 	} {
 		if _, err := in.load(t); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)

@@ -29,6 +29,7 @@ type row struct{ Name, Type, Default, Usage string }
 type property struct {
 	Type        []string  `json:"type"`
 	Items       *property `json:"items,omitempty"`
+	MinLength   int       `json:"minLength,omitempty"`
 	Description string    `json:"description,omitempty"`
 }
 
@@ -57,6 +58,9 @@ func main() {
 		p := property{Type: jsonTypes[kind], Description: f.Usage}
 		if kind == "stringSlice" {
 			p.Items = &property{Type: jsonTypes["string"]}
+		}
+		if f.Name == "selector" {
+			p.MinLength = 1 // Helm reads an unquoted !canary as "", which would select everything
 		}
 		settings[f.Name] = p
 	})

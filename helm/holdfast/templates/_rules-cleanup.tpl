@@ -2,7 +2,7 @@
 - apiGroups: [management.cattle.io]
   resources: [clusters]
   verbs: [get, list, watch, patch]
-{{- if not (has (index .Values.settings "cleanup-unconditional" | toString | lower) (list "true" "t" "1")) }}
+{{- if not (has (index (.Values.settings | default dict) "cleanup-unconditional" | toString | lower) (list "true" "t" "1")) }}
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
   verbs: [list, watch]

@@ -29,7 +29,7 @@ that verb only with ownerReferencesEnforced.
 - apiGroups: [exp.infrastructure.cluster.x-k8s.io]
   resources: [azuremachinepools/finalizers]
   verbs: [update]
-{{- $further := index .Values.settings "migration-dependent-kinds" | default "" }}
+{{- $further := index (.Values.settings | default dict) "migration-dependent-kinds" | default "" }}
 {{- if kindIs "slice" $further }}{{ $further = join "," $further }}{{ end }}
 {{- range printf "secrets,configmaps,sparks.core.giantswarm.io,%s" $further | lower | nospace | splitList "," | compact | uniq }}
 {{- if not (regexMatch "^[a-z0-9][a-z0-9.-]*$" .) }}{{ fail (printf "migration-dependent-kinds: %q is not PLURAL.GROUP" .) }}{{ end }}

@@ -7,7 +7,7 @@
   verbs: [patch]
 - apiGroups: [infrastructure.giantswarm.io]
   resources: [awscontrolplanes, awsmachinedeployments]
-  verbs: [list, watch{{ if has (get .Values.settings "tccp-cascade" | toString | lower) (list "true" "t" "1") }}, delete{{ end }}]
+  verbs: [list, watch{{ if has (get (.Values.settings | default dict) "tccp-cascade" | toString | lower) (list "true" "t" "1") }}, delete{{ end }}]
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
   verbs: [list, watch]

@@ -1,4 +1,4 @@
-{{- if .Values.alerts.enabled }}
+{{- if (.Values.alerts).enabled }}
 {{- /* The labels that a ServiceMonitor gives, so that each release alerts for itself. */}}
 {{- $ours := printf "namespace=%q,service=%q" .Release.Namespace (include "holdfast.name" .) }}
 apiVersion: monitoring.coreos.com/v1

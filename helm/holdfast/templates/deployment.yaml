@@ -10,7 +10,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "holdfast.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "holdfast.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "holdfast.metadata" . | nindent 2 }}
-  {{- with .Values.serviceAccount.annotations }}
+  {{- with (.Values.serviceAccount).annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}

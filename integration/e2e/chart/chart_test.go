@@ -115,6 +115,26 @@ func TestAnAccountMayDoOnlyWhatItsChainsNeed(t *testing.T) {
 	}
 }
 
+func render(e *e2e.Env, values string) (harness.Output, error) {
+	path := filepath.Join(e.T.TempDir(), "values.yaml")
+	e2e.Must(e.T, os.WriteFile(path, []byte(values), 0o600))
+	return e.Run(e.T.Context(), "helm", "template", chart, "--values", path)
+}
+
+// That is what remains when a block's last line is commented out.
+func TestAnEmptyBlockRendersLikeNone(t *testing.T) {
+	e := shared.Env(t)
+	values := "chains: [" + strings.Join(flag.ChainNames, ", ") + "]\n"
+	want, err := render(e, values)
+	e2e.Must(t, err)
+	blocks := "settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
+	got, err := render(e, values+strings.ReplaceAll(blocks, " ", ":\n")+":\n")
+	e2e.Must(t, err)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	e := shared.Env(t)
 	e2e.Program(t, "helm")
@@ -124,6 +144,9 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"chains: [tccp]\nrelease: 20.10":                      "/release",
 		"chains: [tccp]\nrelease: 20.0":                       "/release",
 		"chains: [tccp]\nrelease:":                            "release",
+		"chains: [tccp]\nimage:":                              "'image'",
+		"chains: [tccp]\nalerts: {deletionHeldMinutes: }":     "deletionHeldMinutes",
+		"chains: [tccp]\nsettings:\n  selector: !canary":      "/settings/selector",
 		"chains: [tccp]\nreplica: 2":                          "replica",
 		"chains: [tccp]\nimage: {tag: 1.10}":                  "/image/tag",
 		"chains: [tccp]\nsettings: {tccp-cascad: true}":       "tccp-cascad",
@@ -131,9 +154,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"chains: [tccp]\nsettings: {installation: 1.10}":      "/settings/installation",
 		"chains: [tccp]\nsettings: {listen-address: ':9090'}": "listen-address",
 	} {
-		path := filepath.Join(t.TempDir(), "values.yaml")
-		e2e.Must(t, os.WriteFile(path, []byte(values), 0o600))
-		if output, err := e.Run(t.Context(), "helm", "template", chart, "--values", path); err == nil || !strings.Contains(output.Stderr, want) {
+		if output, err := render(e, values); err == nil || !strings.Contains(output.Stderr, want) {
 			t.Errorf("%q: want a refusal that names %s, got %q", values, want, output.Stderr)
 		}
 	}
