@@ -151,7 +151,7 @@ func TestWaits(t *testing.T) {
 		equal(w, "status", "Create Processing 1", w.operation(second))
 		_, metrics, err := w.daemon.Get("/metrics")
 		e2e.Must(w.T, err)
-		w.contains(metrics, `holdfast_cloud_calls_total{cloud="azure",operation="readNetworkSecurityGroup",result="throttled",service="network"}`)
+		w.contains(metrics, `holdfast_cloud_calls_total{api="network",cloud="azure",operation="readNetworkSecurityGroup",result="throttled"}`)
 	})
 
 	s.run(t, "a throttle ends", func(w *world) {

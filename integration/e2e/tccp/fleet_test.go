@@ -55,7 +55,7 @@ func TestAccountsDoNotHoldEachOtherUp(t *testing.T) {
 	equal(t, nil, slow.Site.Remaining())
 	_, metrics, err := o.daemon.Get("/metrics")
 	e2e.Must(t, err)
-	equal(t, true, strings.Contains(metrics, `holdfast_cloud_calls_total{cloud="aws",operation="DeleteStack",result="ok",service="cloudformation"} 9`))
+	equal(t, true, strings.Contains(metrics, `holdfast_cloud_calls_total{api="cloudformation",cloud="aws",operation="DeleteStack",result="ok"} 9`))
 }
 
 func TestAThrottledAccountSaysSoAndFinishes(t *testing.T) {

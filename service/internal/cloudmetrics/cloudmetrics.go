@@ -17,12 +17,13 @@ const (
 	Throttled Result = "throttled"
 )
 
+// No label is called "service", since a ServiceMonitor adds its own.
 var calls = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "holdfast_cloud_calls_total",
 	Help: "Requests sent to a cloud.",
-}, []string{"cloud", "service", "operation", "result"})
+}, []string{"cloud", "api", "operation", "result"})
 
 // Observe counts one request. No argument may name an account or a resource.
-func Observe(cloud, service, operation string, result Result) {
-	calls.WithLabelValues(cloud, service, operation, string(result)).Inc()
+func Observe(cloud, api, operation string, result Result) {
+	calls.WithLabelValues(cloud, api, operation, string(result)).Inc()
 }
