@@ -67,6 +67,8 @@ func (p *pass) abandonments(ctx context.Context) map[string]Abandonment {
 		switch steps := p.chain.Steps(true); {
 		case !slices.Contains(steps, request.Step):
 			ignore(fmt.Sprintf("There is no step %q; the steps are %s", request.Step, strings.Join(steps, ", ")))
+		case !p.chain.CanAbandon(request.Step):
+			ignore(fmt.Sprintf("Step %q is what releases the object, so it cannot be given up", request.Step))
 		case strings.TrimSpace(request.Reason) == "":
 			ignore(fmt.Sprintf("The request for step %q gives no reason", request.Step))
 		default:

@@ -138,6 +138,13 @@ func (c Chain) Steps(deleting bool) []string {
 	return names
 }
 
+// CanAbandon reports whether giving up on a step could bring a teardown further.
+// The last step of a chain without finalizers is itself what lets the object go.
+func (c Chain) CanAbandon(step string) bool {
+	steps := c.Steps(true)
+	return len(c.Finalizers()) > 0 || len(steps) == 0 || step != steps[len(steps)-1]
+}
+
 func inOrder[T any](c Chain, setup, resources []T, deleting bool) []T {
 	all := slices.Concat(setup, resources)
 	if deleting && !c.SameOrder {

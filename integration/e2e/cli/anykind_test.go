@@ -72,7 +72,9 @@ func TestKindsAreSpelledAsInKubectl(t *testing.T) {
 	for _, spelling := range []string{"gadget/only", "Gadget only", "gadgets/only", "gdg/only", "gadget.near.holdfast.dev/only", "gadgets.v1.near.holdfast.dev/only"} {
 		w.holdfast(append([]string{"explain"}, strings.Fields(spelling)...)...).says("Gadget.near.holdfast.dev "+w.Namespace+"/only: not being deleted", "Nothing is held")
 	}
-	w.holdfast("explain", "gadget/"+w.Namespace).fails("gadget.near.holdfast.dev/"+w.Namespace, "gadget.wide.holdfast.dev/"+w.Namespace)
+	for _, kind := range []string{"gadget", "gdg"} {
+		w.holdfast("explain", kind+"/"+w.Namespace).fails("gadget.near.holdfast.dev/"+w.Namespace, "gadget.wide.holdfast.dev/"+w.Namespace)
+	}
 	w.holdfast("explain", "gadget.wide.holdfast.dev/"+w.Namespace).says("Gadget.wide.holdfast.dev " + w.Namespace)
 }
 

@@ -59,8 +59,15 @@ func TestATeardownIsPlannedExplainedAndFinished(t *testing.T) {
 	w.Held(c.Secret(), "credential", "SecretInUse")
 	w.holdfast("explain", "secret", c.Secret().Name).fitsOneScreen().says("Chain credential, run by", "SecretInUse").says(rootCause...).omits(c.Role(), "Finalizer operatorkit")
 
+	// Skipping the step that unprotects a Secret would keep it for ever.
+	secret := c.Secret()
+	w.holdfast("abandon", "secret", secret.Name, "--step", "users", "--reason", "r", "--yes").fails("cannot be given up")
+	w.Get(secret)
+	w.Abandon(secret, "credential", "users")
+	w.Event(secret, "AbandonIgnored")
+
 	w.release(pool)
-	w.Gone(cluster, c.Secret())
+	w.Gone(cluster, secret)
 }
 
 func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
@@ -111,4 +118,26 @@ func TestHandoverMovesADeletionBetweenReleasesAndBack(t *testing.T) {
 	w.finish(w.command("handover", "--from", w.Release, "--to", next)).says("Nothing to move")
 	w.release(pool)
 	w.Gone(deleting)
+}
+
+func TestTheCommandsSeeATeardownThatWasTakenOver(t *testing.T) {
+	w := newWorld(t)
+	aws, c, next := w.aws(), w.cluster("old01"), w.Release+"-next"
+	cluster, pool := c.AWSCluster(), c.NodePool("np1", "a")
+	cluster.SetFinalizers([]string{"operatorkit.giantswarm.io/aws-operator-cluster-controller"})
+	w.Create(c.Secret(), pool, cluster)
+	w.Delete(cluster)
+	for _, release := range []string{w.Release, next} {
+		settings := tccp.Settings(aws.URL(release))
+		settings["tccp-take-over"] = true
+		w.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: release, Settings: settings})
+	}
+	w.Held(cluster, tccp.Chain, "NodesRemain")
+
+	w.holdfast("explain", "awscluster/old01").says("held nodes: NodesRemain", "Who must act: the owner of AWSMachineDeployment")
+	w.holdfast("explain", "-A").says("awscluster/old01 tccp/nodes: NodesRemain")
+	w.holdfast("plan", "awscluster/old01").says("wait for AWSMachineDeployment")
+	w.holdfast("handover", "--from", w.Release, "--to", next).says("1 of 1 claimed")
+	w.holdfast("abandon", "awscluster/old01", "--step", "nodes", "--reason", "r", "--yes").says("Abandoned step nodes")
+	w.Gone(cluster)
 }

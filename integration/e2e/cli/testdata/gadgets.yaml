@@ -17,6 +17,6 @@ metadata:
 spec:
   group: wide.holdfast.dev
   scope: Cluster
-  names: {kind: Gadget, plural: gadgets, singular: gadget}
+  names: {kind: Gadget, plural: gadgets, singular: gadget, shortNames: [gdg]}
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}

@@ -106,6 +106,8 @@ func findStep(ctx context.Context, f *fleet.Fleet, obj *kube.Object, step string
 	}
 
 	switch {
+	case len(matches) == 1 && !matches[0].standing.CanAbandon(matches[0].step):
+		return request{}, screen.Suggest(f.Holdfast("explain", ref), "step %s is what releases %s, so it cannot be given up; deal with what it waits for:", matches[0].step, f.Name(ref))
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(choices) == 0:

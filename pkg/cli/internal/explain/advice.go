@@ -112,7 +112,7 @@ func (w *walk) fixStep(n *Node, s fleet.Standing, held *Hold) Action {
 		a = advice("NeedsPerson", surely, "the owner of "+w.Name(n.Ref),
 			fmt.Sprintf("Waiting will not end %s. Put right what step %s reports, and it goes on by itself.", held.Code, held.Step), w.describe(n))
 	}
-	if n.State == Terminating && slices.Contains(s.TeardownSteps(), held.Step) && held.Code != chain.CodeRecordNotStored {
+	if n.State == Terminating && slices.Contains(s.TeardownSteps(), held.Step) && s.CanAbandon(held.Step) && held.Code != chain.CodeRecordNotStored {
 		a.What += " As a last resort, give the step up and leave its resources behind:"
 		a.Try = []screen.Command{w.Holdfast("abandon", n.Ref, screen.Flag("--step", held.Step), "--reason 'say why'")}
 	}

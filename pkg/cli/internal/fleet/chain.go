@@ -75,8 +75,11 @@ func (c Chain) HasFinalizer(obj *kube.Object) bool {
 	return slices.ContainsFunc(obj.Finalizers, c.Removes)
 }
 
-// IsIdle reports whether a pass would run no step, and so take no claim.
-func (c Chain) IsIdle(obj *kube.Object) bool { return c.Known() && !c.HasWork(obj) }
+// IsIdle reports whether a pass would run no step, and so take no claim. A claim
+// proves otherwise: its deployment may inherit more finalizers than the defaults do.
+func (c Chain) IsIdle(obj *kube.Object) bool {
+	return c.Known() && !c.HasWork(obj) && c.Claim(obj) == ""
+}
 
 // Takes reports whether the object is one of the chain's, releases aside.
 func (c Chain) Takes(ctx context.Context, s *kube.Session, obj *kube.Object) (bool, error) {

@@ -36,7 +36,7 @@ func (h *handover) outcomeOf(c fleet.Chain, obj *kube.Object) outcome {
 		return movedOn
 	case slices.ContainsFunc(h.Deployments, func(d fleet.Deployment) bool { return d.Claim == c.Claim(obj) && d.Serves(c, obj.Labels) }):
 		return claimed
-	case c.Unclaimed || c.IsIdle(obj):
+	case c.Unclaimed || c.IsIdle(obj) && !c.HasTouched(obj): // between two claims, only the status shows the work
 		return needsNoClaim
 	case c.IsPaused(obj):
 		return paused

@@ -79,7 +79,7 @@ func (s *Session) spelledAs(spelling string) []Kind {
 		matches, _ = s.mapper.KindsFor(unversioned.WithVersion(""))
 	}
 	var kinds []Kind
-	for _, match := range matches {
+	for _, match := range append(matches, s.shortNames[spelling]...) {
 		kind, served := s.Kind(match.GroupKind())
 		if served && kind.Group == "" {
 			return []Kind{kind} // the core group has no name to qualify it with

@@ -67,11 +67,13 @@ type Session struct {
 	// Undiscovered are the API groups that did not answer.
 	Undiscovered []string
 
-	mapper   meta.RESTMapper
-	kinds    []Kind
-	program  string
-	repeated []string
-	requests atomic.Int64
+	mapper meta.RESTMapper
+	kinds  []Kind
+	// shortNames has every kind of each, where the mapper expands one to only the first.
+	shortNames map[string][]schema.GroupVersionKind
+	program    string
+	repeated   []string
+	requests   atomic.Int64
 }
 
 // Kind is a served kind at its best version.
@@ -89,7 +91,7 @@ func (f Flags) Connect(program string) (*Session, error) {
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
 
-	s := &Session{program: program, repeated: f.worthRepeating()}
+	s := &Session{program: program, repeated: f.worthRepeating(), shortNames: map[string][]schema.GroupVersionKind{}}
 	config, err := f.config.ToRESTConfig()
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -150,7 +152,11 @@ func (s *Session) discover(config *rest.Config) error {
 	for _, list := range lists {
 		for _, r := range list.APIResources {
 			stored := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
-			s.kinds = append(s.kinds, Kind{schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind), r.Namespaced, stored})
+			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)
+			s.kinds = append(s.kinds, Kind{gvk, r.Namespaced, stored})
+			for _, name := range r.ShortNames {
+				s.shortNames[name] = append(s.shortNames[name], gvk)
+			}
 		}
 	}
 	slices.SortFunc(s.kinds, func(a, b Kind) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group)) })
