@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
 )
@@ -71,6 +73,19 @@ func TestOwnership(t *testing.T) {
 			w.seedIsUntouched()
 		})
 	}
+
+	s.run("an upgrade does not delete what has moved to another Helm release", func(w *world) {
+		w.in.Spec.Values = &runtime.RawExtension{Raw: []byte(`{"imageVectorOverwrite":"images: []"}`)}
+		w.install()
+		moved := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "garden", Name: "gardenlet-imagevector-overwrite"}}
+		w.seed.Patch(moved, `{"metadata":{"annotations":{"meta.helm.sh/release-name":"images"}}}`)
+		w.Patch(w.in, `{"spec":{"values":null}}`)
+		w.heldSaying("ReleaseFailed", "would delete ConfigMap garden/"+moved.Name)
+		w.seed.Patch(moved, `{"metadata":{"annotations":{"helm.sh/resource-policy":"keep"}}}`)
+		w.awaitReady()
+		w.Delete(w.in)
+		w.goneLeaving("seed: ConfigMap garden/" + moved.Name)
+	})
 
 	s.run("another Seed's token of the same id is neither used, changed nor deleted", func(w *world) {
 		theirs := w.token()

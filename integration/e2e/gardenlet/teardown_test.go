@@ -86,6 +86,33 @@ func TestTeardown(t *testing.T) {
 		w.goneLeaving()
 	})
 
+	s.run("the Seed is not deleted while someone keeps the gardenlet stopped", func(w *world) {
+		w.install()
+		w.standIn.Set(fixture.Quirks{Idle: true})
+		w.seed.Patch(deployment(), `{"spec":{"replicas":0}}`)
+		w.Delete(w.in)
+		w.heldBy("GardenletNotRunning", "seed: Deployment garden/gardenlet")
+		w.seedIsUntouched()
+		w.seed.Patch(deployment(), `{"spec":{"replicas":1}}`)
+		w.standIn.Set(fixture.Quirks{})
+		w.Gone(w.in)
+		w.equal("remains", []string(nil), w.remains())
+	})
+
+	s.run("a Shoot holds the gardenlet even if the claim on the Seed's name is another's", func(w *world) {
+		w.install()
+		claim := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
+		w.Patch(claim, `{"metadata":{"annotations":{"holdfast.dev/installations":"the-uid-before-a-restore"}}}`)
+		shoot := w.names.Shoot("shop")
+		w.Create(shoot)
+		w.Delete(w.in)
+		w.heldBy("SeedInUse", inGarden(shoot)...)
+		w.gardenletRuns()
+		w.Delete(shoot)
+		w.Gone(w.in)
+		w.seedIsUntouched()
+	})
+
 	s.run("a Seed that comes back is deleted again, by a gardenlet started for it", func(w *world) {
 		w.install()
 		w.standIn.Set(fixture.Quirks{RestartsOnce: true})

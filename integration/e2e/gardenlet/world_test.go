@@ -125,6 +125,13 @@ func (w *world) install() {
 	w.T.Helper()
 	w.Create(w.in)
 	w.awaitReady()
+	// The pass that ends the bootstrap can write its Secrets once more, and the next removes them.
+	token, kubeconfig := w.token(), fixture.Secret("garden", "gardenlet-kubeconfig-bootstrap", "", "")
+	if w.Refresh(w.T.Context(), token) == nil || w.seed.Refresh(w.T.Context(), kubeconfig) == nil {
+		w.nudge()
+		w.Gone(token)
+		w.seed.Gone(kubeconfig)
+	}
 }
 
 // awaitReady waits for the condition to be true of the current spec.

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -66,13 +65,19 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	check := guard{ctx: ctx, release: r, deployment: desired.Deployment, onlyMarked: takeoverFinished(history)}
+	if status != common.StatusUninstalled {
+		if check.replaced, err = r.objectsOf(cfg, current(history)); err != nil {
+			return microerror.Mask(err)
+		}
+	}
 	if status != common.StatusDeployed && status != common.StatusUninstalled {
 		if err := r.closeLastAttempt(ctx, cfg, history, inputs); err != nil {
 			return microerror.Mask(err)
 		}
 	}
 
-	labels, check := map[string]string{inputsLabel: inputs}, guard{ctx, r, desired.Deployment}
+	labels := map[string]string{inputsLabel: inputs}
 	if status == common.StatusUninstalled {
 		install := action.NewInstall(cfg)
 		install.ReleaseName, install.Namespace, install.Labels, install.PostRenderer = r.Name, r.Namespace, labels, check
@@ -94,36 +99,6 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		return microerror.Mask(err)
 	}
 	return microerror.Mask(r.prune(ctx, history))
-}
-
-// guard sees the rendered chart before Helm writes anything.
-type guard struct {
-	ctx        context.Context
-	release    Release
-	deployment string
-}
-
-func (g guard) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
-	rendered, err := parseManifest(manifest.String())
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
-	namespace := g.release.Namespace
-	if !slices.ContainsFunc(rendered, func(o object) bool {
-		return o.Kind == "Deployment" && o.Metadata.Name == g.deployment && cmp.Or(o.Metadata.Namespace, namespace) == namespace
-	}) {
-		return nil, fmt.Errorf("the chart renders no Deployment %s/%s", namespace, g.deployment)
-	}
-	for _, o := range rendered {
-		live, err := g.release.find(g.ctx, o)
-		if err != nil {
-			return nil, microerror.Mask(err)
-		}
-		if live != nil && g.release.IsAnothers(live) {
-			return nil, fmt.Errorf("%s belongs to another Helm release", g.release.Cluster.Ref(live, ""))
-		}
-	}
-	return manifest, nil
 }
 
 // shortestRedacted leaves shorter values alone, as they match all over a message.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/giantswarm/microerror"
+	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
@@ -40,11 +41,14 @@ func (r Release) Inventory(ctx context.Context) (Inventory, error) {
 	if err != nil {
 		return Inventory{}, microerror.Mask(err)
 	}
-	// Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
-	takeoverFinished := slices.ContainsFunc(history, func(revision Revision) bool {
+	return r.inventory(ctx, history, takeoverFinished(history))
+}
+
+// Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
+func takeoverFinished(history []Revision) bool {
+	return slices.ContainsFunc(history, func(revision Revision) bool {
 		return history[0].number() > 1 || revision.status() == common.StatusDeployed || revision.status() == common.StatusSuperseded
 	})
-	return r.inventory(ctx, history, takeoverFinished)
 }
 
 func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked bool) (Inventory, error) {
@@ -55,11 +59,7 @@ func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked b
 	inventory := Inventory{Revisions: secretsOf(history)}
 	var listed []object
 	for _, revision := range history {
-		stored, err := r.read(cfg, revision)
-		if err != nil {
-			return Inventory{}, microerror.Mask(err)
-		}
-		objects, err := parseManifest(stored.Manifest)
+		objects, err := r.objectsOf(cfg, revision)
 		if err != nil {
 			return Inventory{}, microerror.Mask(err)
 		}
@@ -75,21 +75,30 @@ func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked b
 		if err != nil {
 			return Inventory{}, microerror.Mask(err)
 		}
-		switch {
-		case live == nil || seen[live.GetUID()]:
+		if live == nil || seen[live.GetUID()] {
 			continue
-		case r.IsAnothers(live) || onlyMarked && !r.owns(live):
-			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "no longer belongs to the release"))
-		case hasKeepPolicy(live):
-			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "has Helm's keep policy"))
-		case live.GetKind() == "Namespace":
-			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, "may hold more than the release"))
-		default:
+		}
+		if why := r.whyKeep(live, onlyMarked); why != "" {
+			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, why))
+		} else {
 			inventory.Objects = append(inventory.Objects, live)
 		}
 		seen[live.GetUID()] = true
 	}
 	return inventory, nil
+}
+
+// whyKeep returns "" for an object that is the release's to delete.
+func (r Release) whyKeep(live *unstructured.Unstructured, onlyMarked bool) string {
+	switch {
+	case r.IsAnothers(live) || onlyMarked && !r.owns(live):
+		return "no longer belongs to the release"
+	case hasKeepPolicy(live):
+		return "has Helm's keep policy"
+	case live.GetKind() == "Namespace":
+		return "may hold more than the release"
+	}
+	return ""
 }
 
 // hasKeepPolicy is as lenient as Helm's own uninstall.
@@ -101,6 +110,14 @@ func hasKeepPolicy(obj metav1.Object) bool {
 type object struct {
 	metav1.TypeMeta
 	Metadata struct{ Namespace, Name string }
+}
+
+func (r Release) objectsOf(cfg *action.Configuration, revision Revision) ([]object, error) {
+	stored, err := r.read(cfg, revision)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	return parseManifest(stored.Manifest)
 }
 
 func parseManifest(manifest string) ([]object, error) {

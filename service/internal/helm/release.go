@@ -50,6 +50,16 @@ func IsForeign(history []Revision) bool {
 	return len(history) > 0 && !slices.ContainsFunc(history, func(r Revision) bool { return r.inputs() != "" })
 }
 
+// current is the revision that Helm upgrades from: the last deployed one, or else the last.
+func current(history []Revision) Revision {
+	for _, revision := range slices.Backward(history) {
+		if revision.status() == common.StatusDeployed {
+			return revision
+		}
+	}
+	return history[len(history)-1]
+}
+
 func secretsOf(history []Revision) (secrets []client.Object) {
 	for _, revision := range history {
 		secrets = append(secrets, revision.PartialObjectMetadata)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
@@ -29,17 +30,24 @@ func New() *Resource { return &Resource{} }
 func (*Resource) Name() string { return "pods" }
 
 // Resume starts a gardenlet that this step has stopped. The steps ahead of it
-// call this when they wait for something that only a gardenlet can do.
-func Resume(ctx context.Context) error {
+// call this when they wait for something that only a gardenlet can do. It returns
+// the Deployment if someone else has stopped or removed it.
+func Resume(ctx context.Context) (down []hold.Ref, err error) {
 	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil || !cluster.OwnsGardenlet {
-		return nil // there is no gardenlet of ours within reach
+		return nil, nil // there is no gardenlet of ours within reach
 	}
-	deployment := &appsv1.Deployment{}
-	if _, err := cluster.Find(ctx, key.GardenletDeployment, deployment); err != nil {
-		return microerror.Mask(err)
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: key.GardenNamespace, Name: key.GardenletName}}
+	switch found, err := cluster.Find(ctx, key.GardenletDeployment, deployment); {
+	case err != nil:
+		return nil, microerror.Mask(err)
+	case !found:
+		return []hold.Ref{cluster.Ref(deployment, "does not exist")}, nil
 	}
-	return microerror.Mask(resume(ctx, cluster, deployment))
+	if err := resume(ctx, cluster, deployment); err != nil || *deployment.Spec.Replicas > 0 {
+		return nil, microerror.Mask(err)
+	}
+	return []hold.Ref{cluster.Ref(deployment, "is scaled to zero")}, nil
 }
 
 func resume(ctx context.Context, cluster client.Client, deployment *appsv1.Deployment) error {

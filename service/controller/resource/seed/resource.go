@@ -20,6 +20,8 @@ const (
 	CodeSeedNotReady = "SeedNotReady"
 	// CodeSeedDeleting is given until the deleted Seed has gone.
 	CodeSeedDeleting = "SeedDeleting"
+	// CodeGardenletNotRunning is given if someone has stopped or removed the gardenlet ahead of its Seed.
+	CodeGardenletNotRunning = "GardenletNotRunning"
 )
 
 // Resource is the seed step.
@@ -64,8 +66,13 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 
-	if err := gardenletpods.Resume(ctx); err != nil {
+	down, err := gardenletpods.Resume(ctx)
+	if err != nil {
 		return microerror.Mask(err)
+	}
+	if len(down) > 0 && len(found.GetFinalizers()) > 0 {
+		hold.Until(ctx, hold.Reason{Code: CodeGardenletNotRunning, Message: "Only a running gardenlet can tear down its Seed; start it again", Blockers: down, NeedsPerson: true})
+		return nil
 	}
 	if found.GetDeletionTimestamp() == nil {
 		if err := g.DeleteSeed(ctx, found); err != nil {

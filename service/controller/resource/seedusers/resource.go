@@ -33,7 +33,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err != nil || len(users) == 0 {
 		return microerror.Mask(err)
 	}
-	if err := gardenletpods.Resume(ctx); err != nil {
+	if _, err := gardenletpods.Resume(ctx); err != nil {
 		return microerror.Mask(err)
 	}
 	hold.Until(ctx, hold.Reason{Code: CodeSeedInUse, Message: "Waiting for the Seed's users to be deleted or moved", Blockers: users, Watched: watched})
@@ -48,8 +48,12 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 
 func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err error) {
 	in, g, err := controllercontext.InGarden(ctx, obj)
-	if err != nil || !g.OwnsSeed {
+	if err != nil {
 		return nil, false, microerror.Mask(err)
+	}
+	// The Seed's users need the gardenlet too, whoever has the claim on its name.
+	if cluster, err := controllercontext.SeedClusterFrom(ctx); !g.OwnsSeed && (err != nil || !cluster.OwnsGardenlet) {
+		return nil, false, nil
 	}
 	watched = g.WatchUsers(ctx, in.Spec.SeedName)
 	users, covered, err := g.Users(ctx, in.Spec.SeedName)
