@@ -114,6 +114,18 @@ func TestAHeldPoolStaysUntouchedAndMovesOnceFreed(t *testing.T) {
 	}
 }
 
+func TestACopyThatDiffersInALabelIsNamedAndCanBeMended(t *testing.T) {
+	newEnv(t, nil).run("a label added to the old pool", "relabelled", func(e env, w *migration.World) {
+		e.seed(w)
+		e.Create(migration.AzureOperatorCopy(w.OldMachine))
+		e.Patch(w.OldMachine, `{"metadata":{"labels":{"team":"shop"}}}`)
+		e.start(w)
+		e.equal("blocker", "differs in the label team", e.Held(w.OldMachine, migration.Chain, "NameTaken").Blockers[0].Detail)
+		e.Patch(w.OldMachine, `{"metadata":{"labels":{"team":null}}}`)
+		e.Gone(w.OldMachine, w.OldAzure)
+	})
+}
+
 func TestATerminatingPoolIsLeftToItsOperator(t *testing.T) {
 	e := newEnv(t, nil)
 	for name, pick := range map[string]func(*migration.World) *unstructured.Unstructured{

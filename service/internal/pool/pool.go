@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/giantswarm/microerror"
@@ -26,7 +27,9 @@ type Pair struct {
 	Old, Copy *unstructured.Unstructured
 	// Stranger stands where the copy belongs, and is none.
 	Stranger *unstructured.Unstructured
-	NewKind  schema.GroupVersionKind
+	// Difference is how it gave itself away.
+	Difference string
+	NewKind    schema.GroupVersionKind
 }
 
 // IsDraft reports a copy that the chain made and still keeps paused. Any other
@@ -75,27 +78,33 @@ func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, 
 		p.Azure, p.AzureName = Pair{NewKind: NewAzurePool}, ""
 	}
 	for _, pair := range p.Pairs() {
-		if pair.Copy != nil && !p.isCopy(ctx, pair) {
+		if pair.Copy == nil {
+			continue
+		}
+		if pair.Difference = p.whyNoCopy(ctx, pair); pair.Difference != "" {
 			pair.Copy, pair.Stranger = nil, pair.Copy
 		}
 	}
 	return p, nil
 }
 
-func (p *Pool) isCopy(ctx context.Context, pair *Pair) bool {
+// whyNoCopy returns "" for a copy.
+func (p *Pool) whyNoCopy(ctx context.Context, pair *Pair) string {
 	switch source := pair.Copy.GetAnnotations()[sourceAnnotation]; {
 	case IsRecorded(ctx, pair):
-		return true
 	case p.belongsToAnother(pair.Copy):
-		return false
+		return "belongs to another MachinePool"
 	case pair.Old == nil:
 		// With the original gone, only the new MachinePool can vouch for it.
-		return p.Machine.Copy != nil
-	case source != "":
-		return source == string(pair.Old.GetUID())
-	default:
-		return p.resembles(pair.Old, pair.Copy)
+		if p.Machine.Copy == nil {
+			return "has no original, and no new MachinePool vouches for it"
+		}
+	case source == "":
+		return p.difference(pair.Old, pair.Copy)
+	case source != string(pair.Old.GetUID()):
+		return "is the copy of an earlier object"
 	}
+	return ""
 }
 
 // IsRecorded reports that an earlier pass finished this very copy, status included.
@@ -103,20 +112,27 @@ func IsRecorded(ctx context.Context, pair *Pair) bool {
 	return chain.Recorded(ctx, pair.NewKind.Kind) == string(pair.Copy.GetUID())
 }
 
-// resembles recognises a copy that azure-operator made, which bears no mark: it
-// is younger, has the same labels, and describes the same cluster or scale set.
-func (p *Pool) resembles(old, candidate *unstructured.Unstructured) bool {
-	for key, value := range old.GetLabels() {
-		if !slices.Contains(p.versionLabels(), key) && candidate.GetLabels()[key] != value {
-			return false
-		}
-	}
+// difference finds none in a copy that azure-operator made, which bears no mark:
+// it is younger, has the same labels, and describes the same cluster or scale set.
+func (p *Pool) difference(old, candidate *unstructured.Unstructured) string {
 	for _, field := range []string{"clusterName", "location", "providerID"} {
 		if value := text(old, "spec", field); value != "" && text(candidate, "spec", field) != value {
-			return false
+			return "has another spec." + field
 		}
 	}
-	return azureName(old) == azureName(candidate) && !candidate.GetCreationTimestamp().Time.Before(old.GetCreationTimestamp().Time)
+	if azureName(old) != azureName(candidate) {
+		return "has another infrastructureRef"
+	}
+	if candidate.GetCreationTimestamp().Time.Before(old.GetCreationTimestamp().Time) {
+		return "was there before the old object"
+	}
+	labels := old.GetLabels()
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if !slices.Contains(p.versionLabels(), key) && candidate.GetLabels()[key] != labels[key] {
+			return "differs in the label " + key
+		}
+	}
+	return ""
 }
 
 func (p *Pool) versionLabels() []string { return []string{p.ReleaseLabel, operatorLabel} }

@@ -54,7 +54,7 @@ func (p *Pool) Obstacle() *hold.Reason {
 		}
 	case p.InfrastructureChanged(), slices.ContainsFunc(p.Pairs(), func(pair *Pair) bool { return pair.IsDraft() && IsTerminating(pair.Copy) }):
 		return &hold.Reason{Code: CodeStartingOver, Message: "The infrastructureRef changed or a draft was deleted, so the migration starts again"}
-	case azure == nil && p.Azure.Copy == nil:
+	case azure == nil && p.Azure.Copy == nil && p.Azure.Stranger == nil:
 		return &hold.Reason{
 			Code:        CodeInfrastructureMissing,
 			Message:     "AzureMachinePool " + p.AzureName + " does not exist in the old group and has no copy. Create it or correct the infrastructureRef",

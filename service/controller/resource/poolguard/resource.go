@@ -72,7 +72,7 @@ func (r *Resource) objection(p *pool.Pool, moving bool) hold.Reason {
 	var strangers, terminating, finalizers []hold.Ref
 	for _, pair := range p.Pairs() {
 		if pair.Stranger != nil {
-			strangers = append(strangers, pool.Ref(pair.Stranger, "not a copy of the old object"))
+			strangers = append(strangers, pool.Ref(pair.Stranger, pair.Difference))
 		}
 		if pool.IsTerminating(pair.Copy) {
 			terminating = append(terminating, pool.Ref(pair.Copy, "terminating"))
@@ -85,7 +85,11 @@ func (r *Resource) objection(p *pool.Pool, moving bool) hold.Reason {
 	}
 	switch {
 	case len(strangers) > 0:
-		return hold.Reason{Code: CodeNameTaken, Message: "An unrelated object has the name that the copy needs. Remove it", Blockers: strangers}
+		return hold.Reason{
+			Code:     CodeNameTaken,
+			Message:  "An object has the copy's name but differs from the old one. If it is this pool's copy, make the two agree. Deleting it can remove its nodes",
+			Blockers: strangers,
+		}
 	case len(terminating) > 0:
 		return hold.Reason{Code: CodeCopyTerminating, Message: "The copy is being deleted, so the old objects stay as they are until it has gone", Blockers: terminating}
 	case p.InfrastructureChanged():
