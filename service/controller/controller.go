@@ -53,10 +53,11 @@ func New(c Config) ([]chain.Chain, error) {
 			return nil, microerror.Mask(fmt.Errorf("chain %q has no definition", name))
 		}
 		built := d.build(c)
-		chains = append(chains, built)
 		if d.secrets != nil {
+			built = relabelOnRelease(c, built, d.secrets)
 			users = append(users, credential.NewUser(built, d.secrets))
 		}
+		chains = append(chains, built)
 	}
 	if len(users) > 0 {
 		chains = append(chains, newCredential(users))

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"slices"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
@@ -33,4 +34,25 @@ func newCredential(users []credential.User) chain.Chain {
 		c.Dependents = append(c.Dependents, u.Dependent)
 	}
 	return c
+}
+
+// relabelOnRelease keeps a Secret that lost its labels from staying protected for
+// ever. Reading one restores them too, but a forced or abandoned teardown reads none.
+func relabelOnRelease(c Config, user chain.Chain, secrets credential.Named) chain.Chain {
+	report := user.Report
+	user.Report = func(ctx context.Context, obj client.Object, outcome chain.Outcome) error {
+		if outcome.Deleting && outcome.Hold == nil {
+			for _, name := range secrets(obj) {
+				// Such a teardown must not depend on the Secret, so a failure only gets logged.
+				if err := credential.Relabel(ctx, c.Client, user.Name, obj, name); err != nil {
+					c.Logger.Errorf(ctx, err, "restoring the labels of Secret %s failed", name)
+				}
+			}
+		}
+		if report == nil {
+			return nil
+		}
+		return report(ctx, obj, outcome)
+	}
+	return user
 }

@@ -2,6 +2,7 @@ package bastion_test
 
 import (
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +44,33 @@ func TestTeardownFinishes(t *testing.T) {
 		w.awaitOperation(b, "Create Error 50 [ERR_INFRA_RESOURCES_DEPLETED]")
 		w.contains(w.status(b).LastError.Description, "AllocationFailed: No room.")
 		w.deleteClean(b)
+	})
+
+	for kind, tc := range map[armsim.Kind]struct{ suffix, want string }{
+		armsim.KindVM:  {"", "AllocationFailed: No room."},
+		armsim.KindNIC: {"-nic", "Azure gives no cause."},
+	} {
+		s.run(t, "one of the "+string(kind)+" failed, and its operation cannot be read", func(w *world) {
+			w.cloud.Log().Inject(sim.Fault{Match: sim.All(w.here(), sim.Action("GET operations")), Effect: sim.Refuse, Status: 403, Code: "AuthorizationFailed"})
+			for range 20 {
+				w.cloud.FailNext(armsim.Failure{Method: "PUT", Kind: kind, Name: w.name() + tc.suffix, Code: "AllocationFailed", Message: "No room."})
+			}
+			b := w.create()
+			_, err := w.AwaitStatus(w.T.Context(), b, bastion.Chain, "a failure that says "+tc.want, func(s chain.Status) bool {
+				return s.Hold != nil && s.Hold.Failed && strings.Contains(s.Hold.Message, tc.want)
+			})
+			e2e.Must(w.T, err)
+			w.deleteClean(b)
+		})
+	}
+
+	s.run(t, "the Secret is released although Gardener has replaced its labels", func(w *world) {
+		b := w.ready()
+		w.Patch(b, forceDeletion)
+		w.reconcile(b)
+		w.Patch(w.shoot.Secret, `{"metadata":{"labels":null}}`)
+		w.Delete(w.shoot.Secret, b)
+		w.Gone(b, w.shoot.Secret)
 	})
 
 	s.run(t, "the interface stays reserved for a while", func(w *world) {

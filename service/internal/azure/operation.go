@@ -126,6 +126,11 @@ func (s *Site) settle(ctx context.Context, v verb, part Part, intent string) (la
 			s.await(ctx, v, part)
 			return last, false, nil
 		}
+		if cause == unreadable {
+			if cause, err = s.ownCause(ctx, v, part); err != nil {
+				return last, false, microerror.Mask(err)
+			}
+		}
 		last = s.ended(v, part, last, cause)
 	}
 	if time.Now().Before(last.notBefore) {
@@ -153,11 +158,14 @@ func (r *refusal) explainEnd(v verb, part Part) error {
 	return failure
 }
 
-// follow gives no cause for an operation that succeeded, was overtaken or cannot be found.
+// unreadable stands for the cause of an operation that has expired or is not ours to read.
+var unreadable = &refusal{}
+
+// follow gives no cause for an operation that succeeded or was overtaken.
 func (s *Site) follow(ctx context.Context, part Part, address string) (running bool, cause *refusal, err error) {
 	// The request carries our token, so it goes to the configured endpoint or nowhere.
 	if u, err := url.Parse(address); err != nil || u.Scheme != "https" || !strings.EqualFold(u.Host, s.clients.endpoint.Host) {
-		return false, nil, nil
+		return false, unreadable, nil
 	}
 	var operation struct {
 		Status string
@@ -179,7 +187,7 @@ func (s *Site) follow(ctx context.Context, part Part, address string) (running b
 		return runtime.UnmarshalAsJSON(response, &operation)
 	})
 	if refused, ok := errors.AsType[*refusal](err); ok && !refused.atLogin && refused.status < http.StatusInternalServerError {
-		return false, nil, nil // expired or not ours to read, which must not block the next try
+		return false, unreadable, nil
 	} else if err != nil {
 		return false, nil, microerror.Mask(err)
 	}
@@ -197,16 +205,7 @@ func (s *Site) follow(ctx context.Context, part Part, address string) (running b
 // The machine keeps its own cause, so that survives a restart.
 func (s *Site) ReportFailedVM(ctx context.Context, vm Part) (replace bool, err error) {
 	if _, known := recall[attempt](s.pool.attempts, keyOf(write, vm)); !known {
-		cause := &refusal{Code: "Failed", Message: "Azure gives no cause."}
-		_, err := s.call(ctx, read, vm, func(ctx context.Context) error {
-			view, err := s.clients.machines.InstanceView(ctx, s.ResourceGroup, vm.Name, nil)
-			for _, status := range view.Statuses {
-				if code, ok := strings.CutPrefix(value(status.Code), "ProvisioningState/failed/"); ok {
-					cause = &refusal{Code: code, Message: value(status.Message)}
-				}
-			}
-			return err
-		})
+		cause, err := s.ownCause(ctx, write, vm)
 		if err != nil {
 			return false, microerror.Mask(err)
 		}
@@ -214,4 +213,25 @@ func (s *Site) ReportFailedVM(ctx context.Context, vm Part) (replace bool, err e
 	}
 	_, replace, err = s.settle(ctx, write, vm, "")
 	return replace, microerror.Mask(err)
+}
+
+// ownCause is what a part itself tells of a write that failed, or nil if it shows none.
+func (s *Site) ownCause(ctx context.Context, v verb, part Part) (*refusal, error) {
+	if v != write || !part.Failed() {
+		return nil, nil
+	}
+	cause := &refusal{Code: "Failed", Message: "Azure gives no cause."}
+	if part.Kind != VM {
+		return cause, nil
+	}
+	_, err := s.call(ctx, read, part, func(ctx context.Context) error {
+		view, err := s.clients.machines.InstanceView(ctx, s.ResourceGroup, part.Name, nil)
+		for _, status := range view.Statuses {
+			if code, ok := strings.CutPrefix(value(status.Code), "ProvisioningState/failed/"); ok {
+				cause = &refusal{Code: code, Message: value(status.Message)}
+			}
+		}
+		return err
+	})
+	return cause, microerror.Mask(err)
 }

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/retry"
@@ -81,23 +82,37 @@ func Read(ctx context.Context, c client.Client, chainName string, user client.Ob
 	return secret, nil
 }
 
-func protect(ctx context.Context, c client.Client, secret *corev1.Secret, chainName string, user client.Object) error {
+// Relabel gives a protected Secret back the labels by which it is found and
+// released. Its owner may have replaced them all, as Gardener does.
+func Relabel(ctx context.Context, c client.Client, chainName string, user client.Object, name types.NamespacedName) error {
+	if !IsName(name) {
+		return nil
+	}
+	return microerror.Mask(client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+		if err := c.Get(ctx, name, secret); err != nil || !controllerutil.ContainsFinalizer(secret, Finalizer) || secret.Labels[ProtectedLabel] == "true" {
+			return err
+		}
+		return protect(ctx, c, secret, chainName, user)
+	})))
+}
+
+func protect(ctx context.Context, c client.Client, secret client.Object, chainName string, user client.Object) error {
 	hasFinalizer := controllerutil.ContainsFinalizer(secret, Finalizer)
-	if secret.DeletionTimestamp != nil && !hasFinalizer {
+	if secret.GetDeletionTimestamp() != nil && !hasFinalizer {
 		return nil // too late: the API server accepts no new finalizer
 	}
 	mark, reach := markPrefix+chainName, usersNearby
-	if user.GetNamespace() != secret.Namespace || secret.Labels[mark] == usersElsewhere {
+	if user.GetNamespace() != secret.GetNamespace() || secret.GetLabels()[mark] == usersElsewhere {
 		reach = usersElsewhere
 	}
-	if hasFinalizer && secret.Labels[mark] == reach && secret.Labels[ProtectedLabel] == "true" {
+	if hasFinalizer && secret.GetLabels()[mark] == reach && secret.GetLabels()[ProtectedLabel] == "true" {
 		return nil
 	}
 
-	before := secret.DeepCopy()
+	before := secret.DeepCopyObject().(client.Object)
 	controllerutil.AddFinalizer(secret, Finalizer)
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, ProtectedLabel, "true")
-	metav1.SetMetaDataLabel(&secret.ObjectMeta, mark, reach)
+	secret.SetLabels(labels.Merge(secret.GetLabels(), labels.Set{ProtectedLabel: "true", mark: reach}))
 	return microerror.Mask(c.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 
@@ -114,12 +129,11 @@ func Marks(secret metav1.Object) []string {
 
 // Unmark removes the given chains' marks, and the protection if no other is left.
 func Unmark(secret client.Object, chains []string) {
-	labels := secret.GetLabels()
 	for _, name := range chains {
-		delete(labels, markPrefix+name)
+		delete(secret.GetLabels(), markPrefix+name)
 	}
 	if len(Marks(secret)) == 0 {
-		delete(labels, ProtectedLabel)
+		delete(secret.GetLabels(), ProtectedLabel)
 		controllerutil.RemoveFinalizer(secret, Finalizer)
 	}
 }
