@@ -66,7 +66,11 @@ func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, erro
 	if err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
-	if found, err = LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
+	return confirmedDependents(ctx, kinds)
+}
+
+func confirmedDependents(ctx context.Context, kinds []*Dependent) ([]client.Object, error) {
+	if found, err := LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
 	return nil, microerror.Mask(passFrom(ctx).confirmIdentity(ctx))
@@ -81,7 +85,7 @@ func AnyDependent(ctx context.Context, kinds ...*Dependent) ([]client.Object, er
 	if err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
-	return Dependents(ctx, kinds...)
+	return confirmedDependents(ctx, kinds)
 }
 
 // CachedDependents returns what the cache holds. It must never decide that a deletion may go on.
