@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -73,10 +74,10 @@ func (s librarySink) Info(level int, message string, values ...any) {
 	}
 }
 
-// Error drops what controller-runtime says of a Lease that it has itself given
-// up on a clean stop. A Lease that is really lost comes back from Start.
+// Error drops what the libraries say of a clean stop: the requests that it cut
+// short, and the Lease that it gave up. A Lease that is really lost comes back from Start.
 func (s librarySink) Error(err error, message string, values ...any) {
-	if message == "error received after stop sequence was engaged" && err != nil && err.Error() == "leader election lost" {
+	if errors.Is(err, context.Canceled) || message == "error received after stop sequence was engaged" && err != nil && err.Error() == "leader election lost" {
 		return
 	}
 	s.logger.With(values...).With("name", s.name).Error(context.Background(), err, message)

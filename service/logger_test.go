@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -52,5 +53,10 @@ func TestEveryLineNamesItsCallSite(t *testing.T) {
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+
+	out.Reset()
+	if klog.ErrorS(fmt.Errorf("renewing: %w", context.Canceled), "a"); out.Len() > 0 {
+		t.Errorf("a request that a stop cut short was logged: %s", &out)
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -134,6 +135,9 @@ func (d *Daemon) Start(ctx context.Context) error {
 	if err == nil && !d.options.NoWait {
 		err = d.AwaitReady(ctx)
 	}
+	if err == nil && !d.options.NoWait {
+		err = d.awaitLeader(ctx)
+	}
 	if err != nil {
 		d.Kill()
 		return fmt.Errorf("starting holdfast: %w\n%s", err, d.Logs()[earlier:])
@@ -161,6 +165,23 @@ func (d *Daemon) AwaitReady(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// awaitLeader is for the commands, which go by the Lease. A daemon is ready before it has one.
+func (d *Daemon) awaitLeader(ctx context.Context) error {
+	return Eventually(ctx, func() error {
+		lease := d.lease()
+		if err := d.cluster.Refresh(ctx, lease); err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != "" {
+			return err
+		}
+		return fmt.Errorf("nobody holds Lease %s", d.Claim)
+	})
+}
+
+func (d *Daemon) lease() *coordinationv1.Lease {
+	lease := &coordinationv1.Lease{}
+	lease.Namespace, lease.Name, _ = strings.Cut(d.Claim, "/")
+	return lease
 }
 
 // Get requests one of the daemon's routes.
@@ -222,9 +243,7 @@ func (d *Daemon) Kill() {
 
 // SkipLeaseWait frees a killed daemon's Lease, for tests that are not about its expiry.
 func (d *Daemon) SkipLeaseWait(ctx context.Context) error {
-	lease := &coordinationv1.Lease{}
-	lease.Namespace, lease.Name, _ = strings.Cut(d.Claim, "/")
-	return client.IgnoreNotFound(d.cluster.Merge(ctx, lease, `{"spec":{"holderIdentity":""}}`))
+	return client.IgnoreNotFound(d.cluster.Merge(ctx, d.lease(), `{"spec":{"holderIdentity":""}}`))
 }
 
 // ExitCode returns the status with which a program ended, given the error from running it.

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -73,7 +72,7 @@ func TestAClaimWithoutALeaseLapses(t *testing.T) {
 	for _, claim := range []string{"default/deleted", "not a claim"} {
 		t.Run(claim, func(t *testing.T) {
 			w := newWorld(t)
-			operator := w.start(chainOf(w.noting("a")), func(o *widget.Options) { o.LeaseDuration = 5 * time.Second })
+			operator := w.start(chainOf(w.noting("a")))
 			obj := widget.New(w.Namespace, "one", w.Release)
 			obj.SetAnnotations(map[string]string{chain.OwnerAnnotation(name): claim})
 			w.Create(obj)
@@ -95,7 +94,6 @@ func TestALeaderThatCannotRenewStopsWritingBeforeAnotherStarts(t *testing.T) {
 			w.steps.add(fmt.Sprint(chain.MayWrite(ctx)))
 			return nil
 		}}),
-		func(o *widget.Options) { o.LeaseDuration = 5 * time.Second },
 		stalledWatches("widgets", &stall),
 		intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 			if cutOff.Load() && strings.Contains(r.URL.Path, "/leases") {

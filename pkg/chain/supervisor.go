@@ -93,9 +93,9 @@ func (s *supervisor) discoveryInterval(ready bool) time.Duration {
 // setProblem logs only changes, so that a long wait for a CRD is one line.
 func (s *supervisor) setProblem(ctx context.Context, problem error) {
 	s.mu.Lock()
+	defer s.mu.Unlock() // the lines come in the order of the changes
 	changed := fmt.Sprint(problem) != fmt.Sprint(s.problem)
 	s.problem = problem
-	s.mu.Unlock()
 
 	switch {
 	case !changed || ctx.Err() != nil:

@@ -86,7 +86,7 @@ func TestTheProfilerIsServedOnlyOnItsOwnAddress(t *testing.T) {
 
 func TestAMissingCRDIsReportedUntilItArrives(t *testing.T) {
 	t.Parallel()
-	e := shared.Env(t)
+	e := e2e.Private(t, harness.ClusterOptions{}) // a new CRD restarts the other tests' chains
 	d := e.Daemon(harness.DaemonOptions{Chains: []string{cleanup.Chain}, NoWait: true})
 	const cause = "does not serve Cluster.management.cattle.io"
 	e.Eventually(func() error {

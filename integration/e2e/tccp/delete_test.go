@@ -11,6 +11,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
 func notFound(message string) sim.Fault {
@@ -45,7 +46,10 @@ func TestDeletion(t *testing.T) {
 			w.Apply()
 			w.AwaitCalls(1, creates, sim.Applied)
 			w.Remove()
-			w.held("AWSUnreachable")
+			_, err := w.AwaitStatus(w.T.Context(), w.Object, tccp.Chain, "a deletion that cannot reach AWS", func(s chain.Status) bool {
+				return s.Phase == chain.PhaseDeleting && s.Hold != nil && s.Hold.Code == "AWSUnreachable"
+			})
+			e2e.Must(w.T, err)
 			(<-failing)()
 			w.leaves()
 			w.Event(w.Object, "StackUnseen")
