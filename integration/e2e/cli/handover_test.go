@@ -2,9 +2,14 @@ package cli_test
 
 import (
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
 	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
@@ -86,6 +91,43 @@ func TestHandoverUsesTheLabelThatTheLeaseNames(t *testing.T) {
 
 	w.holdfast("handover", "--from", w.Release, "--to", next, "--timeout", "0s").fails("not claimed yet")
 	equal(t, "labels", []string{w.Release, next}, append(w.releases(obj), obj.GetLabels()["example.com/operator"]))
+}
+
+// The object is cluster-scoped, and changes just as the command writes it.
+func TestHandoverChecksAnObjectAgainAfterAConflict(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		meanwhile, wantSuffix string
+		judge                 func(result)
+	}{
+		"another change is kept": {`{"metadata":{"labels":{"team":"shop"}}}`, "-next", func(r result) { r.says("is paused") }},
+		"another move wins": {
+			`{"metadata":{"labels":{"team":"shop","release.giantswarm.io/version":"RELEASE-other"}}}`, "-other",
+			func(r result) { r.fails("someone else changed its labels") },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			obj := gardenlet.World{Name: w.Namespace, Release: w.Release}.Installation()
+			obj.Annotations = map[string]string{chain.PauseAnnotations[0]: "true"} // no deployment here would claim it
+			w.Create(obj)
+			w.lease(w.Release+"-next", "gardenlet", "")
+			var changed atomic.Bool
+			rival := obj.DeepCopy()
+			stop, err := w.StartWebhook(t.Context(), w.Namespace, func(request admission.Request) error {
+				if request.Kind.Kind != "GardenletInstallation" || changed.Swap(true) {
+					return nil
+				}
+				return w.Merge(t.Context(), rival, strings.ReplaceAll(tc.meanwhile, "RELEASE", w.Release))
+			})
+			e2e.Must(t, err)
+			defer func() { e2e.Must(t, stop()) }()
+
+			tc.judge(w.finish(w.command("handover", "--from", w.Release, "--to", w.Release+"-next")))
+			w.Get(obj)
+			equal(t, "labels", map[string]string{"team": "shop", lease.DefaultReleaseLabel: w.Release + tc.wantSuffix}, obj.Labels)
+		})
+	}
 }
 
 func TestHandoverSeesEveryPage(t *testing.T) {
