@@ -1,18 +1,15 @@
 package lease
 
 import (
-	"context"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/giantswarm/microerror"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
@@ -60,7 +57,7 @@ func (l *Lease) Elect(options *manager.Options) {
 	options.RetryPeriod = new(l.RetryPeriod())
 	options.LeaderElectionResourceLockInterface = &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: l.config.Namespace, Name: options.LeaderElectionID},
-		Client:     renewals{l.config.Client.Leases(l.config.Namespace), l},
+		Client:     &renewals{LeaseInterface: l.config.Client.Leases(l.config.Namespace), lease: l},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: l.identity},
 		Labels:     map[string]string{Label: l.config.Deployment.Release},
 	}
@@ -91,24 +88,6 @@ func (l *Lease) isValid() bool {
 	return now.Before(l.validUntil) && now.Round(0).Before(l.validUntil.Round(0))
 }
 
-// write counts the window from before the request, since a freeze can come between
-// the server storing the renewal and this process hearing of it.
-func (l *Lease) write(next *coordinationv1.Lease, send func() (*coordinationv1.Lease, error)) (*coordinationv1.Lease, error) {
-	for key, value := range l.config.Deployment.annotations() {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
-	}
-	if ptr.Deref(next.Spec.HolderIdentity, "") != l.identity {
-		l.extend(time.Time{})
-		return send()
-	}
-	sent := time.Now()
-	stored, err := send()
-	if err == nil {
-		l.extend(sent.Add(l.writeWindow()))
-	}
-	return stored, err
-}
-
 func (l *Lease) extend(until time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -116,21 +95,4 @@ func (l *Lease) extend(until time.Time) {
 		l.term++
 	}
 	l.validUntil = until
-}
-
-// renewals lets the Lease see the writes of client-go's elector. Their errors
-// stay unmasked, because the elector inspects them.
-type renewals struct {
-	coordinationclient.LeaseInterface
-	lease *Lease
-}
-
-func (r renewals) Leases(string) coordinationclient.LeaseInterface { return r }
-
-func (r renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
-	return r.lease.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
-}
-
-func (r renewals) Update(ctx context.Context, next *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
-	return r.lease.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Update(ctx, next, opts) })
 }

@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/fake"
@@ -23,7 +24,7 @@ type replica struct {
 	lock resourcelock.Interface
 }
 
-func newReplica(t *testing.T, clients *fake.Clientset, release string) replica {
+func newStandby(t *testing.T, clients *fake.Clientset, release string) replica {
 	l, err := lease.New(lease.Config{Client: clients.CoordinationV1(), Namespace: "ops", Deployment: lease.Deployment{Release: release}, Duration: duration})
 	if err != nil {
 		t.Fatal(err)
@@ -34,10 +35,27 @@ func newReplica(t *testing.T, clients *fake.Clientset, release string) replica {
 	if _, valid := l.Term(); valid {
 		t.Fatal("may write before it was elected")
 	}
-	if err := r.lock.Create(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: r.lock.Identity(), LeaseDurationSeconds: 15}); err != nil {
+	return r
+}
+
+func newReplica(t *testing.T, clients *fake.Clientset, release string) replica {
+	r := newStandby(t, clients, release)
+	if err := r.create(); err != nil {
 		t.Fatal(err)
 	}
 	return r
+}
+
+func (r replica) create() error {
+	return r.lock.Create(r.t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: r.lock.Identity(), LeaseDurationSeconds: 15})
+}
+
+// holder is "" if the Lease is free or missing.
+func (r replica) holder() string {
+	if record, _, err := r.lock.Get(r.t.Context()); err == nil {
+		return record.HolderIdentity
+	}
+	return ""
 }
 
 func (r replica) write(holder string) {
@@ -93,6 +111,46 @@ func TestGivingUpTheLeaseEndsWritesAndClaimsAtOnce(t *testing.T) {
 	if _, writes := a.Term(); writes || !b.seesLapsed(a) {
 		t.Errorf("may write %t, lapsed %t", writes, b.seesLapsed(a))
 	}
+}
+
+func TestALeaderThatFellBehindDoesNotGiveUpTheLease(t *testing.T) {
+	for _, succeeded := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			clients := fake.NewSimpleClientset()
+			frozen, standby := newReplica(t, clients, "a"), newStandby(t, clients, "a")
+			time.Sleep(duration)
+			if standby.holder(); succeeded {
+				standby.write(standby.lock.Identity())
+			}
+			holder := frozen.holder()
+			if err := frozen.lock.Update(t.Context(), resourcelock.LeaderElectionRecord{}); err == nil || standby.holder() != holder {
+				t.Errorf("with a successor: %t; the holder %q became %q, error %v", succeeded, holder, standby.holder(), err)
+			}
+		})
+	}
+}
+
+func TestAStandbyWaitsOutADeletedLeaseButItsLeaderDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		clients := fake.NewSimpleClientset()
+		leader, standby := newReplica(t, clients, "a"), newStandby(t, clients, "a")
+		for _, tc := range []struct {
+			replica
+			want time.Duration
+		}{{leader, 0}, {standby, duration}} {
+			tc.holder()
+			if err := clients.CoordinationV1().Leases("ops").Delete(t.Context(), lease.Deployment{Release: "a"}.LeaseName(), metav1.DeleteOptions{}); err != nil {
+				t.Fatal(err)
+			}
+			waited := time.Duration(0)
+			for ; waited < 2*duration && tc.holder() == "" && tc.create() != nil; waited += time.Second {
+				time.Sleep(time.Second)
+			}
+			if waited != tc.want {
+				t.Errorf("waited %s, want %s", waited, tc.want)
+			}
+		}
+	})
 }
 
 func TestLeaseNamesAreLegalAndApart(t *testing.T) {

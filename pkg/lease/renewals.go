@@ -1,0 +1,83 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+)
+
+// renewals lets the Lease see the requests of client-go's elector, which sends
+// one at a time. Their errors stay unmasked, because the elector inspects them.
+type renewals struct {
+	coordinationclient.LeaseInterface
+	lease *Lease
+
+	// ledByAnother is what the Lease said when it last existed.
+	ledByAnother bool
+	missingSince time.Time
+	// leaving is set once a leader in good standing has begun to give the Lease up.
+	leaving bool
+}
+
+func (r *renewals) Leases(string) coordinationclient.LeaseInterface { return r }
+
+func (r *renewals) Get(ctx context.Context, name string, opts metav1.GetOptions) (*coordinationv1.Lease, error) {
+	found, err := r.LeaseInterface.Get(ctx, name, opts)
+	if err == nil {
+		r.saw(found)
+	} else if apierrors.IsNotFound(err) && r.missingSince.IsZero() {
+		r.missingSince = time.Now()
+	}
+	return found, err
+}
+
+// Create takes a deleted Lease for a silent one. The elector would lead at once, beside its holder.
+func (r *renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
+	if r.ledByAnother && time.Since(r.missingSince) < r.lease.config.Duration {
+		return nil, errors.New("the Lease was deleted, and its holder may still be at work")
+	}
+	return r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
+}
+
+func (r *renewals) Update(ctx context.Context, next *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	return r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Update(ctx, next, opts) })
+}
+
+// write counts the window from before the request, since a freeze can come between
+// the server storing the renewal and this process hearing of it.
+func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv1.Lease, error)) (*coordinationv1.Lease, error) {
+	for key, value := range r.lease.config.Deployment.annotations() {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
+	}
+	if !r.isOurs(next) {
+		// The elector also gives up a Lease that it has lost, without asking whose it is now.
+		// It retries after a conflict, so the first attempt decides.
+		_, valid := r.lease.Term()
+		if r.leaving = r.leaving || valid; !r.leaving || r.ledByAnother {
+			return nil, errors.New("the Lease was not renewed in time, so it is left to expire")
+		}
+		r.lease.extend(time.Time{})
+		return send()
+	}
+	sent := time.Now()
+	stored, err := send()
+	if err == nil {
+		r.saw(stored)
+		r.lease.extend(sent.Add(r.lease.writeWindow()))
+	}
+	return stored, err
+}
+
+func (r *renewals) saw(l *coordinationv1.Lease) {
+	r.ledByAnother, r.missingSince = isHeld(l) && !r.isOurs(l), time.Time{}
+}
+
+func (r *renewals) isOurs(l *coordinationv1.Lease) bool {
+	return ptr.Deref(l.Spec.HolderIdentity, "") == r.lease.identity
+}
