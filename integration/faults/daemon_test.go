@@ -39,7 +39,7 @@ func (r *run) daemon(options harness.DaemonOptions) *daemon {
 	})
 	e2e.Must(r.T, err)
 
-	// A daemon that loses its Lease on a loaded machine exits, and nothing here would start it again.
+	// The matrix loads the machine more than any other test does.
 	settings := map[string]any{"log-level": "info", "lease-duration": "120s"}
 	maps.Copy(settings, options.Settings)
 	options.Chains, options.Release, options.Settings, options.NoWait = []string{r.scenario.chain}, r.Release, settings, true

@@ -28,7 +28,7 @@ type DaemonOptions struct {
 	Chains  []string
 	Release string
 	// Settings are further flags, without the dashes, as the chart takes them.
-	// Unless set here, the log level is debug and the poll interval 100ms.
+	// Unless set here, the log level is debug, the poll interval 100ms and the Lease a minute.
 	Settings map[string]any
 	// Values are further values of the chart.
 	Values map[string]any
@@ -57,7 +57,8 @@ type Daemon struct {
 
 // StartDaemon installs and starts a deployment. The caller must Stop or Kill it.
 func (c *Cluster) StartDaemon(ctx context.Context, options DaemonOptions) (*Daemon, error) {
-	settings := map[string]any{"log-level": "debug", "poll-interval": "100ms"}
+	// A daemon that loses its Lease on a loaded machine exits, and no kubelet starts it again.
+	settings := map[string]any{"log-level": "debug", "poll-interval": "100ms", "lease-duration": "60s"}
 	maps.Copy(settings, options.Settings)
 	if err := errors.Join(requireLoopback(options.Chains, settings), c.EnsureNamespace(ctx, OperatorNamespace)); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 )
 
 // shortLease is only for a daemon whose Lease is to expire: on a loaded machine it may miss a renewal and exit.
-const shortLease = 8 * time.Second
+const shortLease = 15 * time.Second
 
 func doomedPair(t *testing.T) (a, b deployment) {
 	t.Parallel()
