@@ -132,12 +132,16 @@ func TestTheCommandsSeeATeardownThatWasTakenOver(t *testing.T) {
 		settings["tccp-take-over"] = true
 		w.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: release, Settings: settings})
 	}
+	w.runTCCP(aws, w.Release+"-plain") // it does not take over, and looks after the same Secret
 	w.Held(cluster, tccp.Chain, "NodesRemain")
+	secret := c.Secret()
+	w.Delete(secret)
+	w.Consistently(func() error { return w.Refresh(t.Context(), secret) })
 
 	w.holdfast("explain", "awscluster/old01").says("held nodes: NodesRemain", "Who must act: the owner of AWSMachineDeployment")
 	w.holdfast("explain", "-A").says("awscluster/old01 tccp/nodes: NodesRemain")
 	w.holdfast("plan", "awscluster/old01").says("wait for AWSMachineDeployment")
 	w.holdfast("handover", "--from", w.Release, "--to", next).says("1 of 1 claimed")
 	w.holdfast("abandon", "awscluster/old01", "--step", "nodes", "--reason", "r", "--yes").says("Abandoned step nodes")
-	w.Gone(cluster)
+	w.Gone(cluster, secret)
 }

@@ -23,7 +23,10 @@ type User struct {
 // NewUser describes a chain to the credential chain.
 func NewUser(c chain.Chain, named Named) User {
 	needs := func(obj client.Object) []string {
+		// The annotations speak for a release that inherits more finalizers than this one.
+		annotations := obj.GetAnnotations()
 		tornDown := obj.GetDeletionTimestamp() != nil &&
+			annotations[chain.OwnerAnnotation(c.Name)] == "" && annotations[chain.StatusAnnotation(c.Name)] == "" &&
 			!slices.ContainsFunc(obj.GetFinalizers(), func(f string) bool { return slices.Contains(c.Finalizers(), f) })
 		if tornDown || c.Serves != nil && !c.Serves(obj) {
 			return nil
