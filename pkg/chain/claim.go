@@ -2,10 +2,13 @@ package chain
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/giantswarm/microerror"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -80,4 +83,15 @@ func (l *loop) findStrayClaims(ctx context.Context) {
 		}
 		return err == nil, nil
 	})
+}
+
+// isPeersReason is true if another release has only stored its own hold on an
+// object that all of them serve. Answering that would never end.
+func (l *loop) isPeersReason(before, after metav1.Object) bool {
+	key := StatusAnnotation(l.chain.Name)
+	status := after.GetAnnotations()[key]
+	return l.chain.AnyRelease && status != "" && status != before.GetAnnotations()[key] &&
+		maps.Equal(labels.Merge(before.GetAnnotations(), labels.Set{key: status}), after.GetAnnotations()) &&
+		maps.Equal(before.GetLabels(), after.GetLabels()) && slices.Equal(before.GetFinalizers(), after.GetFinalizers()) &&
+		before.GetGeneration() == after.GetGeneration() && before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp())
 }

@@ -9,9 +9,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
@@ -68,11 +73,13 @@ func TestAClaimIsDroppedThoughTheLabelMovedDuringARestart(t *testing.T) {
 	equal(t, "steps", []string{"create a"}, w.steps.read())
 }
 
+func withShortLease(o *widget.Options) { o.LeaseDuration = 15 * time.Second }
+
 func TestAClaimWithoutALeaseLapses(t *testing.T) {
 	for _, claim := range []string{"default/deleted", "not a claim"} {
 		t.Run(claim, func(t *testing.T) {
 			w := newWorld(t)
-			operator := w.start(chainOf(w.noting("a")))
+			operator := w.start(chainOf(w.noting("a")), withShortLease)
 			obj := widget.New(w.Namespace, "one", w.Release)
 			obj.SetAnnotations(map[string]string{chain.OwnerAnnotation(name): claim})
 			w.Create(obj)
@@ -94,6 +101,7 @@ func TestALeaderThatCannotRenewStopsWritingBeforeAnotherStarts(t *testing.T) {
 			w.steps.add(fmt.Sprint(chain.MayWrite(ctx)))
 			return nil
 		}}),
+		withShortLease,
 		stalledWatches("widgets", &stall),
 		intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
 			if cutOff.Load() && strings.Contains(r.URL.Path, "/leases") {
@@ -114,4 +122,33 @@ func TestALeaderThatCannotRenewStopsWritingBeforeAnotherStarts(t *testing.T) {
 	w.Gone(obj)
 	close(finish)
 	w.Eventually(w.steps.reaches("fenced error: the Lease was not renewed in time", 1))
+}
+
+func TestReleasesThatShareAnObjectDoNotArgueOverItsReason(t *testing.T) {
+	w := newWorld(t)
+	sharing := func(wording string) chain.Chain {
+		c := chainOf(widget.Step{Called: "wait", Delete: func(ctx context.Context, _ *object) error {
+			w.steps.add(wording)
+			hold.Until(ctx, hold.Reason{Code: "InUse", Message: wording, Watched: true})
+			return nil
+		}})
+		c.AnyRelease, c.Unclaimed, c.Selector = true, true, labels.SelectorFromSet(labels.Set{lease.DefaultReleaseLabel: w.Release})
+		return c
+	}
+	obj := widget.New(w.Namespace, "one", w.Release)
+	obj.SetFinalizers([]string{chain.DefaultFinalizer(name)})
+	w.Create(obj)
+	w.Delete(obj)
+	w.start(sharing("old"))
+	w.Held(obj, name, "InUse")
+	passes := w.steps.count("old")
+	w.start(sharing("new"), w.asNextRelease)
+	_, err := w.AwaitStatus(t.Context(), obj, name, "the new wording", func(s chain.Status) bool { return s.Hold != nil && s.Hold.Message == "new" })
+	e2e.Must(t, err)
+	w.Consistently(func() error {
+		if w.steps.count("old") > passes {
+			return errors.New("the old release answered")
+		}
+		return nil
+	})
 }

@@ -99,7 +99,9 @@ func (l *loop) watch(c controller.Controller) ([]cache.Cache, error) {
 	caches := []cache.Cache{l.owners}
 	sources := []source.Source{
 		source.Kind(l.owners, newMetadata(l.gvk), &deletionsFirst{}, predicate.Funcs{
-			UpdateFunc: func(e event.UpdateEvent) bool { return !l.objects.isOwnWrite(e.ObjectOld, e.ObjectNew) },
+			UpdateFunc: func(e event.UpdateEvent) bool {
+				return !l.objects.isOwnWrite(e.ObjectOld, e.ObjectNew) && !l.isPeersReason(e.ObjectOld, e.ObjectNew)
+			},
 			DeleteFunc: func(e event.DeleteEvent) bool { return !l.objects.forgetIfReleased(e.Object) },
 		}),
 		source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {

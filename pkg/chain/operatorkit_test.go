@@ -43,14 +43,34 @@ func (colourMap) GetDesiredState(_ context.Context, obj any) ([]*corev1.ConfigMa
 	}}, err
 }
 
-func TestOperatorkitsConfigMapResourceRunsUnchanged(t *testing.T) {
-	w := newWorld(t)
+func (w *world) configMapResource() *crud.Resource {
 	clients := kubernetes.NewForConfigOrDie(w.Config)
 	operations, err := configmapresource.New(configmapresource.Config{K8sClient: clients, Logger: microloggertest.New(), StateGetter: colourMap{clients}, Name: "colour"})
-	e2e.Must(t, err)
+	e2e.Must(w.T, err)
 	configMaps, err := crud.NewResource(crud.ResourceConfig{CRUD: operations, Logger: microloggertest.New()})
-	e2e.Must(t, err)
-	w.start(chainOf(configMaps))
+	e2e.Must(w.T, err)
+	return configMaps
+}
+
+type guardedCRUD struct{ *crud.Resource }
+
+func (guardedCRUD) EnsureDeleted(ctx context.Context, _ any) error {
+	finalizerskeptcontext.SetKept(ctx)
+	return nil
+}
+
+func TestAResourceThatEmbedsACRUDResourceKeepsItsOwnMethods(t *testing.T) {
+	w := newWorld(t)
+	w.start(chainOf(guardedCRUD{w.configMapResource()}))
+	obj := w.readyWidget("one")
+	w.Delete(obj)
+	w.Held(obj, name, chain.CodeFinalizerKept)
+	w.Get(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "colour"}})
+}
+
+func TestOperatorkitsConfigMapResourceRunsUnchanged(t *testing.T) {
+	w := newWorld(t)
+	w.start(chainOf(w.configMapResource()))
 
 	obj := w.readyWidget("one")
 	made := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "colour"}}

@@ -12,12 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
 // requestTimeout bounds each of the runner's own requests. They are outside
 // the pass's timeout, so that a pass that ran out of time can still say so.
 const requestTimeout = 30 * time.Second
+
+// silentConflicts is how many passes in a row may lose the object before it says so.
+const silentConflicts = 3
 
 // pass is one walk through a chain's steps for one object.
 type pass struct {
@@ -93,6 +97,9 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 	if held == nil && p.deleting {
 		if held = p.ownWrite(p.release(ctx)); held == nil {
 			return p.recheckAfter, nil
+		}
+		if errors.Is(held.err, staleError) && p.conflicts.NumRequeues(p.key) >= silentConflicts {
+			held = waitingAt(RunnerStep, hold.Reason{Code: CodeKeepsChanging, Message: "Every step has finished, but something changes the object during each pass"})
 		}
 	}
 	if held.isInterruption() {

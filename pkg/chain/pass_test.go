@@ -264,3 +264,19 @@ func TestTheLogFollowsEveryStepAndHold(t *testing.T) {
 		"debug|second|held: Still busy", "info||Still busy",
 	}, got)
 }
+
+func TestAnObjectThatChangesDuringEveryPassSaysSo(t *testing.T) {
+	w := newWorld(t)
+	var calm atomic.Bool
+	w.start(chainOf(widget.Step{Called: "count", Delete: func(ctx context.Context, obj *object) error {
+		if calm.Load() {
+			return nil
+		}
+		return w.Merge(ctx, obj.DeepCopy(), fmt.Sprintf(`{"metadata":{"annotations":{"after":%q}}}`, obj.GetResourceVersion()))
+	}}))
+	obj := w.readyWidget("one")
+	w.Delete(obj)
+	w.Held(obj, name, chain.CodeKeepsChanging)
+	calm.Store(true)
+	w.Gone(obj)
+}

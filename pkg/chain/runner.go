@@ -10,6 +10,7 @@ import (
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	"github.com/giantswarm/operatorkit/v7/pkg/resource/crud"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource/wrapper/metricsresource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
@@ -157,7 +158,12 @@ type step struct {
 func newSteps(resources []resource.Interface, setup bool) ([]step, error) {
 	var steps []step
 	for _, r := range resources {
-		measured, err := metricsresource.New(metricsresource.Config{Resource: r})
+		// The wrapper rebuilds whatever has a CRUD method, so a type that embeds one would lose its own methods.
+		wrapped := r
+		if _, plain := r.(*crud.Resource); !plain {
+			wrapped = struct{ resource.Interface }{r}
+		}
+		measured, err := metricsresource.New(metricsresource.Config{Resource: wrapped})
 		if err != nil {
 			return nil, microerror.Mask(err)
 		}

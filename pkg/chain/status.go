@@ -33,6 +33,7 @@ const (
 	CodeAwaitingHandover = "AwaitingHandover"
 	CodeStatusTooNew     = "StatusTooNew"
 	CodeRecordNotStored  = "RecordNotStored"
+	CodeKeepsChanging    = "KeepsChanging"
 )
 
 // RunnerStep stands for the step in holds that come from the runner's own work.
