@@ -132,6 +132,20 @@ func TestCreation(t *testing.T) {
 			w.ready()
 			equal(w.T, "2", w.Site.TCCP().Tags["cost"])
 		},
+		"a change after one that failed and was undone gets all three attempts": func(w *world) {
+			w.Build()
+			for _, cost := range []string{"1", "2"} {
+				before := len(w.Calls(updates))
+				for range 3 {
+					w.Site.FailNextUpdate("no")
+				}
+				w.label("tag.provider.giantswarm.io/cost", cost)
+				w.until("the last attempt", func() bool { return w.held("CFUpdateFailed").NeedsPerson })
+				equal(w.T, 3, len(w.Calls(updates))-before)
+				w.Patch(w.Object, `{"metadata":{"labels":{"tag.provider.giantswarm.io/cost":null}}}`)
+				w.ready()
+			}
+		},
 		"having nothing to update is not an error": func(w *world) {
 			w.Build()
 			w.Inject(updates, sim.Fault{Effect: sim.Refuse, Status: 400, Code: "ValidationError", Message: "No updates are to be performed."})

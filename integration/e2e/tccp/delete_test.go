@@ -183,11 +183,35 @@ func TestDeletion(t *testing.T) {
 			w.Build()
 			w.addLeftovers()
 			vpc := w.Site.AddVPC("10.200.0.0/16", nil)
-			group := w.Site.AddSecurityGroup(vpc, "stray", w.Site.Owned())
+			group := w.Site.AddSecurityGroup(vpc, "stray", awssim.Tags{"kubernetes.io/cluster/h7k2q": "owned", "giantswarm.io/installation": "other"})
 			w.Remove()
 			equal(w.T, []string{group}, names(w.staysHeld("ClusterNameShared").Blockers))
 			w.Site.Remove(group)
 			w.leaves(vpc)
+		},
+		"a group that something foreign pins says what": func(w *world) {
+			w.Build()
+			vpc := w.Site.TCCP().Resources["VPC"]
+			group, database := w.Site.AddSecurityGroup(vpc, "k8s-elb", w.Site.Owned()), w.Site.AddSecurityGroup(vpc, "database", nil)
+			w.Site.AddIngress(database, group)
+			user := w.Site.AddInterface(awssim.Interface{Subnet: w.Site.Subnet(), SecurityGroups: []string{group}, Description: "a proxy"})
+			w.Remove()
+			for _, pin := range [][2]string{{user, "used by " + user + ": a proxy"}, {database, "named in a rule of " + database}} {
+				w.until(pin[1], func() bool { return w.held("LeftoversBlocked").Blockers[0].Detail == pin[1] })
+				equal(w.T, true, w.Site.Remove(pin[0]))
+			}
+			w.leaves()
+		},
+		"a deletion that CloudFormation takes back says why, and is tried again": func(w *world) {
+			w.Build()
+			const why = "Export vpc cannot be deleted as it is in use by peering"
+			lift := w.Inject(deletes, sim.Fault{After: func(sim.Call) { _ = w.Site.ForceStatus(w.Tenant.StackName(), "CREATE_COMPLETE", why) }}) // fails only if the stack has gone
+			thaw := w.Site.Freeze()
+			w.Remove()
+			equal(w.T, why, w.held("CFDeleteFailed").Blockers[0].Detail)
+			lift()
+			thaw()
+			w.leaves()
 		},
 		"a volume that fails to delete holds the teardown": func(w *world) {
 			w.Build()

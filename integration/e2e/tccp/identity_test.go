@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -126,6 +127,29 @@ func TestOwnership(t *testing.T) {
 			twin.Remove()
 			twin.leaves(everything...)
 			equal(w.T, []string{"cloudformation:CreateStack"}, w.actions(sim.Writes))
+		},
+		"a duplicate without credentials does not wait for the original's nodes": func(w *world) {
+			w.Build()
+			twin := w.Tenant.AWSCluster()
+			twin.SetName("copy")
+			e2e.Must(w.T, unstructured.SetNestedField(twin.Object, "mistyped", "spec", "provider", "credentialSecret", "name"))
+			w.Create(twin)
+			w.Held(twin, tccp.Chain, "SecretMissing")
+			w.Delete(twin)
+			w.Gone(twin)
+			w.Get(w.ControlPlane)
+		},
+		"the loser of a race for the name can take another": func(w *world) {
+			w.Build()
+			loser, name := w.neighbour("h7k2q"), w.Tenant.StackName()
+			denial := notFound("Stack with id " + name + " does not exist")
+			lift := w.Inject(sim.All(describes, func(c sim.Call) bool { return c.Target == name }), denial)
+			loser.Apply()
+			w.AwaitCalls(2, creates)
+			lift()
+			loser.held("StackNotOurs")
+			loser.label(tccp.ClusterLabel, "other")
+			loser.held("ZonesUnknown")
 		},
 		"another installation's stack and leftovers are not touched": func(w *world) {
 			_, err := w.Site.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "other"})

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"slices"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
@@ -17,10 +18,10 @@ import (
 func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, error) {
 	var ours []*ec2.SecurityGroup
 	var doomed []string
-	groups, err := c.taggedGroups(ctx, site)
+	groups, err := c.groups(ctx, site.filter())
 	for _, g := range groups {
 		tags := ec2Tags(g.Tags)
-		if tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
+		if !site.tagged(tags) || tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
 			continue
 		}
 		ours = append(ours, g)
@@ -44,8 +45,14 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 		}
 	}
 	for _, id := range doomed {
-		found.add("SecurityGroup", id, func(ctx context.Context) error {
+		group := found.add("SecurityGroup", id, func(ctx context.Context) error {
 			return errOf(c.ec2.DeleteSecurityGroupWithContext(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id}))
+		})
+		found.deletes = append(found.deletes, func(ctx context.Context) error {
+			if group.Detail == "" {
+				return nil
+			}
+			return c.notePins(ctx, group)
 		})
 	}
 	return found, microerror.Mask(err)
@@ -60,24 +67,44 @@ func (c *Client) Namesakes(ctx context.Context, site Site) (found []hold.Ref, er
 			return nil, microerror.Mask(err)
 		}
 	}
-	groups, err := c.taggedGroups(ctx, site)
+	groups, err := c.groups(ctx, site.filter())
 	for _, g := range groups {
-		if vpc := sdk.StringValue(g.VpcId); vpc != home {
+		if vpc := sdk.StringValue(g.VpcId); vpc != home && ec2Tags(g.Tags)[ownedTagPrefix+site.Cluster] == owned {
 			found = append(found, hold.Ref{Kind: "SecurityGroup", Name: sdk.StringValue(g.GroupId), Detail: "in " + vpc})
 		}
 	}
 	return found, microerror.Mask(err)
 }
 
-func (c *Client) taggedGroups(ctx context.Context, site Site) ([]*ec2.SecurityGroup, error) {
-	var groups []*ec2.SecurityGroup
-	input := &ec2.DescribeSecurityGroupsInput{Filters: site.filter(), MaxResults: new(ec2PageSize)}
-	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
-		for _, g := range page.SecurityGroups {
-			if site.tagged(ec2Tags(g.Tags)) {
-				groups = append(groups, g)
+// notePins names what keeps a group in use. Only an interface that AWS manages,
+// such as a deleted load balancer's, can go by itself.
+func (c *Client) notePins(ctx context.Context, group *Leftover) error {
+	err := c.eachInterface(ctx, filter("group-id", group.Name), func(i *ec2.NetworkInterface) {
+		if !group.NeedsPerson {
+			group.Detail = strings.TrimSuffix("used by "+sdk.StringValue(i.NetworkInterfaceId)+": "+sdk.StringValue(i.Description), ": ")
+			group.NeedsPerson = !sdk.BoolValue(i.RequesterManaged)
+		}
+	})
+	for _, rules := range []string{"ip-permission.group-id", "egress.ip-permission.group-id"} {
+		if err != nil || group.NeedsPerson {
+			break
+		}
+		var others []*ec2.SecurityGroup
+		others, err = c.groups(ctx, filter(rules, group.Name))
+		for _, other := range others {
+			if id := sdk.StringValue(other.GroupId); id != group.Name {
+				group.Detail, group.NeedsPerson = "named in a rule of "+id, true
 			}
 		}
+	}
+	return microerror.Mask(err)
+}
+
+func (c *Client) groups(ctx context.Context, filters []*ec2.Filter) ([]*ec2.SecurityGroup, error) {
+	var groups []*ec2.SecurityGroup
+	input := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: new(ec2PageSize)}
+	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
+		groups = append(groups, page.SecurityGroups...)
 		return true
 	})
 	return groups, microerror.Mask(err)

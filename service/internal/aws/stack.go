@@ -17,8 +17,10 @@ import (
 // Stack is a CloudFormation stack as one look found it.
 type Stack struct {
 	ID, Name, Status string
-	Protected        bool
-	Tags             Tags
+	// Reason is what CloudFormation says of the status, if anything.
+	Reason    string
+	Protected bool
+	Tags      Tags
 
 	outputs map[string]string
 	members []Member
@@ -50,9 +52,9 @@ func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 		if sdk.StringValue(s.StackId) == nameOrID || sdk.StringValue(s.StackName) == nameOrID {
 			return &Stack{
 				ID: sdk.StringValue(s.StackId), Name: sdk.StringValue(s.StackName), Status: sdk.StringValue(s.StackStatus),
-				Protected: sdk.BoolValue(s.EnableTerminationProtection),
-				Tags:      tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
-				outputs:   tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
+				Reason: scrub(sdk.StringValue(s.StackStatusReason)), Protected: sdk.BoolValue(s.EnableTerminationProtection),
+				Tags:    tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
+				outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
 			}, nil
 		}
 	}
@@ -99,6 +101,7 @@ func (c *Client) MemberID(ctx context.Context, s *Stack, logicalID string) (stri
 }
 
 // Failures names the resources on which the stack's latest operation failed, and why.
+// If it failed on none, it gives the stack with its own reason.
 func (c *Client) Failures(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 	var failures []hold.Ref
 	seen := map[string]bool{}
@@ -116,6 +119,9 @@ func (c *Client) Failures(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 		}
 		return true
 	})
+	if len(failures) == 0 && s.Reason != "" {
+		failures = append(failures, hold.Ref{Kind: "Stack", Name: s.ID, Detail: s.Reason})
+	}
 	return failures, microerror.Mask(err)
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	// CodeLeftoversRemain holds a teardown until a fresh look finds none of a kind.
 	CodeLeftoversRemain = "LeftoversRemain"
-	// CodeLeftoversBlocked means that one is protected, or attached to an instance.
+	// CodeLeftoversBlocked means that one is protected, attached to an instance, or pinned by something foreign.
 	CodeLeftoversBlocked = "LeftoversBlocked"
 	// CodeClusterNameShared means that another cluster in the region seems to use the ownership tag.
 	CodeClusterNameShared = "ClusterNameShared"
@@ -90,7 +90,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	reason := hold.Reason{Code: CodeLeftoversRemain, Message: "Waiting for what the cluster left in AWS to be deleted", Blockers: refs(found, everything)}
 	if slices.ContainsFunc(found.Items, func(item *aws.Leftover) bool { return item.NeedsPerson }) {
 		reason.Code, reason.NeedsPerson = CodeLeftoversBlocked, true
-		reason.Message = "Something that the cluster left is protected or attached; free it, or abandon this step to keep it"
+		reason.Message = "Something that the cluster left is protected, attached or in use; free it, or abandon this step to keep it"
 	}
 	hold.Until(ctx, reason)
 	return nil

@@ -104,7 +104,7 @@ func (r *Resource) find(ctx context.Context, obj any) (found finding, err error)
 		return found, microerror.Mask(err)
 	}
 	living := slices.DeleteFunc(slices.Clone(found.nodes), func(node client.Object) bool { return node.GetDeletionTimestamp() != nil })
-	bystander := tccpstack.IsBystander(ctx)
+	bystander := tccpstack.IsBystander(ctx, cluster)
 	if len(living) == 0 || !r.cascade && !bystander {
 		return found, nil
 	}

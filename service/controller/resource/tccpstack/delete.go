@@ -35,7 +35,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		waitFor(ctx, deleting, stack)
 	case stack.State() == aws.Running:
 		waitFor(ctx, inProgress, stack)
-	case stack.State() == aws.DeleteFailed:
+	case stack.State() == aws.DeleteFailed, fellBack(ctx, stack):
 		return microerror.Mask(retryDelete(ctx, cc, stack))
 	default:
 		return microerror.Mask(sendDelete(ctx, cc, stack, deleting))
@@ -64,6 +64,14 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	default:
 		return chain.Plan{}, nil
 	}
+}
+
+// fellBack reports a deletion that CloudFormation took back, as it does while an
+// export is in use. A read that merely lags gives no reason.
+func fellBack(ctx context.Context, stack *aws.Stack) bool {
+	previous := chain.PreviousHold(ctx)
+	return stack.Reason != "" && previous != nil && (previous.Code == CodeDelete || previous.Code == CodeDeleteFailed) &&
+		(stack.State() == aws.Healthy || stack.State() == aws.Reverted)
 }
 
 func asRecorded(ctx context.Context) chain.Plan {
@@ -102,9 +110,12 @@ func retryDelete(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Sta
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	occupants, err := cc.AWS.Occupants(ctx, stack)
-	if err != nil {
-		return microerror.Mask(err)
+	// A stack that fell back still has all its own interfaces.
+	var occupants []hold.Ref
+	if stack.State() == aws.DeleteFailed {
+		if occupants, err = cc.AWS.Occupants(ctx, stack); err != nil {
+			return microerror.Mask(err)
+		}
 	}
 	hold.Until(ctx, hold.Reason{
 		Code:        CodeDeleteFailed,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/giantswarm/microerror"
 
+	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
@@ -65,7 +66,12 @@ func look(ctx context.Context, cc *controllercontext.TCCP) (sighting, error) {
 // claim records a stack whose name and tags say that it is the cluster's.
 func claim(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) (sighting, error) {
 	if stack.Name != key.TCCPStackName(cc.Owner.Cluster) || !cc.Owner.Owns(stack) {
-		return sighting{Foreign: stack}, nil
+		var err error
+		if other := stack.Owner().Object; other != "" && other != cc.Owner.Object && chain.Recorded(ctx, createSentKey) != "" {
+			// Another object won the name, so no create of ours took effect.
+			err = chain.Record(ctx, map[string]string{createSentKey: "", missingKey: ""})
+		}
+		return sighting{Foreign: stack}, microerror.Mask(err)
 	}
 	return sighting{Ours: stack}, recordWithIdentity(ctx, cc, map[string]string{stackKey: stack.ID, createSentKey: "", missingKey: ""})
 }
@@ -102,10 +108,10 @@ func StillDeleting(ctx context.Context) bool {
 	return aws.IsBusy(seen.Err) || seen.Ours.State() == aws.Deleting
 }
 
-// IsBystander reports that the cluster built nothing, and that another owns the stack of its name.
-func IsBystander(ctx context.Context) bool {
+// IsBystander reports that the cluster built nothing, and that the stack of its name is another's or out of its reach.
+func IsBystander(ctx context.Context, cluster *giantswarm.AWSCluster) bool {
 	cc, err := controllercontext.TCCPFrom(ctx)
-	return err == nil && NeverBuilt(ctx, cc.Cluster) && Look(ctx, cc).Foreign != nil
+	return NeverBuilt(ctx, cluster) && (err != nil || Look(ctx, cc).Foreign != nil)
 }
 
 func isBusy(stack *aws.Stack) bool {

@@ -45,7 +45,7 @@ func CheckIdentity(ctx context.Context, cc *controllercontext.TCCP) error {
 	now := identity(cc)
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		if recorded := chain.Recorded(ctx, name); mayHaveStack(ctx) && recorded != "" && recorded != now[name] {
-			return person.Neededf(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back", name, recorded, now[name])
+			return person.Neededf(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back. If this object is a copy of another, remove the annotation %s instead", name, recorded, now[name], chain.StatusAnnotation(key.TCCPChain))
 		}
 	}
 	return nil

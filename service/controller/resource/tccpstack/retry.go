@@ -83,3 +83,8 @@ func noteRetry(ctx context.Context) error {
 func forgetFailures(ctx context.Context) error {
 	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: ""}))
 }
+
+// dismissFailure is for a failure that the stack goes on showing. It stays counted, but against no goal.
+func dismissFailure(ctx context.Context) error {
+	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: stamp(time.Time{})}))
+}

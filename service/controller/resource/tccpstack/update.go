@@ -63,7 +63,9 @@ func (r *Resource) update(ctx context.Context, cc *controllercontext.TCCP, stack
 func settle(ctx context.Context, stack *aws.Stack) error {
 	if stack.State() == aws.Reverted {
 		chain.Event(ctx, corev1.EventTypeWarning, CodeUpdateFailed, "The last change to stack "+stack.Name+" was rolled back, and is no longer wanted")
-	} else if chain.PreviousHold(ctx) != nil {
+		return dismissFailure(ctx)
+	}
+	if chain.PreviousHold(ctx) != nil {
 		chain.Event(ctx, corev1.EventTypeNormal, "CFCompleted", "Stack "+stack.Name+" is up to date")
 	}
 	return forgetFailures(ctx)
