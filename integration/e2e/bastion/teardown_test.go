@@ -1,6 +1,7 @@
 package bastion_test
 
 import (
+	"errors"
 	"path"
 	"strings"
 	"testing"
@@ -35,6 +36,14 @@ func TestTeardownFinishes(t *testing.T) {
 			w.deleteClean(b)
 		})
 	}
+
+	s.run(t, "the security group was missing from the start", func(w *world) {
+		e2e.Must(w.T, w.cloud.Remove(w.net.SecurityGroupID()))
+		b := w.create()
+		w.held(b, "AzureRejected")
+		equal(w, "writes", nil, w.writes())
+		w.deleteClean(b)
+	})
 
 	s.run(t, "the machine failed halfway", func(w *world) {
 		for range 10 {
@@ -218,6 +227,32 @@ func TestTeardownDoesNotTrustAReadThatLagsBehindItsOwnWrite(t *testing.T) {
 	catchUp()
 	finish()
 	w.goneClean(b)
+}
+
+func TestTeardownWaitsForACreateWhoseOperationItDoesNotKnow(t *testing.T) {
+	for title, effect := range map[string]sim.Effect{"the reply was lost": sim.LoseReply, "the daemon restarted": sim.Pass} {
+		t.Run(title, func(t *testing.T) {
+			w := newSeedPolling(t, armsim.Config{}, 500*time.Millisecond).world(t)
+			catchUp := w.cloud.Log().Inject(sim.Fault{Match: sim.Action("GET publicIPAddresses"), Effect: sim.Refuse, Status: 404, Code: "ResourceNotFound"})
+			w.cloud.Log().Inject(sim.Fault{Match: sim.Action("PUT publicIPAddresses"), Effect: effect})
+			b := w.create()
+			if effect == sim.LoseReply {
+				w.held(b, "AzureUnavailable")
+				w.Delete(b)
+			} else {
+				w.held(b, "AzureWorking")
+				w.daemon.Kill()
+				w.Delete(b)
+				e2e.Must(t, errors.Join(w.daemon.SkipLeaseWait(t.Context()), w.daemon.Start(t.Context())))
+			}
+			_, err := w.AwaitStatus(t.Context(), b, bastion.Chain, "a wait for the create", func(s chain.Status) bool {
+				return s.Hold != nil && strings.Contains(s.Hold.Message, "may yet take effect")
+			})
+			e2e.Must(t, err)
+			catchUp()
+			w.goneClean(b)
+		})
+	}
 }
 
 func TestTeardownGoesOnAfterAKill(t *testing.T) {

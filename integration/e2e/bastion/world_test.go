@@ -38,12 +38,16 @@ type seed struct {
 }
 
 func newSeed(t *testing.T, config armsim.Config) *seed {
+	return newSeedPolling(t, config, 50*time.Millisecond)
+}
+
+func newSeedPolling(t *testing.T, config armsim.Config, interval time.Duration) *seed {
 	t.Parallel()
 	e := shared.Env(t)
 	config.OperationTime, config.NICReservation = 30*time.Millisecond, time.Second
 	s := &seed{cloud: armsim.New(config), release: e.Release}
 	t.Cleanup(s.cloud.Close)
-	options := harness.DaemonOptions{Settings: map[string]any{"poll-interval": "50ms"}}
+	options := harness.DaemonOptions{Settings: map[string]any{"poll-interval": interval.String()}}
 	e2e.Must(t, bastion.Connect(&options, s.cloud, "holdfast", t.TempDir()))
 	s.daemon = e.Daemon(options)
 	return s

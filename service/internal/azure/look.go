@@ -22,6 +22,14 @@ type Site struct {
 
 // Look reads a part. One that Azure says is absent is no error.
 func (s *Site) Look(ctx context.Context, kind Kind, name string) (Part, error) {
+	part, err := s.read(ctx, kind, name)
+	if err != nil {
+		return Part{}, microerror.Mask(err)
+	}
+	return part, microerror.Mask(noteSeen(ctx, part))
+}
+
+func (s *Site) read(ctx context.Context, kind Kind, name string) (Part, error) {
 	part := s.Part(kind, name)
 	if kind == SecurityRule {
 		if err := s.ReadSecurityGroup(ctx); err != nil && !IsAbsent(err) {

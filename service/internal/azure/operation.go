@@ -52,9 +52,17 @@ func (s *Site) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool {
 	return false
 }
 
-// ConfirmAbsent is for a part that a look did not find. Reads can lag behind an
-// accepted write, so it holds the pass until a look comes after that write's end.
+// ConfirmAbsent is for a part that a look did not find. Reads can lag behind a
+// write, so it holds the pass while a create is recent or a write still runs.
 func (s *Site) ConfirmAbsent(ctx context.Context, part Part) error {
+	if s.mayYetShow(ctx, part) {
+		hold.Until(ctx, hold.Reason{
+			Code:     CodeWorking,
+			Message:  "Azure does not show " + part.title() + ", but a recent request to create it may yet take effect",
+			Blockers: []hold.Ref{part.Ref()},
+		})
+		return nil
+	}
 	if last, _ := recall[attempt](s.pool.attempts, keyOf(write, part)); last.url != "" {
 		running, _, err := s.follow(ctx, part, last.url)
 		if err != nil {
@@ -87,7 +95,16 @@ func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send
 		return microerror.Mask(err)
 	}
 
-	header, err := s.call(ctx, v, part, send)
+	var header http.Header
+	call := func() (err error) {
+		header, err = s.call(ctx, v, part, send)
+		return err
+	}
+	if v == write && !part.Exists {
+		err = sendCreate(ctx, part, call)
+	} else {
+		err = call()
+	}
 	if refused, ok := errors.AsType[*hold.Error](err); ok && isWait(refused.Reason) {
 		hold.Until(ctx, refused.Reason)
 		return nil
