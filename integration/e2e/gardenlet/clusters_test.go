@@ -165,7 +165,7 @@ func TestClusters(t *testing.T) {
 		}
 
 		// The daemon sees changes in order, so once it serves a later object it knows of the pause.
-		w.Patch(w.in, `{"metadata":{"annotations":{%q:"true"}}}`, chain.PauseAnnotations[0])
+		w.Patch(w.in, `{"metadata":{"annotations":{%q:"true"}}}`, chain.PauseAnnotations()[0])
 		later := w.names.Installation()
 		later.Name, later.Spec.GardenKubeconfig.Name = "later-"+later.Name, "missing"
 		w.Create(later)
@@ -182,7 +182,7 @@ func TestClusters(t *testing.T) {
 		w.equal("objects", before, w.versions())
 		w.equal("revisions", []string{"pending-install"}, w.revisions())
 
-		w.Patch(w.in, `{"metadata":{"annotations":{%q:null}}}`, chain.PauseAnnotations[0])
+		w.Patch(w.in, `{"metadata":{"annotations":{%q:null}}}`, chain.PauseAnnotations()[0])
 		w.awaitReady()
 		w.uninstall()
 	})

@@ -81,6 +81,16 @@ func TestInstall(t *testing.T) {
 		w.uninstall()
 	})
 
+	s.run("so is an upgrade that keeps the version", func(w *world) {
+		w.install()
+		w.standIn.Set(fixture.Quirks{Idle: true})
+		w.Patch(w.in, `{"spec":{"config":{"logLevel":"debug"}}}`)
+		w.equal("blocker", "was last reconciled by a gardenlet pod that has been replaced", w.held("SeedNotReady").Blockers[0].Detail)
+		w.standIn.Set(fixture.Quirks{})
+		w.awaitReady()
+		w.uninstall()
+	})
+
 	s.run("a gardenlet without a release is taken over", func(w *world) {
 		objects := w.applyWithoutRelease()
 		w.install()

@@ -1,8 +1,13 @@
 package gardenlet_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -15,12 +20,12 @@ import (
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 func TestTeardown(t *testing.T) {
 	s := newSuite(t, nil)
 
-	// These holds are not polled, so each step forward shows that a watch woke the chain.
 	s.run("every kind of user is named and holds the Seed, but its own bucket does not", func(w *world) {
 		w.install()
 		onSeed := func() map[string]any { return map[string]any{"seedName": w.names.Name} }
@@ -90,8 +95,13 @@ func TestTeardown(t *testing.T) {
 		w.install()
 		w.standIn.Set(fixture.Quirks{Idle: true})
 		w.seed.Patch(deployment(), `{"spec":{"replicas":0}}`)
+		var planned []hold.Ref
+		for _, step := range w.Plan(w.in).Steps {
+			planned = append(planned, step.Blockers...)
+		}
+		w.equal("planned blockers", []string{"seed: Deployment garden/gardenlet"}, describe(planned))
 		w.Delete(w.in)
-		w.heldBy("GardenletNotRunning", "seed: Deployment garden/gardenlet")
+		w.heldBy("GardenletNotRunning", describe(planned)...)
 		w.seedIsUntouched()
 		w.seed.Patch(deployment(), `{"spec":{"replicas":1}}`)
 		w.standIn.Set(fixture.Quirks{})
@@ -161,6 +171,45 @@ func TestTeardown(t *testing.T) {
 		w.heldBy("ObjectsRemain", last)
 		w.equal("remains", []string{last}, w.remains())
 		w.crashAndRestart(func() { w.Patch(claim, clearFinalizers) })
+		w.goneLeaving()
+	})
+
+	s.run("a teardown that was all but released does not wait for a successor's Shoots", func(w *world) {
+		w.install()
+		claim := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
+		successors := claim.DeepCopy()
+		w.Patch(claim, addFinalizer)
+		w.Delete(w.in)
+		w.heldBy("ObjectsRemain", "garden: ConfigMap kube-system/"+claim.Name)
+		w.crashAndRestart(func() {
+			w.Patch(claim, clearFinalizers)
+			w.Create(successors, w.names.Shoot("theirs"))
+		})
+		w.Gone(w.in)
+		w.Get(successors)
+	})
+
+	s.run("a Shoot is waited for by a watch, not by listing", func(w *world) {
+		var lists atomic.Int32
+		w.setKubeconfig("garden", proxyTo(w.Env, func(response *http.Response) {
+			if url := response.Request.URL; strings.HasSuffix(url.Path, "/shoots") && !url.Query().Has("watch") {
+				lists.Add(1)
+			}
+		}))
+		w.install()
+		shoot := w.names.Shoot("web")
+		w.Create(shoot)
+		w.Delete(w.in)
+		w.heldBy("SeedInUse", inGarden(shoot)...)
+		w.Eventually(func() error {
+			// A poll would come at least once in this time.
+			before := lists.Load()
+			if time.Sleep(4 * time.Second); lists.Load() > before {
+				return errors.New("the Shoots are still being listed")
+			}
+			return nil
+		})
+		w.Delete(shoot)
 		w.goneLeaving()
 	})
 

@@ -38,6 +38,8 @@ type SeedCluster struct {
 	Kubeconfig []byte
 	// GardenletVersion is what the finished rollout runs, if its image tells.
 	GardenletVersion *semver.Version
+	// GardenletPods are the names of that rollout's pods.
+	GardenletPods []string
 	// OwnsGardenlet is set in a teardown if this installation has installed it or taken it over.
 	OwnsGardenlet bool
 }

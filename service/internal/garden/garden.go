@@ -2,8 +2,10 @@
 package garden
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/giantswarm/microerror"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -104,7 +106,7 @@ func (g Garden) SecretsInUse(ctx context.Context, except string) (map[types.Name
 			case topic == seeds && obj.GetName() == except:
 				ownBucket = string(obj.GetUID())
 			case topic == seeds || obj.GetName() != ownBucket:
-				for _, secret := range secretsOf(obj) {
+				for _, secret := range secretsOf(obj.Object["spec"]) {
 					users[secret] = g.Ref(obj, "")
 				}
 			}
@@ -113,14 +115,21 @@ func (g Garden) SecretsInUse(ctx context.Context, except string) (map[types.Name
 	return users, nil
 }
 
-func secretsOf(obj *unstructured.Unstructured) []types.NamespacedName {
-	var names []types.NamespacedName
-	for _, section := range [][]string{{"spec"}, {"spec", "backup"}, {"spec", "dns", "provider"}, {"spec", "dns", "internal"}} {
-		for _, field := range []string{"secretRef", "credentialsRef"} {
-			ref, _, _ := unstructured.NestedStringMap(obj.Object, append(section, field)...) // empty if absent
-			if ref["kind"] == "" || ref["kind"] == "Secret" {
-				names = append(names, types.NamespacedName{Namespace: ref["namespace"], Name: ref["name"]})
+// secretsOf goes by the names of fields at any depth, as each Gardener release adds places for them.
+func secretsOf(value any) (names []types.NamespacedName) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			names = append(names, secretsOf(item)...)
+		}
+	case map[string]any:
+		for field, inner := range value {
+			ref, _, _ := unstructured.NestedStringMap(value, field) // empty if it is anything else
+			if slices.Contains([]string{"secretRef", "credentialsRef", "resourceRef"}, field) && (ref["kind"] == "" || ref["kind"] == "Secret") {
+				// A Seed's named resources are in the garden namespace.
+				names = append(names, types.NamespacedName{Namespace: cmp.Or(ref["namespace"], "garden"), Name: ref["name"]})
 			}
+			names = append(names, secretsOf(inner)...)
 		}
 	}
 	return names

@@ -18,7 +18,7 @@ import (
 // CodeRolloutPending is given until only updated, available pods run.
 const CodeRolloutPending = "RolloutPending"
 
-// EnsureCreated holds until the rollout has finished, and tells the next step which version runs.
+// EnsureCreated holds until the rollout has finished, and tells the next step what runs.
 func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil {
@@ -40,8 +40,14 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		})
 		return nil
 	}
+	pods, err := runningPods(ctx, cluster)
+	for _, pod := range pods {
+		if pod.GetDeletionTimestamp() == nil {
+			cluster.GardenletPods = append(cluster.GardenletPods, pod.GetName())
+		}
+	}
 	cluster.GardenletVersion = imageVersion(deployment)
-	return nil
+	return microerror.Mask(err)
 }
 
 func rolloutProblem(deployment *appsv1.Deployment) (problem string, failed bool) {

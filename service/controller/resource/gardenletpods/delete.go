@@ -42,10 +42,10 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	}
 	// Until its controller has caught up, it may yet start a pod.
 	if len(running) == 0 && (deployment.Status.ObservedGeneration < deployment.Generation || deployment.Status.Replicas > 0) {
-		running = cluster.Refs(deployment)
+		running = []client.Object{deployment}
 	}
 	if len(running) > 0 {
-		hold.Until(ctx, hold.Reason{Code: CodeGardenletStopping, Message: "Waiting for the gardenlet to stop", Blockers: running})
+		hold.Until(ctx, hold.Reason{Code: CodeGardenletStopping, Message: "Waiting for the gardenlet to stop", Blockers: cluster.Refs(running...)})
 		return nil
 	}
 	return microerror.Mask(holdIfSeedReturned(ctx, in.Spec.SeedName))
@@ -71,18 +71,18 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 		return chain.Plan{}, microerror.Mask(err)
 	}
 	running, err := runningPods(ctx, cluster)
-	return chain.Plan{Deletes: running}, microerror.Mask(err)
+	return chain.Plan{Deletes: cluster.Refs(running...)}, microerror.Mask(err)
 }
 
-func runningPods(ctx context.Context, cluster *controllercontext.SeedCluster) ([]hold.Ref, error) {
+func runningPods(ctx context.Context, cluster *controllercontext.SeedCluster) ([]client.Object, error) {
 	var pods corev1.PodList
 	if err := cluster.List(ctx, &pods, client.InNamespace(key.GardenNamespace), client.MatchingLabels{"app": "gardener", "role": "gardenlet"}); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	var running []hold.Ref
+	var running []client.Object
 	for _, pod := range pods.Items {
 		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			running = append(running, cluster.Ref(&pod, ""))
+			running = append(running, &pod)
 		}
 	}
 	return running, nil

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
@@ -31,7 +32,7 @@ func (*Resource) Name() string { return "pods" }
 
 // Resume starts a gardenlet that this step has stopped. The steps ahead of it
 // call this when they wait for something that only a gardenlet can do. It returns
-// the Deployment if someone else has stopped or removed it.
+// the Deployment if someone else has stopped or removed it. In a plan it only looks.
 func Resume(ctx context.Context) (down []hold.Ref, err error) {
 	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil || !cluster.OwnsGardenlet {
@@ -43,6 +44,9 @@ func Resume(ctx context.Context) (down []hold.Ref, err error) {
 		return nil, microerror.Mask(err)
 	case !found:
 		return []hold.Ref{cluster.Ref(deployment, "does not exist")}, nil
+	}
+	if _, ourStop := deployment.Annotations[stoppedAnnotation]; ourStop && chain.Planning(ctx) {
+		return nil, nil
 	}
 	if err := resume(ctx, cluster, deployment); err != nil || *deployment.Spec.Replicas > 0 {
 		return nil, microerror.Mask(err)

@@ -1,17 +1,23 @@
 package seed
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
 
 // healthProblem returns "" for a Seed that the wanted gardenlet reports healthy.
-func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version) string {
+func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version, pods []string) string {
 	var parsed struct {
 		Status struct {
 			ObservedGeneration int64 `json:"observedGeneration"`
 			Gardener           struct {
+				Name    string `json:"name"`
 				Version string `json:"version"`
 			} `json:"gardener"`
 			Conditions []struct {
@@ -36,6 +42,9 @@ func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version) strin
 		return "has a change that the gardenlet has not seen yet"
 	case wanted != nil && (reported == nil || !sameRelease(reported, wanted)):
 		return "has not been reconciled by gardenlet v" + wanted.String()
+	// An upgrade need not change the version. The name is a host name, which is usually the pod's.
+	case strings.HasPrefix(status.Gardener.Name, key.GardenletName+"-") && !slices.Contains(pods, status.Gardener.Name):
+		return "was last reconciled by a gardenlet pod that has been replaced"
 	case conditions["GardenletReady"] != "True":
 		return "GardenletReady is not True"
 	}

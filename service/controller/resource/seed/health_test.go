@@ -33,7 +33,7 @@ func TestASeedIsHealthyByTheConditionsOfItsTime(t *testing.T) {
 				"observedGeneration": tc.observed, "gardener": map[string]any{"version": tc.version}, "conditions": conditions,
 			}}}
 			obj.SetGeneration(2)
-			if got := healthProblem(obj, semver.MustParse("1.2.3")); got != tc.want {
+			if got := healthProblem(obj, semver.MustParse("1.2.3"), nil); got != tc.want {
 				t.Errorf("want %q, got %q", tc.want, got)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/giantswarm/microerror"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -47,7 +48,7 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 	}
 	if found == nil {
 		hold.Until(ctx, hold.Reason{Code: CodeSeedNotReady, Message: "Waiting for the gardenlet to register Seed " + name, Watched: watched})
-	} else if problem := healthProblem(found, i.SeedCluster.GardenletVersion); problem != "" {
+	} else if problem := healthProblem(found, i.SeedCluster.GardenletVersion, i.SeedCluster.GardenletPods); problem != "" {
 		hold.Until(ctx, hold.Reason{Code: CodeSeedNotReady, Message: "Waiting for the Seed to be healthy", Blockers: []hold.Ref{i.Garden.Ref(found, problem)}, Watched: watched})
 	}
 	return nil
@@ -66,11 +67,11 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 
-	down, err := gardenletpods.Resume(ctx)
+	down, err := neededGardenlet(ctx, found)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if len(down) > 0 && len(found.GetFinalizers()) > 0 {
+	if len(down) > 0 {
 		hold.Until(ctx, hold.Reason{Code: CodeGardenletNotRunning, Message: "Only a running gardenlet can tear down its Seed; start it again", Blockers: down, NeedsPerson: true})
 		return nil
 	}
@@ -102,9 +103,21 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err
 		return chain.Plan{Keeps: []hold.Ref{g.Ref(found, "is not this installation's")}}, nil
 	}
 	plan.Deletes = g.Refs(found)
+	if plan.Blockers, err = neededGardenlet(ctx, found); err != nil {
+		return plan, microerror.Mask(err)
+	}
 	buckets, err := g.OwnBucket(ctx, found)
 	for _, bucket := range buckets {
 		plan.Deletes = append(plan.Deletes, g.Ref(bucket, "goes with its Seed"))
 	}
 	return plan, microerror.Mask(err)
+}
+
+// neededGardenlet returns the gardenlet's Deployment if it is down and the Seed cannot go without it.
+func neededGardenlet(ctx context.Context, seed client.Object) ([]hold.Ref, error) {
+	down, err := gardenletpods.Resume(ctx)
+	if len(seed.GetFinalizers()) == 0 {
+		down = nil
+	}
+	return down, microerror.Mask(err)
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 
 	"github.com/giantswarm/microerror"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenletpods"
 )
 
@@ -51,11 +53,22 @@ func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err err
 	if err != nil {
 		return nil, false, microerror.Mask(err)
 	}
-	// The Seed's users need the gardenlet too, whoever has the claim on its name.
-	if cluster, err := controllercontext.SeedClusterFrom(ctx); !g.OwnsSeed && (err != nil || !cluster.OwnsGardenlet) {
-		return nil, false, nil
+	if !g.OwnsSeed {
+		// The Seed's users need the gardenlet too, whoever has the claim on its name.
+		if installed, err := isInstalled(ctx); !installed {
+			return nil, false, microerror.Mask(err)
+		}
 	}
 	watched = g.WatchUsers(ctx, in.Spec.SeedName)
 	users, covered, err := g.Users(ctx, in.Spec.SeedName)
 	return users, watched && covered, microerror.Mask(err)
+}
+
+func isInstalled(ctx context.Context) (bool, error) {
+	cluster, err := controllercontext.SeedClusterFrom(ctx)
+	if err != nil || !cluster.OwnsGardenlet {
+		return false, nil // there is no gardenlet of ours within reach
+	}
+	found, err := cluster.Find(ctx, key.GardenletDeployment, &appsv1.Deployment{})
+	return found, microerror.Mask(err)
 }
