@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -40,6 +41,10 @@ type Term uint64
 
 // New returns a Lease that is not yet held.
 func New(config Config) (*Lease, error) {
+	// A Lease stores seconds, so others would wait for less than its holder counts on.
+	if config.Duration < time.Second || config.Duration%time.Second != 0 {
+		return nil, fmt.Errorf("a Lease's duration must be whole seconds and at least 1s, not %s", config.Duration)
+	}
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, microerror.Mask(err)

@@ -130,15 +130,18 @@ func TestALeaderThatFellBehindDoesNotGiveUpTheLease(t *testing.T) {
 	}
 }
 
-func TestAStandbyWaitsOutADeletedLeaseButItsLeaderDoesNot(t *testing.T) {
+func TestOnlyALeaderInGoodStandingRecreatesADeletedLeaseAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		clients := fake.NewSimpleClientset()
 		leader, standby := newReplica(t, clients, "a"), newStandby(t, clients, "a")
 		for _, tc := range []struct {
 			replica
-			want time.Duration
-		}{{leader, 0}, {standby, duration}} {
-			tc.holder()
+			frozen bool
+			want   time.Duration
+		}{{leader, false, 0}, {standby, false, duration}, {leader, true, duration}} {
+			if !tc.frozen {
+				tc.holder()
+			}
 			if err := clients.CoordinationV1().Leases("ops").Delete(t.Context(), lease.Deployment{Release: "a"}.LeaseName(), metav1.DeleteOptions{}); err != nil {
 				t.Fatal(err)
 			}
@@ -151,6 +154,14 @@ func TestAStandbyWaitsOutADeletedLeaseButItsLeaderDoesNot(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestADurationThatALeaseCannotStoreIsRefused(t *testing.T) {
+	for _, d := range []time.Duration{0, -time.Second, 1500 * time.Millisecond} {
+		if _, err := lease.New(lease.Config{Duration: d}); err == nil {
+			t.Errorf("%s was accepted", d)
+		}
+	}
 }
 
 func TestLeaseNamesAreLegalAndApart(t *testing.T) {

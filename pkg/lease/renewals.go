@@ -20,6 +20,7 @@ type renewals struct {
 
 	// ledByAnother is what the Lease said when it last existed.
 	ledByAnother bool
+	existed      bool
 	missingSince time.Time
 	// leaving is set once a leader in good standing has begun to give the Lease up.
 	leaving bool
@@ -39,7 +40,9 @@ func (r *renewals) Get(ctx context.Context, name string, opts metav1.GetOptions)
 
 // Create takes a deleted Lease for a silent one. The elector would lead at once, beside its holder.
 func (r *renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
-	if r.ledByAnother && time.Since(r.missingSince) < r.lease.config.Duration {
+	// A leader that fell behind cannot know who came after it.
+	_, valid := r.lease.Term()
+	if r.existed && (r.ledByAnother || !valid) && time.Since(r.missingSince) < r.lease.config.Duration {
 		return nil, errors.New("the Lease was deleted, and its holder may still be at work")
 	}
 	return r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
@@ -75,7 +78,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 }
 
 func (r *renewals) saw(l *coordinationv1.Lease) {
-	r.ledByAnother, r.missingSince = isHeld(l) && !r.isOurs(l), time.Time{}
+	r.existed, r.ledByAnother, r.missingSince = true, isHeld(l) && !r.isOurs(l), time.Time{}
 }
 
 func (r *renewals) isOurs(l *coordinationv1.Lease) bool {
