@@ -33,6 +33,8 @@ type definition struct {
 	addToScheme func(*runtime.Scheme) error
 	// secrets names the Secrets that an object's teardown needs, if the chain has any.
 	secrets credential.Named
+	// inheritable is another controller's finalizer, which a setting makes the chain take over.
+	inheritable string
 }
 
 var definitions = map[string]definition{
@@ -55,7 +57,7 @@ func New(c Config) ([]chain.Chain, error) {
 		built := d.build(c)
 		if d.secrets != nil {
 			built = relabelOnRelease(c, built, d.secrets)
-			users = append(users, credential.NewUser(built, d.secrets))
+			users = append(users, credential.NewUser(built, d.secrets, d.inheritable))
 		}
 		chains = append(chains, built)
 	}

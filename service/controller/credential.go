@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,9 +45,12 @@ func relabelOnRelease(c Config, user chain.Chain, secrets credential.Named) chai
 	user.Report = func(ctx context.Context, obj client.Object, outcome chain.Outcome) error {
 		if outcome.Deleting && outcome.Hold == nil {
 			for _, name := range secrets(obj) {
-				// Such a teardown must not depend on the Secret, so a failure only gets logged.
-				if err := credential.Relabel(ctx, c.Client, user.Name, obj, name); err != nil {
-					c.Logger.Errorf(ctx, err, "restoring the labels of Secret %s failed", name)
+				// Such a teardown must not depend on the Secret, so a refusal only gets logged.
+				switch err := credential.Relabel(ctx, c.Client, user.Name, obj, name); {
+				case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+					c.Logger.Errorf(ctx, err, "restoring the labels of Secret %s was refused", name)
+				case err != nil:
+					return microerror.Mask(err)
 				}
 			}
 		}

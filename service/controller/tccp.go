@@ -21,6 +21,7 @@ import (
 var tccpDefinition = definition{
 	build:       newTCCP,
 	addToScheme: giantswarm.AddToScheme,
+	inheritable: key.AWSOperatorFinalizer,
 	secrets: func(obj client.Object) []types.NamespacedName {
 		cluster := obj.(*giantswarm.AWSCluster)
 		if awsclient.WasRefusedItsSecret(cluster) {

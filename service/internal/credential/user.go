@@ -20,14 +20,15 @@ type User struct {
 	Dependent *chain.Dependent
 }
 
-// NewUser describes a chain to the credential chain.
-func NewUser(c chain.Chain, named Named) User {
+// NewUser describes a chain to the credential chain. Another release may take
+// over the inheritable finalizer even if this one does not.
+func NewUser(c chain.Chain, named Named, inheritable string) User {
 	needs := func(obj client.Object) []string {
-		// The annotations speak for a release that inherits more finalizers than this one.
 		annotations := obj.GetAnnotations()
-		tornDown := obj.GetDeletionTimestamp() != nil &&
-			annotations[chain.OwnerAnnotation(c.Name)] == "" && annotations[chain.StatusAnnotation(c.Name)] == "" &&
-			!slices.ContainsFunc(obj.GetFinalizers(), func(f string) bool { return slices.Contains(c.Finalizers(), f) })
+		worked := annotations[chain.OwnerAnnotation(c.Name)]+annotations[chain.StatusAnnotation(c.Name)] != ""
+		tornDown := obj.GetDeletionTimestamp() != nil && !slices.ContainsFunc(obj.GetFinalizers(), func(f string) bool {
+			return slices.Contains(c.Finalizers(), f) || worked && f == inheritable
+		})
 		if tornDown || c.Serves != nil && !c.Serves(obj) {
 			return nil
 		}
