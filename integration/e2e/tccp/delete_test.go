@@ -132,6 +132,10 @@ func TestDeletion(t *testing.T) {
 			w.Remove()
 			equal(w.T, []string{"PrivateSubnetEuCentral1a", foreign}, names(w.held("CFDeleteFailed").Blockers))
 			equal(w.T, corev1.EventTypeWarning, w.Event(w.Object, "CFDeleteFailed").Type)
+			w.until("a plan that names the interface", func() bool {
+				steps := w.Plan(w.Object).Steps
+				return slices.Contains(names(steps[len(steps)-1].Blockers), foreign)
+			})
 			w.AwaitCalls(2, deletes)
 			equal(w.T, true, w.Site.Remove(foreign))
 			w.leaves()

@@ -59,6 +59,9 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 		return chain.Plan{Blockers: notOurs(seen.Foreign, cc.Owner).Blockers}, nil
 	case seen.Foreign != nil:
 		return chain.Plan{Keeps: notOurs(seen.Foreign, cc.Owner).Blockers}, nil
+	case seen.Ours != nil && seen.Ours.State() == aws.DeleteFailed:
+		blockers, err := inTheWay(ctx, cc, seen.Ours)
+		return chain.Plan{Deletes: []hold.Ref{seen.Ours.Ref()}, Blockers: blockers}, microerror.Mask(err)
 	case seen.Ours != nil:
 		return chain.Plan{Deletes: []hold.Ref{seen.Ours.Ref()}}, nil
 	default:
@@ -106,23 +109,26 @@ func retryDelete(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Sta
 		return microerror.Mask(sendDelete(ctx, cc, stack, deleting))
 	}
 
-	failed, err := cc.AWS.Failures(ctx, stack)
+	blockers, err := inTheWay(ctx, cc, stack)
 	if err != nil {
 		return microerror.Mask(err)
-	}
-	// A stack that fell back still has all its own interfaces.
-	var occupants []hold.Ref
-	if stack.State() == aws.DeleteFailed {
-		if occupants, err = cc.AWS.Occupants(ctx, stack); err != nil {
-			return microerror.Mask(err)
-		}
 	}
 	hold.Until(ctx, hold.Reason{
 		Code:        CodeDeleteFailed,
 		Message:     "CloudFormation could not delete stack " + stack.Name + "; remove what is in the way, and the next attempt will finish",
-		Blockers:    append(failed, occupants...),
+		Blockers:    blockers,
 		NeedsPerson: true,
 		RetryAfter:  wait,
 	})
 	return nil
+}
+
+func inTheWay(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) ([]hold.Ref, error) {
+	failed, err := cc.AWS.Failures(ctx, stack)
+	// A stack that fell back still has all its own interfaces.
+	if err != nil || stack.State() != aws.DeleteFailed {
+		return failed, microerror.Mask(err)
+	}
+	occupants, err := cc.AWS.Occupants(ctx, stack)
+	return append(failed, occupants...), microerror.Mask(err)
 }

@@ -69,10 +69,14 @@ func noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (
 	// A failure that was counted against another goal leaves this one a fresh start.
 	if !counted {
 		failures = max(failures, 0) + 1
-		wait = firstBackoff * cc.PollInterval << min(failures-1, maxDoublings)
+		wait = backoff(failures, cc.PollInterval)
 	}
 	err = chain.Record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(time.Now().Add(wait))})
 	return failures, wait, microerror.Mask(err)
+}
+
+func backoff(failures int, pollInterval time.Duration) time.Duration {
+	return firstBackoff * pollInterval << min(failures-1, maxDoublings)
 }
 
 // noteRetry comes after the call, so that one that did not get through is not counted as a failure.
