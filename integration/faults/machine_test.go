@@ -143,7 +143,7 @@ func (m *machine) togglePause(t *rapid.T) {
 	skipIf(t, !m.exists)
 	m.frozen.Store(false)
 	m.paused = !m.paused
-	m.patch(t, `{"metadata":{"annotations":{%q:"%t"}}}`, chain.PauseAnnotations[0], m.paused)
+	m.patch(t, `{"metadata":{"annotations":{%q:"%t"}}}`, chain.PauseAnnotations()[0], m.paused)
 }
 
 // A Part that comes after the delete could come after the last look, which no controller can help.

@@ -64,18 +64,26 @@ func (p *pass) abandonments(ctx context.Context) map[string]Abandonment {
 	}
 	byStep := map[string]Abandonment{}
 	for _, request := range requests {
-		switch steps := p.chain.Steps(true); {
-		case !slices.Contains(steps, request.Step):
-			ignore(fmt.Sprintf("There is no step %q; the steps are %s", request.Step, strings.Join(steps, ", ")))
-		case !p.chain.CanAbandon(request.Step):
-			ignore(fmt.Sprintf("Step %q is what releases the object, so it cannot be given up", request.Step))
-		case strings.TrimSpace(request.Reason) == "":
-			ignore(fmt.Sprintf("The request for step %q gives no reason", request.Step))
-		default:
+		if why := p.objection(request); why != "" {
+			ignore(why)
+		} else {
 			byStep[request.Step] = request
 		}
 	}
 	return byStep
+}
+
+// objection is why a request is ignored, or "".
+func (p *pass) objection(request Abandonment) string {
+	switch steps := p.chain.Steps(true); {
+	case !slices.Contains(steps, request.Step):
+		return fmt.Sprintf("There is no step %q; the steps are %s", request.Step, strings.Join(steps, ", "))
+	case !p.chain.CanAbandon(request.Step):
+		return fmt.Sprintf("Step %q is what releases the object, so it cannot be given up", request.Step)
+	case strings.TrimSpace(request.Reason) == "":
+		return fmt.Sprintf("The request for step %q gives no reason", request.Step)
+	}
+	return ""
 }
 
 func (p *pass) forced() (Abandonment, bool) {
@@ -153,7 +161,7 @@ func (p *pass) leftBy(ctx context.Context, step string) []v1alpha1.LeftBehind {
 	planned := blind
 	isSetup := slices.ContainsFunc(blind, func(s plannedStep) bool { return s.Setup && s.Name == step })
 	if isSetup {
-		planned = p.plan(ctx, "")
+		planned = p.plan(ctx)
 	}
 
 	var left []v1alpha1.LeftBehind

@@ -141,6 +141,12 @@ func TestAbandoningLostCredentialsKeepsTheOtherGuards(t *testing.T) {
 
 	w.Abandon(obj, name, "credentials")
 	w.Held(obj, name, widget.CodePartsRemain)
+	lost.Store(false)
+	equal(t, "plan", []v1alpha1.StepPlan{
+		{Name: "credentials", Setup: true, Abandoned: true},
+		{Name: "parts", Blockers: chain.Refs([]client.Object{part})},
+		{Name: "disk", Abandoned: true, Unknown: chain.ErrNeedsSetup.Error()},
+	}, w.Plan(obj).Steps)
 	w.Delete(part)
 	w.Gone(obj)
 

@@ -93,12 +93,14 @@ type Outcome struct {
 }
 
 // PauseAnnotations stop a chain, deletion included.
-var PauseAnnotations = []string{"cluster.x-k8s.io/paused", "operatorkit.giantswarm.io/paused"}
+func PauseAnnotations() []string {
+	return []string{"cluster.x-k8s.io/paused", "operatorkit.giantswarm.io/paused"}
+}
 
 // IsPaused reports whether a pause annotation is present and does not say
 // "false". Cluster API's own tools set theirs to the empty string.
 func IsPaused(obj metav1.Object) bool {
-	return slices.ContainsFunc(PauseAnnotations, func(key string) bool {
+	return slices.ContainsFunc(PauseAnnotations(), func(key string) bool {
 		value, present := obj.GetAnnotations()[key]
 		paused, err := strconv.ParseBool(value)
 		return present && (paused || err != nil)

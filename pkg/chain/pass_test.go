@@ -185,7 +185,7 @@ func TestObjectsAreHandledAtOnce(t *testing.T) {
 }
 
 func TestAPauseStopsADeletion(t *testing.T) {
-	for _, key := range chain.PauseAnnotations {
+	for _, key := range chain.PauseAnnotations() {
 		t.Run(key, func(t *testing.T) {
 			w := newWorld(t)
 			w.start(chainOf(w.noting("a")))

@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/reconciliationcanceledcontext"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,25 +38,28 @@ type plannedStep struct {
 	v1alpha1.StepPlan
 	// standsAlone is set if the step was planned without anything from Setup being missed.
 	standsAlone bool
+	// skipped is set if the teardown would pass over the step, for lack of an abandoned Setup step.
+	skipped bool
 }
 
 // plan previews the teardown in a pass of its own, in which the fence refuses every write.
-// It leaves out the Setup step called without, or all of them for EveryStep.
-func (p *pass) plan(ctx context.Context, without string) []plannedStep {
+// It leaves out the Setup steps named in without, or all of them for EveryStep.
+func (p *pass) plan(ctx context.Context, without ...string) []plannedStep {
 	preview := &pass{loop: p.loop, key: p.key, uid: p.uid, obj: p.obj.DeepCopyObject().(client.Object), status: p.status, deleting: true, planning: true}
 	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.config.PassTimeout/2, planTimeout))
 	defer cancel()
 
 	var steps []plannedStep
-	setupProblem := ""
-	if without == EveryStep {
+	setupProblem, leftOut := "", false
+	if slices.Contains(without, EveryStep) {
 		setupProblem = "not looked up"
 	}
 	for _, s := range p.deleteSteps {
 		planned := plannedStep{StepPlan: v1alpha1.StepPlan{Name: s.Name(), Setup: s.setup}}
 		var found Plan
 		switch {
-		case s.setup && s.Name() == without:
+		case s.setup && slices.Contains(without, s.Name()):
+			leftOut = true
 		case s.setup && setupProblem != "":
 			planned.Unknown = setupProblem
 		case s.setup:
@@ -69,6 +73,7 @@ func (p *pass) plan(ctx context.Context, without string) []plannedStep {
 				return err
 			})
 			planned.Unknown, planned.standsAlone = problem, !needsSetup
+			planned.skipped = needsSetup && leftOut && setupProblem == ""
 			if needsSetup && preview.withoutSetup {
 				planned.Unknown = ""
 			} else if needsSetup && setupProblem != "" {

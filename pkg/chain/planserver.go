@@ -108,16 +108,33 @@ func (s *planServer) answer(ctx context.Context, l *loop, plan *v1alpha1.Teardow
 		return refuse("%s %q was replaced by another object of the same name", target.Kind, target.Name)
 	}
 
-	requests, _ := ReadAbandonments(p.obj, l.chain.Name) // damaged ones are ignored by the teardown too
+	terminating := &metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now()), Finalizers: p.obj.GetFinalizers()}
+	switch {
+	case l.chain.HasWork(terminating):
+		return &v1alpha1.TeardownPlanStatus{Steps: p.planAsRequested(ctx)}, nil
+	case l.chain.HasWork(p.obj) && !l.chain.NoFinalizer && !l.chain.IsPaused(p.obj):
+		return nil, nil // it is about to get its finalizer
+	default:
+		return refuse("%s %q has no finalizer of chain %s, so deleting it runs no step", target.Kind, target.Name, l.chain.Name)
+	}
+}
+
+// planAsRequested allows for the steps that a person has given up on.
+func (p *pass) planAsRequested(ctx context.Context) (steps []v1alpha1.StepPlan) {
+	var abandoned []string
+	requests, _ := ReadAbandonments(p.obj, p.chain.Name) // damaged ones are ignored by the teardown too
+	for _, request := range requests {
+		if p.objection(request) == "" {
+			abandoned = append(abandoned, request.Step)
+		}
+	}
 	_, forced := p.forced()
-	answer := &v1alpha1.TeardownPlanStatus{}
-	without := ""
 	if forced {
-		without = EveryStep
+		abandoned = []string{EveryStep}
 	}
-	for _, s := range p.plan(ctx, without) {
-		s.Abandoned = forced || slices.ContainsFunc(requests, func(a Abandonment) bool { return a.Step == s.Name })
-		answer.Steps = append(answer.Steps, s.StepPlan)
+	for _, s := range p.plan(ctx, abandoned...) {
+		s.Abandoned = forced || s.skipped || slices.Contains(abandoned, s.Name)
+		steps = append(steps, s.StepPlan)
 	}
-	return answer, nil
+	return steps
 }

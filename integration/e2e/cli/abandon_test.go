@@ -61,7 +61,7 @@ func TestAbandonWorksWhenNoPlanComes(t *testing.T) {
 	w := newWorld(t)
 	obj := w.held("w", waitingFor(w.ref("Part", "bolt")))
 	w.annotate(obj, chain.OwnerAnnotation(chainName), "holdfast/stopped")
-	w.annotate(obj, chain.PauseAnnotations[0], "true")
+	w.annotate(obj, chain.PauseAnnotations()[0], "true")
 	w.annotate(obj, chain.AbandonAnnotation(chainName), "damaged")
 
 	w.abandon("parts", "y\n").says("could not be listed", "last waiting for: in place Part", "will be replaced",

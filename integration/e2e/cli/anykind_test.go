@@ -101,7 +101,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 func TestSuggestionsOfTheKubectlPluginCanBePasted(t *testing.T) {
 	w := newWorld(t)
 	w.lease(w.Release, chainName, "")
-	w.annotate(w.held("w", waitingFor()), chain.PauseAnnotations[1], "true")
+	w.annotate(w.held("w", waitingFor()), chain.PauseAnnotations()[1], "true")
 	binary, err := harness.Binary()
 	e2e.Must(t, err)
 	bin := t.TempDir()

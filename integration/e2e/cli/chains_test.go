@@ -67,7 +67,7 @@ func importedCluster(w world) string {
 func pausedPool(w world) string {
 	w.Daemon(harness.DaemonOptions{Chains: []string{migration.Chain}})
 	pool := migration.New(w.Namespace, "workers")
-	pool.OldMachine.SetAnnotations(map[string]string{chain.PauseAnnotations[0]: "true"})
+	pool.OldMachine.SetAnnotations(map[string]string{chain.PauseAnnotations()[0]: "true"})
 	e2e.Must(w.T, pool.Seed(w.T.Context(), w.Client))
 	e2e.Must(w.T, pool.Start(w.T.Context(), w.Client, w.Release))
 	w.Held(pool.OldMachine, migration.Chain, "PoolPaused")

@@ -55,7 +55,7 @@ func TestExplainSaysWhoMustAct(t *testing.T) {
 		},
 		"whoever paused it": {
 			hold:    waitingFor(),
-			arrange: func(w world, obj *object) { w.annotate(obj, chain.PauseAnnotations[0], "") },
+			arrange: func(w world, obj *object) { w.annotate(obj, chain.PauseAnnotations()[0], "") },
 			want:    []string{"may be out of date", "Who must act: whoever paused it", "kubectl annotate widget/w", "cluster.x-k8s.io/paused-"},
 		},
 		"the operators, for a release that nobody runs": {

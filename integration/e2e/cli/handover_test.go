@@ -56,7 +56,7 @@ func TestHandoverRefusesBeforeItChangesAnything(t *testing.T) {
 func TestHandoverGoesOnWhereItStopped(t *testing.T) {
 	w := newWorld(t)
 	objects := w.awsClusters("slow", "paused")
-	w.annotate(objects[1], chain.PauseAnnotations[0], "true")
+	w.annotate(objects[1], chain.PauseAnnotations()[0], "true")
 	next := w.Release + "-next"
 	claim := w.lease(next, tccp.Chain, "")
 	args := []string{"handover", "--from", w.Release, "--to", next, "--timeout", "200ms"}
@@ -71,7 +71,7 @@ func TestHandoverGoesOnWhereItStopped(t *testing.T) {
 func TestHandoverMovesToAndFromTheUnlabelledRelease(t *testing.T) {
 	w := newWorld(t)
 	objects := w.awsClusters("a")
-	w.annotate(objects[0], chain.PauseAnnotations[0], "true") // no deployment here would claim it
+	w.annotate(objects[0], chain.PauseAnnotations()[0], "true") // no deployment here would claim it
 	w.lease(w.Release, tccp.Chain, "")
 	w.lease("", tccp.Chain, tccp.ClusterLabel+"=a")
 
@@ -109,7 +109,7 @@ func TestHandoverChecksAnObjectAgainAfterAConflict(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			obj := gardenlet.World{Name: w.Namespace, Release: w.Release}.Installation()
-			obj.Annotations = map[string]string{chain.PauseAnnotations[0]: "true"} // no deployment here would claim it
+			obj.Annotations = map[string]string{chain.PauseAnnotations()[0]: "true"} // no deployment here would claim it
 			w.Create(obj)
 			w.lease(w.Release+"-next", "gardenlet", "")
 			var changed atomic.Bool

@@ -181,6 +181,20 @@ func TestAMigrationThatAzureOperatorBeganIsFinished(t *testing.T) {
 			}
 		})
 	}
+
+	e.run("and unknown finalizers are reported, whether its copy has them or not", "guests", func(e env, w *migration.World) {
+		w.OldMachine.SetFinalizers([]string{"example.com/copied", "example.com/late"})
+		e.seed(w)
+		steps[0].take(e, w)
+		e.start(w)
+		e.migrated(w)
+		if message := e.Event(w.OldMachine, "FinalizersCarried").Message; !strings.HasSuffix(message, ": example.com/copied") {
+			e.T.Errorf("the event says %q", message)
+		}
+		if dropped := e.dropped(w, "MachinePool"); !slices.Contains(dropped, "metadata.finalizers.example.com/late") {
+			e.T.Errorf("the finalizer that was not copied is not among %q", dropped)
+		}
+	})
 }
 
 func TestTheOldCRDsCanBeRemoved(t *testing.T) {

@@ -77,7 +77,7 @@ func deleteIf[T comparable](content map[string]any, key string, unset T) {
 func portableAnnotations(old metav1.Object) map[string]string {
 	annotations := old.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return strings.HasPrefix(key, annotationPrefix) || key == corev1.LastAppliedConfigAnnotation || slices.Contains(chain.PauseAnnotations, key)
+		return strings.HasPrefix(key, annotationPrefix) || key == corev1.LastAppliedConfigAnnotation || slices.Contains(chain.PauseAnnotations(), key)
 	})
 	if len(annotations) == 0 {
 		return nil

@@ -37,7 +37,7 @@ func Unmark(obj metav1.Object) {
 	if !isMarked(obj) {
 		return
 	}
-	for _, key := range append([]string{stageAnnotation, infrastructureAnnotation, sourceAnnotation, sealAnnotation}, chain.PauseAnnotations...) {
+	for _, key := range append([]string{stageAnnotation, infrastructureAnnotation, sourceAnnotation, sealAnnotation}, chain.PauseAnnotations()...) {
 		delete(annotations, key)
 	}
 	obj.SetAnnotations(annotations)
@@ -51,7 +51,7 @@ func pause(obj metav1.Object, markKey, markValue string) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, obj.GetAnnotations())
 	annotations[markKey] = markValue
-	for _, key := range chain.PauseAnnotations {
+	for _, key := range chain.PauseAnnotations() {
 		annotations[key] = "true"
 	}
 	obj.SetAnnotations(annotations)

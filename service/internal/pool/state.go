@@ -96,7 +96,7 @@ func (p *Pool) PausedByUser() (paused []hold.Ref) {
 
 // wasRetiredByOriginal recognises azure-operator's last write before its delete.
 func (p *Pair) wasRetiredByOriginal() bool {
-	lacksPause := slices.ContainsFunc(chain.PauseAnnotations, func(key string) bool { return p.Old.GetAnnotations()[key] != "true" })
+	lacksPause := slices.ContainsFunc(chain.PauseAnnotations(), func(key string) bool { return p.Old.GetAnnotations()[key] != "true" })
 	return p.Copy != nil && !p.IsDraft() && len(p.Old.GetFinalizers()) == 0 && !lacksPause
 }
 

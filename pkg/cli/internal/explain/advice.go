@@ -45,7 +45,7 @@ func (w *walk) nothingHeld(n *Node) Action {
 func (w *walk) unpause(n *Node, obj *kube.Object) Action {
 	who := "whoever paused it"
 	var removals []string
-	for _, key := range chain.PauseAnnotations {
+	for _, key := range chain.PauseAnnotations() {
 		if _, present := obj.Annotations[key]; !present {
 			continue
 		}

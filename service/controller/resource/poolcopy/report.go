@@ -23,10 +23,17 @@ const listBytes = 700
 
 func report(ctx context.Context, p *pool.Pool, pair *pool.Pair) {
 	subject := pair.Old.GetKind() + " " + pair.Old.GetName()
-	warn(ctx, "ValuesDropped", "The new "+subject+" lacks the old value of: ", p.Lost(pair))
-	if pair.IsDraft() {
-		warn(ctx, "FinalizersCarried", "The new "+subject+" got finalizers whose controllers must watch the new API group: ", pool.UnknownFinalizers(pair.Old))
+	lost, carried := p.Lost(pair), []string{}
+	// A copy that is already in service may never have got a finalizer, or have been released by it.
+	for _, name := range pool.UnknownFinalizers(pair.Old) {
+		if slices.Contains(pair.Copy.GetFinalizers(), name) {
+			carried = append(carried, name)
+		} else {
+			lost = append(lost, "metadata.finalizers."+name)
+		}
 	}
+	warn(ctx, "ValuesDropped", "The new "+subject+" lacks the old value of: ", lost)
+	warn(ctx, "FinalizersCarried", "The new "+subject+" got finalizers whose controllers must watch the new API group: ", carried)
 }
 
 // warn spreads a long list over several events, so that none of it is cut off.
