@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -114,6 +115,12 @@ func TestHandoverMovesADeletionBetweenReleasesAndBack(t *testing.T) {
 			w.Get(obj)
 			equal(t, "claim", claims[move[1]], obj.GetAnnotations()[chain.OwnerAnnotation(tccp.Chain)])
 		}
+		w.Eventually(func() error {
+			if got := w.cluster("live1").In(aws).TCCP().Outputs["OperatorVersion"]; got != move[1] {
+				return fmt.Errorf("the stack's OperatorVersion is %q", got)
+			}
+			return nil
+		})
 	}
 	w.finish(w.command("handover", "--from", w.Release, "--to", next)).says("Nothing to move")
 	w.release(pool)
@@ -141,7 +148,8 @@ func TestTheCommandsSeeATeardownThatWasTakenOver(t *testing.T) {
 	w.holdfast("explain", "awscluster/old01").says("held nodes: NodesRemain", "Who must act: the owner of AWSMachineDeployment")
 	w.holdfast("explain", "-A").says("awscluster/old01 tccp/nodes: NodesRemain")
 	w.holdfast("plan", "awscluster/old01").says("wait for AWSMachineDeployment")
-	w.holdfast("handover", "--from", w.Release, "--to", next).says("1 of 1 claimed")
+	w.holdfast("handover", "--from", w.Release, "--to", w.Release+"-plain", "--timeout", "3s").fails("set to take over")
+	w.holdfast("handover", "--from", w.Release+"-plain", "--to", next).says("1 of 1 claimed")
 	w.holdfast("abandon", "awscluster/old01", "--step", "nodes", "--reason", "r", "--yes").says("Abandoned step nodes")
 	w.Gone(cluster, secret)
 }

@@ -157,6 +157,8 @@ func (h *handover) conclude(moves []*move) error {
 				why = m.err.Error()
 			} else if claim != "" {
 				why = "still claimed by Lease " + claim
+			} else if m.chain.IsIdle(m.obj) {
+				why = "has no finalizer of holdfast's own, so only a release that is set to take over the original controller's can claim it"
 			}
 			unfinished = append(unfinished, name+": "+why)
 		}
