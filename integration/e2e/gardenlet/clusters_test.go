@@ -63,7 +63,7 @@ func proxyTo(e *e2e.Env, see func(*http.Response)) string {
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, proxy.ModifyResponse = transport, func(response *http.Response) error { see(response); return nil }
 	server := httptest.NewServer(proxy)
-	e.T.Cleanup(server.Close)
+	e.T.Cleanup(func() { _ = server.Config.Close() }) // server.Close would wait for the daemon's watches
 	return fmt.Sprintf(kubeconfigFormat, server.URL, "", "")
 }
 

@@ -190,13 +190,13 @@ func TestTeardown(t *testing.T) {
 	})
 
 	s.run("a Shoot is waited for by a watch, not by listing", func(w *world) {
+		w.install()
 		var lists atomic.Int32
 		w.setKubeconfig("garden", proxyTo(w.Env, func(response *http.Response) {
 			if url := response.Request.URL; strings.HasSuffix(url.Path, "/shoots") && !url.Query().Has("watch") {
 				lists.Add(1)
 			}
 		}))
-		w.install()
 		shoot := w.names.Shoot("web")
 		w.Create(shoot)
 		w.Delete(w.in)
@@ -209,6 +209,7 @@ func TestTeardown(t *testing.T) {
 			}
 			return nil
 		})
+		w.equal("whether the proxy saw the first list", true, lists.Load() > 0)
 		w.Delete(shoot)
 		w.goneLeaving()
 	})
