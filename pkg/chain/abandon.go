@@ -56,34 +56,26 @@ func RecordName(chain string, uid types.UID, step string) string {
 	return fmt.Sprintf("%s-%x", chain, sum[:6])
 }
 
-func (p *pass) abandonments(ctx context.Context) map[string]Abandonment {
-	ignore := func(why string) { Event(ctx, corev1.EventTypeWarning, "AbandonIgnored", why) }
+// abandonments returns the requests that count, and why each other one does not.
+func (p *pass) abandonments() (byStep map[string]Abandonment, ignored []string) {
 	requests, err := ReadAbandonments(p.obj, p.chain.Name)
 	if err != nil {
-		ignore(err.Error())
+		return nil, []string{err.Error()}
 	}
-	byStep := map[string]Abandonment{}
+	byStep = map[string]Abandonment{}
 	for _, request := range requests {
-		if why := p.objection(request); why != "" {
-			ignore(why)
-		} else {
+		switch steps := p.chain.Steps(true); {
+		case !slices.Contains(steps, request.Step):
+			ignored = append(ignored, fmt.Sprintf("There is no step %q; the steps are %s", request.Step, strings.Join(steps, ", ")))
+		case !p.chain.CanAbandon(request.Step):
+			ignored = append(ignored, fmt.Sprintf("Step %q is what releases the object, so it cannot be given up", request.Step))
+		case strings.TrimSpace(request.Reason) == "":
+			ignored = append(ignored, fmt.Sprintf("The request for step %q gives no reason", request.Step))
+		default:
 			byStep[request.Step] = request
 		}
 	}
-	return byStep
-}
-
-// objection is why a request is ignored, or "".
-func (p *pass) objection(request Abandonment) string {
-	switch steps := p.chain.Steps(true); {
-	case !slices.Contains(steps, request.Step):
-		return fmt.Sprintf("There is no step %q; the steps are %s", request.Step, strings.Join(steps, ", "))
-	case !p.chain.CanAbandon(request.Step):
-		return fmt.Sprintf("Step %q is what releases the object, so it cannot be given up", request.Step)
-	case strings.TrimSpace(request.Reason) == "":
-		return fmt.Sprintf("The request for step %q gives no reason", request.Step)
-	}
-	return ""
+	return byStep, ignored
 }
 
 func (p *pass) forced() (Abandonment, bool) {

@@ -161,6 +161,11 @@ func (c Chain) HasWork(obj metav1.Object) bool {
 	if obj.GetDeletionTimestamp() == nil {
 		return !c.DeleteOnly
 	}
+	return c.tearsDown(obj)
+}
+
+// tearsDown reports whether deleting the object, as it is, runs the steps.
+func (c Chain) tearsDown(obj metav1.Object) bool {
 	finalizers := c.Finalizers()
 	return c.AllTerminating || len(finalizers) == 0 || hasAny(obj.GetFinalizers(), finalizers)
 }

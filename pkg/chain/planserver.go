@@ -3,6 +3,7 @@ package chain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -108,9 +109,8 @@ func (s *planServer) answer(ctx context.Context, l *loop, plan *v1alpha1.Teardow
 		return refuse("%s %q was replaced by another object of the same name", target.Kind, target.Name)
 	}
 
-	terminating := &metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now()), Finalizers: p.obj.GetFinalizers()}
 	switch {
-	case l.chain.HasWork(terminating):
+	case l.chain.tearsDown(p.obj):
 		return &v1alpha1.TeardownPlanStatus{Steps: p.planAsRequested(ctx)}, nil
 	case l.chain.HasWork(p.obj) && !l.chain.NoFinalizer && !l.chain.IsPaused(p.obj):
 		return nil, nil // it is about to get its finalizer
@@ -121,13 +121,8 @@ func (s *planServer) answer(ctx context.Context, l *loop, plan *v1alpha1.Teardow
 
 // planAsRequested allows for the steps that a person has given up on.
 func (p *pass) planAsRequested(ctx context.Context) (steps []v1alpha1.StepPlan) {
-	var abandoned []string
-	requests, _ := ReadAbandonments(p.obj, p.chain.Name) // damaged ones are ignored by the teardown too
-	for _, request := range requests {
-		if p.objection(request) == "" {
-			abandoned = append(abandoned, request.Step)
-		}
-	}
+	requests, _ := p.abandonments()
+	abandoned := slices.Collect(maps.Keys(requests))
 	_, forced := p.forced()
 	if forced {
 		abandoned = []string{EveryStep}

@@ -13,6 +13,7 @@ import (
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/reconciliationcanceledcontext"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/resourcecanceledcontext"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/updateallowedcontext"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -50,7 +51,11 @@ func (p *pass) takeSteps(ctx context.Context) *halt {
 		if request, forced := p.forced(); forced {
 			return p.abandon(ctx, request)
 		}
-		steps, abandoned = p.deleteSteps, p.abandonments(ctx)
+		requests, ignored := p.abandonments()
+		for _, why := range ignored {
+			Event(ctx, corev1.EventTypeWarning, "AbandonIgnored", why)
+		}
+		steps, abandoned = p.deleteSteps, requests
 	}
 
 	var kept *halt
