@@ -23,11 +23,10 @@ type User struct {
 // NewUser describes a chain to the credential chain. Another release may take
 // over the inheritable finalizer even if this one does not.
 func NewUser(c chain.Chain, named Named, inheritable string) User {
+	ours := c.Finalizers()
 	needs := func(obj client.Object) []string {
-		annotations := obj.GetAnnotations()
-		worked := annotations[chain.OwnerAnnotation(c.Name)]+annotations[chain.StatusAnnotation(c.Name)] != ""
 		tornDown := obj.GetDeletionTimestamp() != nil && !slices.ContainsFunc(obj.GetFinalizers(), func(f string) bool {
-			return slices.Contains(c.Finalizers(), f) || worked && f == inheritable
+			return slices.Contains(ours, f) || f == inheritable && wasWorkedOn(obj, c.Name)
 		})
 		if tornDown || c.Serves != nil && !c.Serves(obj) {
 			return nil
@@ -46,6 +45,11 @@ func NewUser(c chain.Chain, named Named, inheritable string) User {
 	}
 	// Optional, so that one chain's missing CRD does not strand another's Secrets.
 	return User{Chain: c.Name, Dependent: &chain.Dependent{Object: c.For, Keys: needs, Narrow: narrow, Optional: true}}
+}
+
+func wasWorkedOn(obj client.Object, chainName string) bool {
+	annotations := obj.GetAnnotations()
+	return annotations[chain.OwnerAnnotation(chainName)] != "" || annotations[chain.StatusAnnotation(chainName)] != ""
 }
 
 // HasMarked reports whether the Secret is protected on this chain's behalf.
