@@ -25,6 +25,9 @@ import (
 // CodeKindUnreadable is given when the garden does not serve a kind or refuses to list it.
 const CodeKindUnreadable = "KindUnreadable"
 
+// gardenNamespace holds the ManagedSeeds, and the resources that a Seed names without a namespace.
+const gardenNamespace = "garden"
+
 var (
 	core           = schema.GroupVersion{Group: "core.gardener.cloud", Version: "v1beta1"}
 	seedManagement = schema.GroupVersion{Group: "seedmanagement.gardener.cloud", Version: "v1alpha1"}
@@ -34,7 +37,7 @@ var (
 	shoots        = &remote.Topic{Resource: core.WithResource("shoots"), Keys: seedNames}
 	backupBuckets = &remote.Topic{Resource: core.WithResource("backupbuckets"), Keys: seedNames}
 	backupEntries = &remote.Topic{Resource: core.WithResource("backupentries"), Keys: seedNames}
-	managedSeeds  = &remote.Topic{Resource: seedManagement.WithResource("managedseeds"), Namespace: "garden", Keys: ownName}
+	managedSeeds  = &remote.Topic{Resource: seedManagement.WithResource("managedseeds"), Namespace: gardenNamespace, Keys: ownName}
 )
 
 func ownName(obj *unstructured.Unstructured) []string { return []string{obj.GetName()} }
@@ -126,8 +129,7 @@ func secretsOf(value any) (names []types.NamespacedName) {
 		for field, inner := range value {
 			ref, _, _ := unstructured.NestedStringMap(value, field) // empty if it is anything else
 			if slices.Contains([]string{"secretRef", "credentialsRef", "resourceRef"}, field) && (ref["kind"] == "" || ref["kind"] == "Secret") {
-				// A Seed's named resources are in the garden namespace.
-				names = append(names, types.NamespacedName{Namespace: cmp.Or(ref["namespace"], "garden"), Name: ref["name"]})
+				names = append(names, types.NamespacedName{Namespace: cmp.Or(ref["namespace"], gardenNamespace), Name: ref["name"]})
 			}
 			names = append(names, secretsOf(inner)...)
 		}

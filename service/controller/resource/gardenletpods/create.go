@@ -41,13 +41,16 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		return nil
 	}
 	pods, err := runningPods(ctx, cluster)
+	if err != nil {
+		return microerror.Mask(err)
+	}
 	for _, pod := range pods {
 		if pod.GetDeletionTimestamp() == nil {
 			cluster.GardenletPods = append(cluster.GardenletPods, pod.GetName())
 		}
 	}
 	cluster.GardenletVersion = imageVersion(deployment)
-	return microerror.Mask(err)
+	return nil
 }
 
 func rolloutProblem(deployment *appsv1.Deployment) (problem string, failed bool) {
