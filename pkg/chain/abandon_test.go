@@ -129,6 +129,25 @@ func TestAbandoningAStepStoresARecordFirst(t *testing.T) {
 	equal(t, "the event names the disk", true, strings.Contains(w.Event(obj, "Abandoned").Message, "Disk disk-1"))
 }
 
+func TestOnlyAForcedDeletionDoesWithoutTheRecordsCRD(t *testing.T) {
+	w := newWorld(t)
+	c := w.cloudChain(&atomic.Bool{})
+	c.Forced = func(obj client.Object) (string, bool) { return "testing", obj.GetName() == "forced" }
+	w.start(c, intercept(func(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+		r = r.Clone(r.Context())
+		r.URL.Path = strings.Replace(r.URL.Path, "/teardownrecords", "/unserved", 1)
+		return next.RoundTrip(r)
+	}))
+	forced, abandoned := w.readyWidget("forced"), w.readyWidget("abandoned")
+	w.Abandon(abandoned, name, "disk")
+	w.Delete(abandoned)
+	w.Delete(forced)
+
+	w.Held(abandoned, name, chain.CodeRecordNotStored)
+	w.Gone(forced)
+	equal(t, "the event says that it is the only record", true, strings.Contains(w.Event(forced, "Abandoned").Message, "CRD is not installed"))
+}
+
 func TestAbandoningLostCredentialsKeepsTheOtherGuards(t *testing.T) {
 	w := newWorld(t)
 	var lost atomic.Bool
@@ -172,6 +191,9 @@ func TestRequestsThatDoNotFitAreIgnored(t *testing.T) {
 			w.Held(obj, name, "DiskStuck")
 			if title != "another object's" {
 				w.Event(obj, "AbandonIgnored")
+			}
+			for _, step := range w.Plan(obj).Steps {
+				equal(t, "the plan gives up on "+step.Name, false, step.Abandoned)
 			}
 		})
 	}
