@@ -1,6 +1,9 @@
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/env/bin:$(TOOLS)/bin:$(PATH)
 export AWS_EC2_METADATA_DISABLED := true
+# Everything is built as the image's binary is, so that all targets share one build cache. The race detector needs cgo.
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath)
+export CGO_ENABLED := $(if $(RACE),1,0)
 # A cache shared between checkouts replays findings under the other checkout's paths, past their exclusions.
 export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
@@ -21,7 +24,7 @@ BINARY := bin/holdfast$(if $(RACE),-race)
 # The tests run a binary, whose changes the test cache cannot see. Each package starts its own API server.
 GO_TEST := E2E_BINARY=$(CURDIR)/$(BINARY) go test $(FLAGS) -vet=off -count=1 -timeout=60m -p=2 -parallel=4
 
-.PHONY: help build tools demo playground test conformance faults bench lint generate check-generated clean
+.PHONY: help build tools demo playground test test-quick conformance faults bench lint generate check-generated clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +42,9 @@ playground: tools build ## Keep the demo's set-up running, to try kubectl on it
 
 test: tools build ## Run the tests (RACE=1 adds the race detector)
 	$(GO_TEST) ./...
+
+test-quick: ## Run the tests that need no API server
+	go test $(FLAGS) -vet=off -short ./...
 
 conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"syscall"
 )
@@ -22,9 +21,19 @@ var ErrProgramMissing = errors.New("program is missing; `make tools` installs it
 
 // Path returns a path below the repository's root.
 func Path(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, parts...)...)
+	return filepath.Join(append([]string{root()}, parts...)...)
 }
+
+// root is found from the working directory, because -trimpath keeps source paths out of a binary.
+var root = sync.OnceValue(func() string {
+	start, _ := os.Getwd() // without it, each path fails where it is used
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "helm", "holdfast", "Chart.yaml")); err == nil {
+			return dir
+		}
+	}
+	return start
+})
 
 // Program finds a program in $KUBEBUILDER_ASSETS, the Makefile's folders or $PATH.
 func Program(name string) (string, error) {

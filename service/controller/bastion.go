@@ -9,14 +9,14 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/azureclient"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/bastionaddress"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/egressrules"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/ingressrules"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/nic"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/osdisk"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/publicip"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/virtualmachine"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/address"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/azureclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/egressrules"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/ingressrules"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/nic"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/osdisk"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/publicip"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/virtualmachine"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
 )
@@ -46,7 +46,7 @@ func newBastion(c Config) chain.Chain {
 			egressrules.New(), // must go before the address does, or a new worker inherits them
 			virtualmachine.New(),
 			ingressrules.New(), // the door opens last and closes first
-			bastionaddress.New(),
+			address.New(),
 		},
 
 		Finalizer: gardener.Finalizer,

@@ -6,7 +6,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/reimport"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/cleanup/reimport"
 )
 
 // newCleanup builds nothing. Once its one step lets a terminating Rancher

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/secretrelease"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/credential/unprotect"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 )
 
@@ -30,7 +30,7 @@ func newCredential(users []credential.User) chain.Chain {
 		AnyRelease:  true,
 		Unclaimed:   true,
 		NoFinalizer: true,
-		Resources:   []resource.Interface{secretrelease.New(users)},
+		Resources:   []resource.Interface{unprotect.New(users)},
 	}
 	for _, u := range users {
 		c.Dependents = append(c.Dependents, u.Dependent)

@@ -15,16 +15,16 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/bootstraptoken"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenletkubeconfig"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenletpods"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenletrelease"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardennamespace"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardensecrets"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/remotecluster"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/seed"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/seedclaim"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/seedusers"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/bootstraptoken"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/helmrelease"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/kubeconfigs"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/namespace"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/pods"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/remotecluster"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/reservation"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/secrets"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/seed"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/seedusers"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
@@ -44,15 +44,15 @@ func newGardenlet(c Config) chain.Chain {
 		},
 		// Created top to bottom, deleted bottom to top.
 		Resources: []resource.Interface{
-			seedclaim.New(),              // keeps other installations out until all else is gone
-			gardensecrets.New(c.Client),  // the Seed and its bucket need them to the end
-			bootstraptoken.New(),         // only while the gardenlet has no certificate
-			gardennamespace.New(),        // kept
-			gardenletkubeconfig.New(),    // a running gardenlet would write its Secret again
-			gardenletrelease.New(charts), // the point of no return for the gardenlet
-			gardenletpods.New(),          // a gardenlet that restarts registers its Seed again
-			seed.New(),                   // only a running gardenlet lets its Seed go
-			seedusers.New(),              // deleting the Seed takes its backups with it
+			reservation.New(),       // keeps other installations out until all else is gone
+			secrets.New(c.Client),   // the Seed and its bucket need them to the end
+			bootstraptoken.New(),    // only while the gardenlet has no certificate
+			namespace.New(),         // kept
+			kubeconfigs.New(),       // a running gardenlet would write its Secret again
+			helmrelease.New(charts), // the point of no return for the gardenlet
+			pods.New(),              // a gardenlet that restarts registers its Seed again
+			seed.New(),              // only a running gardenlet lets its Seed go
+			seedusers.New(),         // deleting the Seed takes its backups with it
 		},
 		Explain: remotecluster.Explain,
 		Report:  reportGardenlet,

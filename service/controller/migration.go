@@ -6,39 +6,39 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolactivate"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolcopy"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolguard"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolowners"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolpause"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolread"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolretire"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/poolundo"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/activate"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/drafts"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/guard"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/owners"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/pause"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/readpool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/retire"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/undo"
 	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
 // newMigration takes the same steps both ways, since a migration ends by
 // deleting the object that it watches.
 func newMigration(c Config) chain.Chain {
-	read := poolread.New(c.Client, c.Settings.ReleaseLabel)
+	read := readpool.New(c.Client, c.Settings.ReleaseLabel)
 	dependents := pool.Dependents{Client: c.Client, FurtherKinds: c.Settings.Migration.DependentKinds}
 	return chain.Chain{
 		Name:  pool.ChainName,
 		For:   pool.Empty(pool.OldMachinePool),
 		Setup: []resource.Interface{read},
 		Resources: []resource.Interface{
-			poolguard.New(c.Settings.Migration.HoldUnknownFinalizers),
-			poolundo.New(c.Client, dependents), // a pool that cannot move goes back to its old operator
-			poolpause.New(c.Client),            // so that the old operator neither changes nor deletes it
-			poolcopy.New(c.Client),             // as paused drafts
-			poolowners.New(dependents),         // before the garbage collector has a reason to look
-			poolretire.New(c.Client),           // the point of no return
-			poolactivate.New(c.Client),         // last, so that the pool never has two masters
+			guard.New(c.Settings.Migration.HoldUnknownFinalizers),
+			undo.New(c.Client, dependents), // a pool that cannot move goes back to its old operator
+			pause.New(c.Client),            // so that the old operator neither changes nor deletes it
+			drafts.New(c.Client),           // as paused drafts
+			owners.New(dependents),         // before the garbage collector has a reason to look
+			retire.New(c.Client),           // the point of no return
+			activate.New(c.Client),         // last, so that the pool never has two masters
 		},
 		SameOrder:  true,
 		NewContext: controllercontext.NewContext,
 		Dependents: read.Dependents(),
-		Explain:    poolread.Explain,
+		Explain:    readpool.Explain,
 
 		// The finalizer comes with the pause, so a pool that is only held never gets it.
 		NoFinalizer:    true,

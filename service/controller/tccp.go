@@ -10,11 +10,11 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/awsclient"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccpchildstacks"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccpleftovers"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccpnodes"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccpstack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/childstacks"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/leftovers"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
@@ -39,11 +39,11 @@ func newTCCP(c Config) chain.Chain {
 		MaxPasses:    max(1, c.Settings.Workers/2),
 		PollInterval: c.Settings.PollInterval,
 	})
-	nodes := []*chain.Dependent{
+	nodeKinds := []*chain.Dependent{
 		chain.ByLabel(&giantswarm.AWSMachineDeployment{}, key.AWSClusterLabel),
 		chain.ByLabel(&giantswarm.AWSControlPlane{}, key.AWSClusterLabel),
 	}
-	for _, kind := range nodes {
+	for _, kind := range nodeKinds {
 		kind.Blocks = !settings.Cascade
 	}
 	// The Cluster API Cluster of the same name only lends its labels as tags.
@@ -59,19 +59,19 @@ func newTCCP(c Config) chain.Chain {
 		Setup: []resource.Interface{awsclient.New(c.Client, pool, c.Settings)},
 		// Only the stack is created. All are deleted, bottom to top.
 		Resources: []resource.Interface{
-			tccpstack.New(c.Settings, nodes, capiCluster),
-			tccpleftovers.New("peerings", (*aws.Client).Peerings),
-			tccpleftovers.New("records", (*aws.Client).Records),
-			tccpleftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
-			tccpleftovers.New("interfaces", (*aws.Client).Interfaces),
-			tccpleftovers.New("volumes", (*aws.Client).Volumes).Keep(settings.KeepVolumes, "--tccp-keep-volumes"),
-			tccpleftovers.New("targetgroups", (*aws.Client).TargetGroups), // in use until the load balancers are gone
-			tccpleftovers.New("loadbalancers", (*aws.Client).LoadBalancers),
-			tccpchildstacks.New(), // running nodes would make new leftovers
-			tccpnodes.New(c.Client, nodes, settings.Cascade),
+			stack.New(c.Settings, nodeKinds, capiCluster),
+			leftovers.New("peerings", (*aws.Client).Peerings),
+			leftovers.New("records", (*aws.Client).Records),
+			leftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
+			leftovers.New("interfaces", (*aws.Client).Interfaces),
+			leftovers.New("volumes", (*aws.Client).Volumes).Keep(settings.KeepVolumes, "--tccp-keep-volumes"),
+			leftovers.New("targetgroups", (*aws.Client).TargetGroups), // in use until the load balancers are gone
+			leftovers.New("loadbalancers", (*aws.Client).LoadBalancers),
+			childstacks.New(), // running nodes would make new leftovers
+			nodes.New(c.Client, nodeKinds, settings.Cascade),
 		},
 		NewContext: controllercontext.NewContext,
-		Dependents: append([]*chain.Dependent{capiCluster}, nodes...),
+		Dependents: append([]*chain.Dependent{capiCluster}, nodeKinds...),
 		Explain:    pool.Explain,
 	}
 	if settings.TakeOver {

@@ -1,0 +1,52 @@
+package ingressrules
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/azurepart"
+	"github.com/holdfast-operator/holdfast/service/internal/azure"
+	"github.com/holdfast-operator/holdfast/service/internal/gardener"
+)
+
+// Ranges applies changed ranges to the rules that already exist. It depends on
+// no other step, and stops the chain if the ranges are flawed.
+type Ranges struct{ azurepart.Teardown }
+
+// NewRanges returns the step.
+func NewRanges() *Ranges { return &Ranges{azurepart.Teardown{Step: "ranges"}} }
+
+// EnsureCreated reports a flaw only once no rule admits more than the sound ranges.
+func (*Ranges) EnsureCreated(ctx context.Context, _ any) error {
+	b, err := controllercontext.BastionFrom(ctx)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	ranges, flaw := gardener.ReadRanges(b.Object.Spec.Ingress)
+	if err := apply(ctx, b, key.BastionSSHIPv4, ranges.IPv4); err != nil {
+		return microerror.Mask(err)
+	}
+	if err := apply(ctx, b, key.BastionSSHIPv6, ranges.IPv6); err != nil {
+		return microerror.Mask(err)
+	}
+	if _, applying := hold.FromContext(ctx); applying {
+		return nil
+	}
+	return microerror.Mask(flaw)
+}
+
+func apply(ctx context.Context, b *controllercontext.Bastion, suffix string, sources []string) error {
+	rule, err := b.Own(ctx, azure.SecurityRule, suffix)
+	if err != nil || !rule.Exists {
+		return microerror.Mask(err)
+	}
+	// A rule without one destination is not as we left it. The ingress step writes a new one.
+	if len(sources) == 0 || rule.Rule.Destination == "" {
+		return microerror.Mask(b.Azure.Delete(ctx, rule))
+	}
+	return microerror.Mask(b.Azure.EnsureRule(ctx, rule, ssh(sources, rule.Rule.Destination, rule.Rule.Priority)))
+}

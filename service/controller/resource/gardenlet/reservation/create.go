@@ -1,0 +1,146 @@
+package reservation
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/helm"
+)
+
+// CodeSeedTaken is given when the Seed or the seed cluster is someone else's.
+const CodeSeedTaken = "SeedTaken"
+
+// EnsureCreated makes the first write of an installation, after recording where it goes.
+func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
+	i, err := controllercontext.ForInstalling(ctx, obj)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	in := i.Installation
+	places := []place{{i.Garden.Cluster, key.SeedNameClaim(in)}, {i.SeedCluster.Cluster, key.SeedClusterClaim}}
+	var missing []place
+	var rivals []hold.Ref
+	for _, p := range places {
+		claim := &corev1.ConfigMap{}
+		switch found, err := p.cluster.Find(ctx, p.name, claim); {
+		case err != nil:
+			return microerror.Mask(err)
+		case !found:
+			missing = append(missing, p)
+		case !key.IsMadeFor(in, claim):
+			rivals = append(rivals, p.cluster.Ref(claim, "is the claim of GardenletInstallation "+claim.Data["installation"]))
+		}
+	}
+	if len(rivals) == 0 {
+		if rivals, err = foreignRelease(ctx, i.SeedCluster); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	if len(rivals) == 0 && len(missing) > 0 {
+		if rivals, err = otherManagers(ctx, i); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	if len(rivals) > 0 {
+		hold.Until(ctx, hold.Reason{Code: CodeSeedTaken, Message: "Something else manages this Seed or this seed cluster", Blockers: rivals, NeedsPerson: true})
+		return nil
+	}
+
+	if err := recordTargets(ctx, in, places); err != nil {
+		return microerror.Mask(err)
+	}
+	for _, p := range missing {
+		claim := &corev1.ConfigMap{ObjectMeta: key.MadeFor(in, p.name), Data: map[string]string{"installation": in.Name, "seed": in.Spec.SeedName}}
+		if err := p.cluster.Create(ctx, claim); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordClaimed: "true"}))
+}
+
+func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, places []place) error {
+	record := map[string]string{key.RecordSeed: in.Spec.SeedName}
+	for _, p := range places {
+		if name := key.RecordIdentity(p.cluster.Name); chain.Recorded(ctx, name) == "" {
+			identity, err := p.cluster.Identity(ctx)
+			if err != nil {
+				return microerror.Mask(err)
+			}
+			record[name] = string(identity)
+		}
+	}
+	return microerror.Mask(chain.Record(ctx, record))
+}
+
+// foreignRelease is looked for on every pass, as a claim does not stop `helm install`.
+func foreignRelease(ctx context.Context, cluster *controllercontext.SeedCluster) ([]hold.Ref, error) {
+	history, err := cluster.Release().History(ctx)
+	if err != nil || !helm.IsForeign(history) {
+		return nil, microerror.Mask(err)
+	}
+	return []hold.Ref{cluster.Ref(history[len(history)-1].PartialObjectMetadata, "is a Helm release that holdfast did not make")}, nil
+}
+
+// otherManagers finds those that make no claim. A gardenlet that is already
+// there can be taken over only together with its own Seed.
+func otherManagers(ctx context.Context, i controllercontext.Installing) ([]hold.Ref, error) {
+	name := i.Installation.Spec.SeedName
+	managedSeeds, err := i.Garden.ManagedSeeds(ctx, name)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if len(managedSeeds) > 0 {
+		return []hold.Ref{i.Garden.Ref(managedSeeds[0], "manages the Seed")}, nil
+	}
+
+	deployment := &appsv1.Deployment{}
+	running, err := i.SeedCluster.Find(ctx, key.GardenletDeployment, deployment)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if !running {
+		registered, err := i.Garden.Seed(ctx, name)
+		if err != nil || registered == nil {
+			return nil, microerror.Mask(err)
+		}
+		return []hold.Ref{i.Garden.Ref(registered, "exists, but its gardenlet does not run in this seed cluster")}, nil
+	}
+	switch served, err := seedServedBy(ctx, i.SeedCluster, deployment); {
+	case err != nil:
+		return nil, microerror.Mask(err)
+	case i.SeedCluster.Release().IsAnothers(deployment):
+		return []hold.Ref{i.SeedCluster.Ref(deployment, "belongs to another Helm release")}, nil
+	case served != name:
+		return []hold.Ref{i.SeedCluster.Ref(deployment, "is not configured for Seed "+name)}, nil
+	}
+	return nil, nil
+}
+
+func seedServedBy(ctx context.Context, cluster *controllercontext.SeedCluster, deployment *appsv1.Deployment) (string, error) {
+	for _, volume := range deployment.Spec.Template.Spec.Volumes {
+		if volume.ConfigMap == nil {
+			continue
+		}
+		files := &corev1.ConfigMap{}
+		if _, err := cluster.Find(ctx, types.NamespacedName{Namespace: deployment.Namespace, Name: volume.ConfigMap.Name}, files); err != nil {
+			return "", microerror.Mask(err)
+		}
+		var config struct {
+			SeedConfig struct{ Metadata struct{ Name string } }
+		}
+		if yaml.Unmarshal([]byte(files.Data["config.yaml"]), &config) == nil && config.SeedConfig.Metadata.Name != "" {
+			return config.SeedConfig.Metadata.Name, nil
+		}
+	}
+	return "", nil
+}

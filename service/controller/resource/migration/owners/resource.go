@@ -1,0 +1,51 @@
+// Package owners hands the old objects' dependents to the copies.
+package owners
+
+import (
+	"context"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/internal/pool"
+)
+
+// Resource rewrites owner references.
+type Resource struct{ dependents pool.Dependents }
+
+// New returns the step.
+func New(dependents pool.Dependents) *Resource { return &Resource{dependents: dependents} }
+
+// Name implements resource.Interface.
+func (*Resource) Name() string { return "owners" }
+
+// EnsureCreated looks afresh on every pass, so that a late dependent moves too.
+func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
+	p, err := controllercontext.MovingPool(ctx)
+	if p == nil {
+		return microerror.Mask(err)
+	}
+	forward, _ := p.Moves()
+	return microerror.Mask(r.dependents.Move(ctx, p, forward))
+}
+
+// EnsureDeleted does the same.
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	return r.EnsureCreated(ctx, obj)
+}
+
+// PlanDeleted implements chain.Planner.
+func (r *Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
+	p, err := controllercontext.CommittedPool(ctx)
+	if p == nil {
+		return plan, microerror.Mask(err)
+	}
+	forward, _ := p.Moves()
+	found, err := r.dependents.Find(ctx, p, forward)
+	for _, ref := range chain.Refs(found) {
+		ref.Detail = "gets the copy as its owner"
+		plan.Keeps = append(plan.Keeps, ref)
+	}
+	return plan, microerror.Mask(err)
+}

@@ -1,0 +1,123 @@
+// Package undo gives a pool that cannot move back to its old operator, which
+// could neither delete it nor finish an operation behind our pause.
+package undo
+
+import (
+	"context"
+	"slices"
+
+	"github.com/giantswarm/microerror"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/internal/pool"
+)
+
+// Resource takes back what the later steps did, in reverse.
+type Resource struct {
+	client     client.Client
+	dependents pool.Dependents
+}
+
+// New returns the step.
+func New(c client.Client, dependents pool.Dependents) *Resource {
+	return &Resource{client: c, dependents: dependents}
+}
+
+// Name implements resource.Interface.
+func (*Resource) Name() string { return "undo" }
+
+// EnsureCreated undoes the migration and holds, if something stands in its way.
+func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
+	p, err := controllercontext.Pool(ctx)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	obstacle := p.Obstacle()
+	if obstacle == nil {
+		return nil
+	}
+
+	if err := r.undo(ctx, p); err != nil {
+		return microerror.Mask(err)
+	}
+
+	obstacle.Watched = pool.IsTerminating(p.Machine.Old)
+	if !pool.IsTerminating(p.Machine.Old) || len(obstacle.Blockers) > 0 {
+		hold.Until(ctx, *obstacle)
+	}
+	return nil
+}
+
+// EnsureDeleted does the same.
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	return r.EnsureCreated(ctx, obj)
+}
+
+// PlanDeleted implements chain.Planner.
+func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
+	p, err := controllercontext.Pool(ctx)
+	if err != nil || p.Committed() {
+		return plan, microerror.Mask(err)
+	}
+	for _, draft := range drafts(p) {
+		plan.Deletes = append(plan.Deletes, pool.Ref(draft, "unfinished copy"))
+	}
+	for _, finalizer := range pool.OthersFinalizers(p.Machine.Old) {
+		plan.Blockers = append(plan.Blockers, pool.Ref(p.Machine.Old, "finalizer "+finalizer))
+	}
+	if p.Azure.Old != nil {
+		plan.Keeps = append(plan.Keeps, pool.Ref(p.Azure.Old, "not migrated; the garbage collector and its own operator may delete it, with its nodes"))
+	}
+	return plan, nil
+}
+
+func (r *Resource) undo(ctx context.Context, p *pool.Pool) error {
+	machine, azure := p.Machine.Old, p.Azure.Old
+	if pool.StageOf(machine) == "" {
+		return nil
+	}
+	_, back := p.Moves()
+	if err := r.dependents.Move(ctx, p, back); err != nil {
+		return microerror.Mask(err)
+	}
+	for _, draft := range drafts(p) {
+		if err := r.discard(ctx, draft); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	if azure != nil {
+		if err := pool.Patch(ctx, r.client, azure, func() { pool.Unmark(azure) }); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	return microerror.Mask(chain.Patch(ctx, func() {
+		pool.Unmark(machine)
+		if !pool.IsTerminating(machine) {
+			controllerutil.RemoveFinalizer(machine, pool.Finalizer)
+		}
+	}))
+}
+
+// discard leaves the draft paused, so that no controller takes its end for the pool's.
+func (r *Resource) discard(ctx context.Context, draft *unstructured.Unstructured) error {
+	if err := pool.Patch(ctx, r.client, draft, func() { draft.SetFinalizers(nil) }); err != nil {
+		return microerror.Mask(client.IgnoreNotFound(err))
+	}
+	return microerror.Mask(pool.Delete(ctx, r.client, draft, metav1.DeletePropagationBackground))
+}
+
+// drafts has the owner last.
+func drafts(p *pool.Pool) (found []*unstructured.Unstructured) {
+	for _, pair := range slices.Backward(p.Pairs()) {
+		if pair.Mirrors() {
+			found = append(found, pair.Copy)
+		}
+	}
+	return found
+}

@@ -1,0 +1,143 @@
+// Package leftovers removes one kind of thing that a workload cluster made
+// in AWS, and that would leak or keep its stack from being deleted.
+package leftovers
+
+import (
+	"context"
+	"slices"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
+)
+
+const (
+	// CodeLeftoversRemain holds a teardown until a fresh look finds none of a kind.
+	CodeLeftoversRemain = "LeftoversRemain"
+	// CodeLeftoversBlocked means that one is protected, attached to an instance, or pinned by something foreign.
+	CodeLeftoversBlocked = "LeftoversBlocked"
+	// CodeClusterNameShared means that another cluster in the region seems to use the ownership tag.
+	CodeClusterNameShared = "ClusterNameShared"
+)
+
+// Finder is a method of aws.Client that finds one kind.
+type Finder func(*aws.Client, context.Context, aws.Site) (*aws.Leftovers, error)
+
+// Resource is the step for one kind.
+type Resource struct {
+	name   string
+	finder Finder
+	keptBy string
+}
+
+// New returns the step.
+func New(name string, finder Finder) *Resource { return &Resource{name: name, finder: finder} }
+
+// Keep, if on, makes the step delete nothing, and names the setting in plans.
+func (r *Resource) Keep(on bool, setting string) *Resource {
+	if on {
+		r.keptBy = setting
+	}
+	return r
+}
+
+// Name implements resource.Interface.
+func (r *Resource) Name() string { return r.name }
+
+// EnsureCreated does nothing.
+func (*Resource) EnsureCreated(context.Context, any) error { return nil }
+
+// EnsureDeleted deletes what it finds, and holds until it finds nothing.
+func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
+	if r.keptBy != "" {
+		return nil
+	}
+	found, err := r.find(ctx)
+	if err != nil || len(found.Items) == 0 {
+		return microerror.Mask(err)
+	}
+
+	if others, err := namesakes(ctx, found); err != nil {
+		return microerror.Mask(err)
+	} else if len(others) > 0 {
+		hold.Until(ctx, hold.Reason{
+			Code:        CodeClusterNameShared,
+			Message:     "Security groups in another VPC have the cluster's ownership tag, so what has that tag may be another cluster's; abandon this step to keep it, or untag the groups if there is no such cluster",
+			Blockers:    others,
+			NeedsPerson: true,
+		})
+		return nil
+	}
+
+	if err := found.Delete(ctx); err != nil {
+		return microerror.Mask(err)
+	}
+	accepted := refs(found, func(item *aws.Leftover) bool { return item.Detail == "" })
+	if len(accepted) > 0 {
+		chain.Event(ctx, corev1.EventTypeNormal, "LeftoversDeleted", "Requested the deletion of "+hold.Summary(accepted[:min(len(accepted), 5)], len(accepted)))
+	}
+
+	// Only an empty look proves that they are gone. If it is cheap, it saves a pass.
+	if len(accepted) == len(found.Items) && !found.Shared {
+		if found, err = r.find(ctx); err != nil || len(found.Items) == 0 {
+			return microerror.Mask(err)
+		}
+	}
+	reason := hold.Reason{Code: CodeLeftoversRemain, Message: "Waiting for what the cluster left in AWS to be deleted", Blockers: refs(found, everything)}
+	if slices.ContainsFunc(found.Items, func(item *aws.Leftover) bool { return item.NeedsPerson }) {
+		reason.Code, reason.NeedsPerson = CodeLeftoversBlocked, true
+		reason.Message = "Something that the cluster left is protected, attached or in use; free it, or abandon this step to keep it"
+	}
+	hold.Until(ctx, reason)
+	return nil
+}
+
+// PlanDeleted implements chain.Planner.
+func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
+	found, err := r.find(ctx)
+	if err != nil {
+		return chain.Plan{}, microerror.Mask(err)
+	}
+	if r.keptBy != "" {
+		for _, item := range found.Items {
+			item.Detail = "kept by " + r.keptBy
+		}
+		return chain.Plan{Keeps: refs(found, everything)}, nil
+	}
+	others, err := namesakes(ctx, found)
+	stuck := refs(found, func(item *aws.Leftover) bool { return item.NeedsPerson })
+	return chain.Plan{Deletes: refs(found, everything), Blockers: append(others, stuck...)}, microerror.Mask(err)
+}
+
+// namesakes costs a call, so it asks only if something is to go on the word of its tag.
+func namesakes(ctx context.Context, found *aws.Leftovers) ([]hold.Ref, error) {
+	cloud, site, err := tccpstack.SiteToClear(ctx)
+	if err != nil || len(found.Items) == 0 || found.InStack {
+		return nil, microerror.Mask(err)
+	}
+	return cloud.Namesakes(ctx, *site)
+}
+
+func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {
+	cloud, site, err := tccpstack.SiteToClear(ctx)
+	if err != nil || site == nil {
+		return &aws.Leftovers{}, microerror.Mask(err)
+	}
+	return r.finder(cloud, ctx, *site)
+}
+
+func everything(*aws.Leftover) bool { return true }
+
+func refs(found *aws.Leftovers, wanted func(*aws.Leftover) bool) []hold.Ref {
+	var list []hold.Ref
+	for _, item := range found.Items {
+		if wanted(item) {
+			list = append(list, item.Ref)
+		}
+	}
+	return list
+}

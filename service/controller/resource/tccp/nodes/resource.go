@@ -1,0 +1,135 @@
+// Package nodes holds a cluster's teardown while its node pools or control plane exist.
+package nodes
+
+import (
+	"context"
+	"slices"
+
+	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+)
+
+const (
+	// CodeNodesRemain holds a teardown while AWSMachineDeployments or AWSControlPlanes of the cluster exist.
+	CodeNodesRemain = "NodesRemain"
+	// CodeNodesShared is CodeNodesRemain when another AWSCluster claims the same nodes, so none is deleted.
+	CodeNodesShared = "NodesShared"
+)
+
+var deletedEvents = map[string]string{"AWSMachineDeployment": "MachineDeploymentDeleted", "AWSControlPlane": "ControlPlaneDeleted"}
+
+// Resource is the first step of a teardown.
+type Resource struct {
+	client  client.Client
+	kinds   []*chain.Dependent
+	cascade bool
+}
+
+// New returns the step. With cascade it deletes what it waits for.
+func New(c client.Client, kinds []*chain.Dependent, cascade bool) *Resource {
+	return &Resource{client: c, kinds: kinds, cascade: cascade}
+}
+
+// Name implements resource.Interface.
+func (*Resource) Name() string { return "nodes" }
+
+// EnsureCreated does nothing: nodes have their own controllers.
+func (*Resource) EnsureCreated(context.Context, any) error { return nil }
+
+// EnsureDeleted holds until a live read finds no nodes.
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	if tccpstack.StillDeleting(ctx) {
+		return nil
+	}
+	found, err := r.find(ctx, obj)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if cc, err := controllercontext.TCCPFrom(ctx); err == nil {
+		cc.AWS.SawNodes(len(found.nodes) > 0)
+	}
+	if len(found.nodes) == 0 {
+		return nil
+	}
+
+	reason := hold.Reason{Code: CodeNodesRemain, Message: "Waiting for the cluster's node pools and control plane to be deleted", Blockers: chain.Refs(found.nodes), Watched: true}
+	for i, ref := range chain.Refs(found.toDelete) {
+		// The version too, as the cache may not show yet that the node has moved to another cluster.
+		node := found.toDelete[i]
+		switch err := r.client.Delete(ctx, node, client.Preconditions{UID: new(node.GetUID()), ResourceVersion: new(node.GetResourceVersion())}); {
+		case err == nil:
+			chain.Event(ctx, corev1.EventTypeNormal, deletedEvents[ref.Kind], "Requested the deletion of "+ref.String())
+		case apierrors.IsConflict(err):
+			reason.Watched = false // a change to its status alone wakes nothing
+		case !apierrors.IsNotFound(err):
+			return microerror.Mask(err)
+		}
+	}
+	if found.twin != "" {
+		reason.Code, reason.NeedsPerson, reason.Watched = CodeNodesShared, true, false
+		reason.Message = "AWSCluster " + found.twin + " has the same cluster label, so the nodes may be its own and are not deleted"
+	}
+	hold.Until(ctx, reason)
+	return nil
+}
+
+// PlanDeleted implements chain.Planner.
+func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
+	found, err := r.find(ctx, obj)
+	awaited := slices.DeleteFunc(found.nodes, func(node client.Object) bool { return slices.Contains(found.toDelete, node) })
+	return chain.Plan{Deletes: chain.Refs(found.toDelete), Blockers: chain.Refs(awaited)}, microerror.Mask(err)
+}
+
+type finding struct {
+	nodes, toDelete []client.Object
+	// twin is a living AWSCluster that keeps the cascade from the nodes.
+	twin string
+}
+
+func (r *Resource) find(ctx context.Context, obj any) (found finding, err error) {
+	cluster, err := key.As[*giantswarm.AWSCluster](obj)
+	if err != nil {
+		return found, microerror.Mask(err)
+	}
+	if found.nodes, err = chain.Dependents(ctx, r.kinds...); err != nil {
+		return found, microerror.Mask(err)
+	}
+	living := slices.DeleteFunc(slices.Clone(found.nodes), func(node client.Object) bool { return node.GetDeletionTimestamp() != nil })
+	bystander := tccpstack.IsBystander(ctx, cluster)
+	if len(living) == 0 || !r.cascade && !bystander {
+		return found, nil
+	}
+
+	twin, err := r.findTwin(ctx, cluster)
+	switch {
+	case err != nil:
+		return found, microerror.Mask(err)
+	case twin != "" && bystander:
+		return finding{}, nil // the nodes belong with the stack, and that is not this object's
+	case twin != "":
+		found.twin = twin
+	case r.cascade:
+		found.toDelete = living
+	}
+	return found, nil
+}
+
+func (r *Resource) findTwin(ctx context.Context, cluster *giantswarm.AWSCluster) (string, error) {
+	var all giantswarm.AWSClusterList
+	err := r.client.List(ctx, &all, client.InNamespace(cluster.Namespace), client.MatchingLabels{key.AWSClusterLabel: cluster.Labels[key.AWSClusterLabel]})
+	for _, other := range all.Items {
+		if other.UID != cluster.UID && other.DeletionTimestamp == nil {
+			return other.Name, nil
+		}
+	}
+	return "", microerror.Mask(err)
+}
