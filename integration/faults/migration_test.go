@@ -95,7 +95,7 @@ func (p pool) dependents(ctx context.Context, call sim.Call) (users []string, er
 		if target.GetName() != call.Target || !isOfScope(target, call.Scope) {
 			continue
 		}
-		if !(migration.Sighting{Unstructured: target}).IsPaused() {
+		if !(migration.Version{Unstructured: target}).IsPaused() {
 			users = append(users, "the pool's nodes")
 		}
 		for _, obj := range objects {

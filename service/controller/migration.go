@@ -6,6 +6,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/activate"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/drafts"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/guard"
@@ -14,26 +15,25 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/readpool"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/retire"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/undo"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
 // newMigration takes the same steps both ways, since a migration ends by
 // deleting the object that it watches.
 func newMigration(c Config) chain.Chain {
 	read := readpool.New(c.Client, c.Settings.ReleaseLabel)
-	dependents := pool.Dependents{Client: c.Client, FurtherKinds: c.Settings.Migration.DependentKinds}
+	kinds := c.Settings.Migration.DependentKinds
 	return chain.Chain{
-		Name:  pool.ChainName,
-		For:   pool.Empty(pool.OldMachinePool),
+		Name:  key.MigrationChain,
+		For:   key.EmptyPool(key.OldMachinePool),
 		Setup: []resource.Interface{read},
 		Resources: []resource.Interface{
 			guard.New(c.Settings.Migration.HoldUnknownFinalizers),
-			undo.New(c.Client, dependents), // a pool that cannot move goes back to its old operator
-			pause.New(c.Client),            // so that the old operator neither changes nor deletes it
-			drafts.New(c.Client),           // as paused drafts
-			owners.New(dependents),         // before the garbage collector has a reason to look
-			retire.New(c.Client),           // the point of no return
-			activate.New(c.Client),         // last, so that the pool never has two masters
+			undo.New(c.Client, kinds),   // a pool that cannot move goes back to its old operator
+			pause.New(c.Client),         // so that the old operator neither changes nor deletes it
+			drafts.New(c.Client),        // the step "copy": writes the new objects, still paused
+			owners.New(c.Client, kinds), // before the old owners go, or the garbage collector would take their dependents
+			retire.New(c.Client),        // the point of no return
+			activate.New(c.Client),      // last, so that two operators never serve the pool at once
 		},
 		SameOrder:  true,
 		NewContext: controllercontext.NewContext,
@@ -42,7 +42,7 @@ func newMigration(c Config) chain.Chain {
 
 		// The finalizer comes with the pause, so a pool that is only held never gets it.
 		NoFinalizer:    true,
-		Inherits:       []string{pool.Finalizer, pool.OriginalFinalizer},
+		Inherits:       []string{key.MigrationFinalizer, key.AzureOperatorMigrationFinalizer},
 		AllTerminating: true,
 		// The guard tells a user's pause from ours, and unlike the runner it can say so on the object.
 		Paused:   func(metav1.Object) bool { return false },

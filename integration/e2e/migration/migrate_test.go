@@ -58,7 +58,7 @@ func TestAPoolMoves(t *testing.T) {
 			}
 		}
 		history := operator.History(w.OldAzure)
-		cleared := history[slices.IndexFunc(history, func(s migration.Sighting) bool { return !slices.Equal(s.GetFinalizers(), history[0].GetFinalizers()) })]
+		cleared := history[slices.IndexFunc(history, func(s migration.Version) bool { return !slices.Equal(s.GetFinalizers(), history[0].GetFinalizers()) })]
 		e.equal("finalizers, terminating, release and pauses after the write that clears the finalizers", []any{0, false, e.Release, "true", "true"}, []any{
 			len(cleared.GetFinalizers()), cleared.GetDeletionTimestamp() != nil, cleared.GetLabels()[migration.ReleaseLabel],
 			cleared.GetAnnotations()["cluster.x-k8s.io/paused"], cleared.GetAnnotations()["operatorkit.giantswarm.io/paused"],

@@ -9,14 +9,13 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
 // Context is empty at the start of each pass. A chain's Setup fills its part.
 type Context struct {
 	TCCP      *TCCP
 	Bastion   *Bastion
-	Migration *pool.Pool
+	Migration *Migration
 	Gardenlet Gardenlet
 }
 

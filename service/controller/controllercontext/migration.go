@@ -3,30 +3,31 @@ package controllercontext
 import (
 	"context"
 
-	"github.com/giantswarm/microerror"
-
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Pool returns the pool as this pass has read it. Each write updates it in place.
-func Pool(ctx context.Context) (*pool.Pool, error) {
-	return part(ctx, func(cc *Context) *pool.Pool { return cc.Migration })
+// Migration is one live reading of an old MachinePool, its AzureMachinePool
+// and their copies. A step that writes one of them updates it here, in place.
+type Migration struct {
+	Machine, Azure MigrationPair
+	// AzureName is empty if the MachinePool refers to no AzureMachinePool of its own in its namespace.
+	AzureName string
+	// ReleaseLabel is the key of the release label.
+	ReleaseLabel string
 }
 
-// MovingPool is Pool for the steps that move it. It is nil while the pool stays with its old operator.
-func MovingPool(ctx context.Context) (*pool.Pool, error) {
-	p, err := Pool(ctx)
-	if err != nil || p.Obstacle() != nil {
-		return nil, microerror.Mask(err)
-	}
-	return p, nil
+// MigrationPair is an old object and what has its name in the new API group. Any of the objects may be nil.
+type MigrationPair struct {
+	Old, Copy *unstructured.Unstructured
+	// Unrelated has the name that the copy needs, but is not a copy of Old.
+	Unrelated *unstructured.Unstructured
+	// WhyUnrelated says in what it differs.
+	WhyUnrelated string
+	NewKind      schema.GroupVersionKind
 }
 
-// CommittedPool is Pool for plans. It is nil unless a deletion would finish the migration.
-func CommittedPool(ctx context.Context) (*pool.Pool, error) {
-	p, err := Pool(ctx)
-	if err != nil || !p.Committed() {
-		return nil, microerror.Mask(err)
-	}
-	return p, nil
+// MigrationFrom returns what the step "read" found in this pass.
+func MigrationFrom(ctx context.Context) (*Migration, error) {
+	return part(ctx, func(cc *Context) *Migration { return cc.Migration })
 }

@@ -22,34 +22,34 @@ const (
 	CodeOwnerUnknown = "OwnerUnknown"
 )
 
-// verdict has either a reason to hold or the grounds for a release.
-type verdict struct {
+// decision has either a reason to hold, or says why it is safe to remove the finalizer.
+type decision struct {
 	hold    *hold.Reason
-	grounds string
+	whySafe string
 	owner   []hold.Ref
 }
 
 // EnsureDeleted lets the Rancher Cluster go only if that cannot lead to another import.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	v, err := r.judge(ctx, obj)
+	d, err := r.decide(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if v.hold != nil {
-		v.hold.Blockers = v.owner
-		hold.Until(ctx, *v.hold)
+	if d.hold != nil {
+		d.hold.Blockers = d.owner
+		hold.Until(ctx, *d.hold)
 		return nil
 	}
-	chain.EventOnRelease(ctx, "FinalizerReleased", "Removed finalizer "+key.TurtlesFinalizer+" because "+v.grounds)
+	chain.EventOnRelease(ctx, "FinalizerReleased", "Removed finalizer "+key.TurtlesFinalizer+" because "+d.whySafe)
 	return nil
 }
 
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
-	v, err := r.judge(ctx, obj)
+	d, err := r.decide(ctx, obj)
 	var plan chain.Plan
-	for _, owner := range v.owner {
-		if v.hold != nil {
+	for _, owner := range d.owner {
+		if d.hold != nil {
 			owner.Detail = "not marked as imported"
 			plan.Blockers = append(plan.Blockers, owner)
 		}
@@ -59,37 +59,37 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error)
 	return plan, microerror.Mask(err)
 }
 
-func (r *Resource) judge(ctx context.Context, obj any) (verdict, error) {
+func (r *Resource) decide(ctx context.Context, obj any) (decision, error) {
 	cluster, err := key.As[client.Object](obj)
 	if err != nil {
-		return verdict{}, microerror.Mask(err)
+		return decision{}, microerror.Mask(err)
 	}
 	name, named := key.TurtlesOwner(cluster)
 	switch {
 	case r.unconditional:
-		return verdict{grounds: "--cleanup-unconditional is set"}, nil
+		return decision{whySafe: "--cleanup-unconditional is set"}, nil
 	case !named:
-		return verdict{grounds: "it names no owner, so Turtles cannot match it to any cluster"}, nil
+		return decision{whySafe: "it names no owner, so Turtles cannot match it to any cluster"}, nil
 	}
 
 	owners, err := r.findOwner(ctx)
 	if err != nil {
-		return verdict{}, microerror.Mask(err)
+		return decision{}, microerror.Mask(err)
 	}
 	subject := "its owner, Cluster " + name.String() + ", "
 	if len(owners) == 0 {
-		return verdict{grounds: subject + "does not exist"}, nil
+		return decision{whySafe: subject + "does not exist"}, nil
 	}
 
-	owner, v := owners[0], verdict{owner: chain.Refs(owners)}
+	owner, d := owners[0], decision{owner: chain.Refs(owners)}
 	if _, marked := owner.GetAnnotations()[key.TurtlesImportedAnnotation]; marked {
-		v.grounds = subject + "is marked as imported"
+		d.whySafe = subject + "is marked as imported"
 	} else if owner.GetDeletionTimestamp() != nil {
-		v.grounds = subject + "is being deleted"
+		d.whySafe = subject + "is being deleted"
 	} else {
-		v.hold, err = r.reasonToWait(ctx, owner)
+		d.hold, err = r.reasonToWait(ctx, owner)
 	}
-	return v, microerror.Mask(err)
+	return d, microerror.Mask(err)
 }
 
 // findOwner lists rather than gets, since a 404 could also mean that the kind has gone.

@@ -39,7 +39,7 @@ func (r *Resource) Dependents() []*chain.Dependent {
 
 func newOwner() *chain.Dependent {
 	return &chain.Dependent{
-		// No version: each release of Cluster API serves other ones.
+		// No version: Cluster API serves different ones from one of its versions to the next.
 		Object: &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/", Kind: "Cluster"}},
 		Keys:   func(owner client.Object) []string { return []string{client.ObjectKeyFromObject(owner).String()} },
 		OwnerKey: func(cluster metav1.Object) string {

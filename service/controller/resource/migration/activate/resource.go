@@ -10,8 +10,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // Resource lifts the drafts' pause and leaves nothing of holdfast's on them.
@@ -28,7 +27,7 @@ func (*Resource) EnsureCreated(context.Context, any) error { return nil }
 
 // EnsureDeleted starts with the AzureMachinePool, so that the MachinePool's controllers find it ready.
 func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
-	p, err := controllercontext.MovingPool(ctx)
+	p, err := pool.IfMoving(ctx)
 	if p == nil {
 		return microerror.Mask(err)
 	}
@@ -47,7 +46,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	p, err := controllercontext.CommittedPool(ctx)
+	p, err := pool.IfCommitted(ctx)
 	if p == nil {
 		return plan, microerror.Mask(err)
 	}

@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
 )
 
 // CodeCopyRefused holds while the new schema or a webhook rejects a copy.
@@ -24,7 +24,7 @@ const listBytes = 700
 func report(ctx context.Context, p *pool.Pool, pair *pool.Pair) {
 	subject := pair.Old.GetKind() + " " + pair.Old.GetName()
 	lost, carried := p.Lost(pair), []string{}
-	// A copy that is already in service may never have got a finalizer, or have been released by it.
+	// A copy that is already in service may never have got a finalizer, or its controller may have removed it.
 	for _, name := range pool.UnknownFinalizers(pair.Old) {
 		if slices.Contains(pair.Copy.GetFinalizers(), name) {
 			carried = append(carried, name)

@@ -11,8 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // Resource writes the copies.
@@ -29,12 +28,12 @@ const pruneQuietly = client.FieldValidation("Ignore")
 
 // EnsureCreated creates both copies before it completes either, since each names the other's UID.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	p, err := controllercontext.MovingPool(ctx)
+	p, err := pool.IfMoving(ctx)
 	if p == nil {
 		return microerror.Mask(err)
 	}
 	for _, pair := range p.Pairs() {
-		if pair.Copy == nil && pair.Old != nil && pair.Stranger == nil {
+		if pair.Copy == nil && pair.Old != nil && pair.Unrelated == nil {
 			draft := p.Draft(pair)
 			if err := r.client.Create(ctx, draft, pruneQuietly); err != nil {
 				return refused(pair, err)
@@ -48,9 +47,9 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 		if pair.Copy == nil {
 			continue
 		}
-		complete := r.mend
-		if pair.Mirrors() {
-			complete = r.mirror
+		complete := r.repair
+		if pool.HasDraftAndOriginal(pair) {
+			complete = r.rewrite
 		}
 		if err := complete(ctx, p, pair); err != nil {
 			return refused(pair, err)
@@ -70,7 +69,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	p, err := controllercontext.CommittedPool(ctx)
+	p, err := pool.IfCommitted(ctx)
 	if p == nil {
 		return plan, microerror.Mask(err)
 	}
@@ -82,8 +81,8 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err e
 	return plan, nil
 }
 
-// mirror overwrites a draft whose seal is missing or broken.
-func (r *Resource) mirror(ctx context.Context, p *pool.Pool, pair *pool.Pair) error {
+// rewrite overwrites a draft that is incomplete or no longer matches its original.
+func (r *Resource) rewrite(ctx context.Context, p *pool.Pool, pair *pool.Pair) error {
 	if p.IsCurrent(pair) {
 		return nil
 	}
@@ -99,9 +98,9 @@ func (r *Resource) mirror(ctx context.Context, p *pool.Pool, pair *pool.Pair) er
 	return microerror.Mask(pool.Patch(ctx, r.client, draft, func() { p.Seal(pair) }))
 }
 
-// mend completes a copy that is in service. Its own values may be the newer
-// ones, so it gets only the links, and once the parts of the status that it lacks.
-func (r *Resource) mend(ctx context.Context, p *pool.Pool, pair *pool.Pair) error {
+// repair completes a copy that is in service. Its own values may be the newer
+// ones, so it gets only the new references and, one time, the status fields that it lacks.
+func (r *Resource) repair(ctx context.Context, p *pool.Pool, pair *pool.Pair) error {
 	err := pool.Patch(ctx, r.client, pair.Copy, func() { p.Relink(pair.Copy) })
 	if err != nil || pair.Old == nil || pool.IsRecorded(ctx, pair) {
 		return microerror.Mask(err)

@@ -8,8 +8,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 const (
@@ -36,13 +35,13 @@ func New(holdUnknownFinalizers bool) *Resource {
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "guard" }
 
-// EnsureCreated holds for the first objection.
+// EnsureCreated holds for the first problem that it finds.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	p, err := controllercontext.Pool(ctx)
+	p, err := pool.FromContext(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if reason := r.objection(p, p.Obstacle() == nil); len(reason.Blockers) > 0 {
+	if reason := r.problem(p, p.Obstacle() == nil); len(reason.Blockers) > 0 {
 		reason.NeedsPerson = true
 		hold.Until(ctx, reason)
 	}
@@ -56,23 +55,24 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
-	p, err := controllercontext.Pool(ctx)
+	p, err := pool.FromContext(ctx)
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	return chain.Plan{Blockers: r.objection(p, p.Committed()).Blockers}, nil
+	return chain.Plan{Blockers: r.problem(p, p.Committed()).Blockers}, nil
 }
 
-// objection has no blockers if there is none. Only a pause also stops an undo.
-func (r *Resource) objection(p *pool.Pool, moving bool) hold.Reason {
+// problem returns a reason without blockers if nothing is wrong. For a pool that
+// is not moving, only a user's pause counts, because nothing else should stop the undo.
+func (r *Resource) problem(p *pool.Pool, moving bool) hold.Reason {
 	if paused := p.PausedByUser(); len(paused) > 0 || !moving {
 		return hold.Reason{Code: CodePoolPaused, Message: "The migration waits until the pause annotations are removed", Blockers: paused}
 	}
 
-	var strangers, terminating, finalizers []hold.Ref
+	var unrelated, terminating, finalizers []hold.Ref
 	for _, pair := range p.Pairs() {
-		if pair.Stranger != nil {
-			strangers = append(strangers, pool.Ref(pair.Stranger, pair.Difference))
+		if pair.Unrelated != nil {
+			unrelated = append(unrelated, pool.Ref(pair.Unrelated, pair.WhyUnrelated))
 		}
 		if pool.IsTerminating(pair.Copy) {
 			terminating = append(terminating, pool.Ref(pair.Copy, "terminating"))
@@ -84,11 +84,11 @@ func (r *Resource) objection(p *pool.Pool, moving bool) hold.Reason {
 		}
 	}
 	switch {
-	case len(strangers) > 0:
+	case len(unrelated) > 0:
 		return hold.Reason{
 			Code:     CodeNameTaken,
 			Message:  "An object has the copy's name but differs from the old one. If it is this pool's copy, make the two agree. Deleting it can remove its nodes",
-			Blockers: strangers,
+			Blockers: unrelated,
 		}
 	case len(terminating) > 0:
 		return hold.Reason{Code: CodeCopyTerminating, Message: "The copy is being deleted, so the old objects stay as they are until it has gone", Blockers: terminating}

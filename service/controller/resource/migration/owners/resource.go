@@ -5,24 +5,26 @@ import (
 	"context"
 
 	"github.com/giantswarm/microerror"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // Resource rewrites owner references.
 type Resource struct{ dependents pool.Dependents }
 
-// New returns the step.
-func New(dependents pool.Dependents) *Resource { return &Resource{dependents: dependents} }
+// New returns the step. furtherKinds are the resource names from --migration-dependent-kinds.
+func New(c client.Client, furtherKinds []string) *Resource {
+	return &Resource{dependents: pool.Dependents{Client: c, FurtherKinds: furtherKinds}}
+}
 
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "owners" }
 
 // EnsureCreated looks afresh on every pass, so that a late dependent moves too.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	p, err := controllercontext.MovingPool(ctx)
+	p, err := pool.IfMoving(ctx)
 	if p == nil {
 		return microerror.Mask(err)
 	}
@@ -37,7 +39,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	p, err := controllercontext.CommittedPool(ctx)
+	p, err := pool.IfCommitted(ctx)
 	if p == nil {
 		return plan, microerror.Mask(err)
 	}

@@ -9,8 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // Resource makes the migration's first write.
@@ -24,7 +23,7 @@ func (*Resource) Name() string { return "pause" }
 
 // EnsureCreated starts with the MachinePool, whose finalizer must come before any other write.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	p, err := controllercontext.MovingPool(ctx)
+	p, err := pool.IfMoving(ctx)
 	if p == nil {
 		return microerror.Mask(err)
 	}

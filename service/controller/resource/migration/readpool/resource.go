@@ -15,7 +15,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 const (
@@ -34,7 +35,7 @@ type Resource struct {
 
 // New returns the step.
 func New(c client.Client, releaseLabel string) *Resource {
-	oldAzure := newDependent(pool.OldAzurePool)
+	oldAzure := newDependent(key.OldAzurePool)
 	oldAzure.Optional = true
 	return &Resource{client: c, releaseLabel: releaseLabel, oldAzure: oldAzure}
 }
@@ -51,13 +52,14 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	if _, served := chain.ServedAs(ctx, r.oldAzure); !served {
 		hold.Until(ctx, hold.Reason{
 			Code:        CodeOldKindNotServed,
-			Message:     "The API server does not serve " + pool.OldAzurePool.GroupKind().String() + ". Install its CRD again until every old MachinePool has gone",
+			Message:     "The API server does not serve " + key.OldAzurePool.GroupKind().String() + ". Install its CRD again until every old MachinePool has gone",
 			NeedsPerson: true,
 			Watched:     true,
 		})
 		return nil
 	}
-	cc.Migration, err = pool.Read(ctx, r.client, old, r.releaseLabel)
+	p, err := pool.Read(ctx, r.client, old, r.releaseLabel)
+	cc.Migration = (*controllercontext.Migration)(p)
 	return microerror.Mask(err)
 }
 
@@ -68,7 +70,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // Dependents are the kinds that the step reads.
 func (r *Resource) Dependents() []*chain.Dependent {
-	return []*chain.Dependent{r.oldAzure, newDependent(pool.NewMachinePool), newDependent(pool.NewAzurePool)}
+	return []*chain.Dependent{r.oldAzure, newDependent(key.NewMachinePool), newDependent(key.NewAzurePool)}
 }
 
 // newDependent joins on the name and on the owner's. An AzureMachinePool may

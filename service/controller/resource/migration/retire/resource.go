@@ -13,8 +13,8 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // CodeOldPoolRemains holds until the garbage collector has let a deleted old object go.
@@ -31,7 +31,7 @@ func (*Resource) Name() string { return "retire" }
 
 // EnsureCreated trusts no earlier step: it reads the pool again, and locks each write to that reading.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	earlier, err := controllercontext.MovingPool(ctx)
+	earlier, err := pool.IfMoving(ctx)
 	if earlier == nil {
 		return microerror.Mask(err)
 	}
@@ -45,12 +45,13 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 	}
 
 	remaining := p.Machine.Old
-	if p.Azure.Old != nil {
+	switch {
+	case p.Azure.Old != nil:
 		remaining, err = p.Azure.Old, r.retireAzure(ctx, p)
-	} else if isRetired(remaining) && len(pool.OthersFinalizers(remaining)) == 0 {
+	case isRetired(remaining) && len(pool.OthersFinalizers(remaining)) == 0:
 		return nil
-	} else {
-		err = r.retire(ctx, remaining, func() error { return chain.Patch(ctx, func() { strip(remaining) }) })
+	default:
+		err = r.retire(ctx, remaining, func() error { return chain.Patch(ctx, func() { pauseAndClearFinalizers(remaining) }) })
 	}
 	if err != nil {
 		return microerror.Mask(err)
@@ -71,7 +72,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	p, err := controllercontext.CommittedPool(ctx)
+	p, err := pool.IfCommitted(ctx)
 	if p == nil {
 		return plan, microerror.Mask(err)
 	}
@@ -94,7 +95,7 @@ func (r *Resource) retireAzure(ctx context.Context, p *pool.Pool) error {
 	azure := p.Azure.Old
 	return microerror.Mask(client.IgnoreNotFound(r.retire(ctx, azure, func() error {
 		return pool.Patch(ctx, r.client, azure, func() {
-			strip(azure)
+			pauseAndClearFinalizers(azure)
 			pool.CopyLabels(azure, p.Azure.Copy, p.ReleaseLabel)
 		})
 	})))
@@ -113,12 +114,13 @@ func isRetired(old *unstructured.Unstructured) bool {
 	return pool.IsTerminating(old) && pool.StageOf(old) == pool.StageRetired
 }
 
-// strip pauses in the same write that clears the finalizers. Ours stays until the copies are in service.
-func strip(old *unstructured.Unstructured) {
+// pauseAndClearFinalizers does both in one write, so that the old operator never sees
+// the object unpaused without its finalizer. Ours stays until the copies are in service.
+func pauseAndClearFinalizers(old *unstructured.Unstructured) {
 	pool.SetStage(old, pool.StageRetired)
 	var kept []string
 	for _, name := range old.GetFinalizers() {
-		if name == pool.Finalizer || name == metav1.FinalizerOrphanDependents {
+		if name == key.MigrationFinalizer || name == metav1.FinalizerOrphanDependents {
 			kept = append(kept, name)
 		}
 	}

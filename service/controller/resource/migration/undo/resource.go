@@ -14,8 +14,8 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/internal/pool"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
 
 // Resource takes back what the later steps did, in reverse.
@@ -24,9 +24,9 @@ type Resource struct {
 	dependents pool.Dependents
 }
 
-// New returns the step.
-func New(c client.Client, dependents pool.Dependents) *Resource {
-	return &Resource{client: c, dependents: dependents}
+// New returns the step. furtherKinds must be those that the step "owners" got.
+func New(c client.Client, furtherKinds []string) *Resource {
+	return &Resource{client: c, dependents: pool.Dependents{Client: c, FurtherKinds: furtherKinds}}
 }
 
 // Name implements resource.Interface.
@@ -34,7 +34,7 @@ func (*Resource) Name() string { return "undo" }
 
 // EnsureCreated undoes the migration and holds, if something stands in its way.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
-	p, err := controllercontext.Pool(ctx)
+	p, err := pool.FromContext(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -47,6 +47,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 		return microerror.Mask(err)
 	}
 
+	// A terminating MachinePool without blockers has only our finalizer left, so it may go.
 	obstacle.Watched = pool.IsTerminating(p.Machine.Old)
 	if !pool.IsTerminating(p.Machine.Old) || len(obstacle.Blockers) > 0 {
 		hold.Until(ctx, *obstacle)
@@ -61,7 +62,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	p, err := controllercontext.Pool(ctx)
+	p, err := pool.FromContext(ctx)
 	if err != nil || p.Committed() {
 		return plan, microerror.Mask(err)
 	}
@@ -99,12 +100,12 @@ func (r *Resource) undo(ctx context.Context, p *pool.Pool) error {
 	return microerror.Mask(chain.Patch(ctx, func() {
 		pool.Unmark(machine)
 		if !pool.IsTerminating(machine) {
-			controllerutil.RemoveFinalizer(machine, pool.Finalizer)
+			controllerutil.RemoveFinalizer(machine, key.MigrationFinalizer)
 		}
 	}))
 }
 
-// discard leaves the draft paused, so that no controller takes its end for the pool's.
+// discard deletes the draft while it is still paused, so that no controller removes the pool's nodes for it.
 func (r *Resource) discard(ctx context.Context, draft *unstructured.Unstructured) error {
 	if err := pool.Patch(ctx, r.client, draft, func() { draft.SetFinalizers(nil) }); err != nil {
 		return microerror.Mask(client.IgnoreNotFound(err))
@@ -112,10 +113,10 @@ func (r *Resource) discard(ctx context.Context, draft *unstructured.Unstructured
 	return microerror.Mask(pool.Delete(ctx, r.client, draft, metav1.DeletePropagationBackground))
 }
 
-// drafts has the owner last.
+// drafts returns the AzureMachinePool's draft before that of its owner.
 func drafts(p *pool.Pool) (found []*unstructured.Unstructured) {
 	for _, pair := range slices.Backward(p.Pairs()) {
-		if pair.Mirrors() {
+		if pool.HasDraftAndOriginal(pair) {
 			found = append(found, pair.Copy)
 		}
 	}

@@ -10,11 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
@@ -30,8 +33,8 @@ var usualKinds = []schema.GroupVersionKind{
 	{Version: "v1", Kind: "Secret"},
 	{Version: "v1", Kind: "ConfigMap"},
 	{Group: "core.giantswarm.io", Kind: "Spark"},
-	OldAzurePool,
-	NewAzurePool,
+	key.OldAzurePool,
+	key.NewAzurePool,
 }
 
 // Dependents finds and moves the other objects that a pool owns. It reads
@@ -52,7 +55,7 @@ func (p *Pool) Moves() (forward, back Moves) {
 		if pair.Old != nil && pair.Copy != nil {
 			forward[pair.Old.GetUID()] = pair.Copy
 		}
-		if pair.Mirrors() {
+		if HasDraftAndOriginal(pair) {
 			back[pair.Copy.GetUID()] = pair.Old
 		}
 	}
@@ -104,25 +107,29 @@ func (d Dependents) Find(ctx context.Context, p *Pool, moves Moves) (found []cli
 		return nil, microerror.Mask(err)
 	}
 	for _, kind := range kinds {
-		page := &client.ListOptions{Namespace: p.Machine.Old.GetNamespace(), Limit: 500}
-		for more := true; more; more = page.Continue != "" {
-			list := &metav1.PartialObjectMetadataList{}
-			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			// A 404 means that the CRD has gone since it was discovered, and its objects with it.
-			if err := d.Client.List(ctx, list, page); client.IgnoreNotFound(err) != nil {
-				return nil, unknownDependents(kind.GroupKind().String(), err)
+		err := d.pager(kind, p.Machine.Old.GetNamespace()).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+			obj := item.(*metav1.PartialObjectMetadata)
+			isAzurePool := obj.Name == p.AzureName && (kind == key.OldAzurePool || kind == key.NewAzurePool)
+			if !isAzurePool && slices.ContainsFunc(obj.OwnerReferences, func(o metav1.OwnerReference) bool { return moves[o.UID] != nil }) {
+				obj.SetGroupVersionKind(kind)
+				found = append(found, obj)
 			}
-			for _, obj := range list.Items {
-				isAzurePool := obj.Name == p.AzureName && (kind == OldAzurePool || kind == NewAzurePool)
-				if !isAzurePool && slices.ContainsFunc(obj.OwnerReferences, func(o metav1.OwnerReference) bool { return moves[o.UID] != nil }) {
-					obj.SetGroupVersionKind(kind)
-					found = append(found, &obj)
-				}
-			}
-			page.Continue = list.Continue
+			return nil
+		})
+		// A 404 means that the CRD has gone since it was discovered, and its objects with it.
+		if client.IgnoreNotFound(err) != nil {
+			return nil, unknownDependents(kind.GroupKind().String(), err)
 		}
 	}
 	return found, nil
+}
+
+func (d Dependents) pager(kind schema.GroupVersionKind, namespace string) *pager.ListPager {
+	return pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+		list := &metav1.PartialObjectMetadataList{}
+		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		return list, d.Client.List(ctx, list, client.InNamespace(namespace), client.Limit(page.Limit), client.Continue(page.Continue))
+	})
 }
 
 func (d Dependents) kinds(p *Pool) (kinds []schema.GroupVersionKind, err error) {

@@ -32,7 +32,7 @@ func (p *Pool) Committed() bool {
 		return stage != ""
 	}
 	return slices.ContainsFunc(p.Pairs(), func(pair *Pair) bool {
-		return pair.Copy != nil && (pair.Old == nil || !pair.IsDraft())
+		return pair.Copy != nil && (pair.Old == nil || !HasDraft(pair))
 	})
 }
 
@@ -52,15 +52,15 @@ func (p *Pool) Obstacle() *hold.Reason {
 			Message:     "The infrastructureRef must name an AzureMachinePool in this namespace that no other MachinePool owns",
 			NeedsPerson: true,
 		}
-	case p.InfrastructureChanged(), slices.ContainsFunc(p.Pairs(), func(pair *Pair) bool { return pair.IsDraft() && IsTerminating(pair.Copy) }):
+	case p.InfrastructureChanged(), slices.ContainsFunc(p.Pairs(), func(pair *Pair) bool { return HasDraft(pair) && IsTerminating(pair.Copy) }):
 		return &hold.Reason{Code: CodeStartingOver, Message: "The infrastructureRef changed or a draft was deleted, so the migration starts again"}
-	case azure == nil && p.Azure.Copy == nil && p.Azure.Stranger == nil:
+	case azure == nil && p.Azure.Copy == nil && p.Azure.Unrelated == nil:
 		return &hold.Reason{
 			Code:        CodeInfrastructureMissing,
 			Message:     "AzureMachinePool " + p.AzureName + " does not exist in the old group and has no copy. Create it or correct the infrastructureRef",
 			NeedsPerson: true,
 		}
-	case azure != nil && len(mapAt(azure.Object, "status", "longRunningOperationState")) > 0 && !p.Azure.wasRetiredByOriginal():
+	case azure != nil && len(mapAt(azure.Object, "status", "longRunningOperationState")) > 0 && !wasRetiredByAzureOperator(&p.Azure):
 		return &hold.Reason{
 			Code:     CodeOperationInFlight,
 			Message:  "Waiting for the old operator to finish an Azure operation",
@@ -84,7 +84,7 @@ func (p *Pool) InfrastructureChanged() bool { return azureName(p.Machine.Old) !=
 // PausedByUser returns the objects that have a pause which no migration set.
 func (p *Pool) PausedByUser() (paused []hold.Ref) {
 	for _, pair := range p.Pairs() {
-		if pair.Old != nil && isPausedByUser(pair.Old) && !pair.wasRetiredByOriginal() {
+		if pair.Old != nil && isPausedByUser(pair.Old) && !wasRetiredByAzureOperator(pair) {
 			paused = append(paused, Ref(pair.Old, "paused"))
 		}
 		if pair.Copy != nil && isPausedByUser(pair.Copy) {
@@ -94,10 +94,11 @@ func (p *Pool) PausedByUser() (paused []hold.Ref) {
 	return paused
 }
 
-// wasRetiredByOriginal recognises azure-operator's last write before its delete.
-func (p *Pair) wasRetiredByOriginal() bool {
-	lacksPause := slices.ContainsFunc(chain.PauseAnnotations(), func(key string) bool { return p.Old.GetAnnotations()[key] != "true" })
-	return p.Copy != nil && !p.IsDraft() && len(p.Old.GetFinalizers()) == 0 && !lacksPause
+// wasRetiredByAzureOperator recognises the last write of azure-operator's own
+// migration before its delete: both pauses set, and no finalizer left.
+func wasRetiredByAzureOperator(pair *Pair) bool {
+	lacksPause := slices.ContainsFunc(chain.PauseAnnotations(), func(key string) bool { return pair.Old.GetAnnotations()[key] != "true" })
+	return pair.Copy != nil && !HasDraft(pair) && len(pair.Old.GetFinalizers()) == 0 && !lacksPause
 }
 
 // Unverified returns a reason unless both copies exist and match what they should be now.

@@ -1,11 +1,7 @@
 package pool
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
 
 // bootstrapData can hold keys. The new schema has no place for it, so it is not even sent.
@@ -24,7 +21,7 @@ var bootstrapData = []string{"spec", "template", "spec", "bootstrap", "data"}
 // to the API server to prune what the new schema does not know.
 func (p *Pool) Convert(pair *Pair) *unstructured.Unstructured {
 	old := pair.Old.DeepCopy()
-	converted := Empty(pair.NewKind)
+	converted := key.EmptyPool(pair.NewKind)
 	for _, part := range []string{"spec", "status"} {
 		if content := mapAt(old.Object, part); content != nil {
 			converted.Object[part] = content
@@ -85,29 +82,13 @@ func portableAnnotations(old metav1.Object) map[string]string {
 	return annotations
 }
 
-func (p *Pool) finalizersOf(pair *Pair) (finalizers []string) {
-	// From here on, a finalizer that the old object lacks is one that we cleared.
-	if pair.Copy != nil && p.Committed() {
-		finalizers = append(finalizers, pair.Copy.GetFinalizers()...)
-	}
-	for _, name := range pair.Old.GetFinalizers() {
-		if renamed, known := knownFinalizers[name]; known {
-			name = renamed
-		}
-		if name != "" && !slices.Contains(finalizers, name) {
-			finalizers = append(finalizers, name)
-		}
-	}
-	return finalizers
-}
-
 // Relink makes an object of a new kind refer to the other copy, as far as that exists.
 func (p *Pool) Relink(obj *unstructured.Unstructured) {
 	owners := obj.GetOwnerReferences()
 	for i, owner := range owners {
 		switch {
-		case isOneOf(owner.APIVersion, owner.Kind, NewMachinePool.GroupVersion().WithKind("Cluster")):
-			owners[i].APIVersion = NewMachinePool.GroupVersion().String()
+		case isOneOf(owner.APIVersion, owner.Kind, key.NewMachinePool.GroupVersion().WithKind("Cluster")):
+			owners[i].APIVersion = key.NewMachinePool.GroupVersion().String()
 		case IsMachinePool(owner) && p.Machine.Copy != nil:
 			owners[i].APIVersion, owners[i].UID = p.Machine.Copy.GetAPIVersion(), p.Machine.Copy.GetUID()
 		}
@@ -117,7 +98,7 @@ func (p *Pool) Relink(obj *unstructured.Unstructured) {
 	}
 
 	if ref := infrastructureRef(obj); ref != nil {
-		ref["apiVersion"] = NewAzurePool.GroupVersion().String()
+		ref["apiVersion"] = key.NewAzurePool.GroupVersion().String()
 		delete(ref, "resourceVersion")
 		if p.Azure.Copy == nil {
 			delete(ref, "uid")
@@ -125,7 +106,7 @@ func (p *Pool) Relink(obj *unstructured.Unstructured) {
 			ref["uid"] = string(p.Azure.Copy.GetUID())
 		}
 	}
-	if obj.GetKind() == NewAzurePool.Kind && p.Machine.Copy != nil {
+	if obj.GetKind() == key.NewAzurePool.Kind && p.Machine.Copy != nil {
 		// This hands the scale set to the operator version that serves the MachinePool.
 		CopyLabels(obj, p.Machine.Copy, p.versionLabels()...)
 	}
@@ -141,48 +122,4 @@ func CopyLabels(to, from metav1.Object, keys ...string) {
 			to.SetLabels(labels)
 		}
 	}
-}
-
-// Draft returns the conversion as it is first stored: paused, so that no
-// controller acts on it, and marked with the UID of its original.
-func (p *Pool) Draft(pair *Pair) *unstructured.Unstructured {
-	draft := p.Convert(pair)
-	pause(draft, sourceAnnotation, string(pair.Old.GetUID()))
-	if pair.Copy == nil {
-		return draft
-	}
-	draft.SetResourceVersion(pair.Copy.GetResourceVersion())
-	// A webhook generates these when they are empty, and would refuse a second value.
-	for _, path := range [][]string{{"spec", "roleAssignmentName"}, {"spec", "template", "sshPublicKey"}} {
-		parent, field := mapAt(draft.Object, path[:len(path)-1]...), path[len(path)-1]
-		if stored := text(pair.Copy, path...); stored != "" && parent != nil && text(draft, path...) == "" {
-			parent[field] = stored
-		}
-	}
-	return draft
-}
-
-// Mirrors reports that the copy is a draft which must follow its original.
-func (p *Pair) Mirrors() bool { return p.Old != nil && p.IsDraft() }
-
-// Seal marks a draft as whole. The seal breaks when either side changes.
-func (p *Pool) Seal(pair *Pair) { pause(pair.Copy, sealAnnotation, p.digest(pair)) }
-
-// IsCurrent reports that an existing copy needs no further write.
-func (p *Pool) IsCurrent(pair *Pair) bool {
-	if pair.Mirrors() {
-		return pair.Copy.GetAnnotations()[sealAnnotation] == p.digest(pair)
-	}
-	relinked := pair.Copy.DeepCopy()
-	p.Relink(relinked)
-	return reflect.DeepEqual(relinked, pair.Copy)
-}
-
-func (p *Pool) digest(pair *Pair) string {
-	sum := sha256.New()
-	for _, obj := range []*unstructured.Unstructured{p.Convert(pair), pair.Copy} {
-		// What was decoded from JSON always encodes.
-		_ = json.NewEncoder(sum).Encode([]any{obj.Object["spec"], obj.Object["status"], obj.GetLabels(), portableAnnotations(obj), obj.GetFinalizers(), obj.GetOwnerReferences()})
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
 }

@@ -1,16 +1,37 @@
 package pool
 
 import (
-	"context"
 	"maps"
 	"slices"
 
-	"github.com/giantswarm/microerror"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+)
+
+const (
+	annotationPrefix = "holdfast.dev/"
+	// stageAnnotation is on the old objects, and marks their pause as ours.
+	stageAnnotation = annotationPrefix + key.MigrationChain + ".stage"
+	// infrastructureAnnotation names the AzureMachinePool with which the old MachinePool began.
+	infrastructureAnnotation = annotationPrefix + key.MigrationChain + ".infrastructure"
+	// sourceAnnotation is on a draft, and holds the UID of its original.
+	sourceAnnotation = annotationPrefix + key.MigrationChain + ".source"
+	// sealAnnotation holds a digest of a draft and its original. It is written last, after the status.
+	sealAnnotation = annotationPrefix + key.MigrationChain + ".seal"
+
+	operatorLabel = "azure-operator.giantswarm.io/version"
+)
+
+// Stage is how far an old object has come.
+type Stage string
+
+// The stages, in order. Only the first can be undone.
+const (
+	StagePaused    Stage = "paused"
+	StageCommitted Stage = "committed"
+	StageRetired   Stage = "retired"
 )
 
 // StageOf is empty for an old object that the chain has not paused.
@@ -26,8 +47,8 @@ func (p *Pool) Begin() {
 		SetStage(old, StagePaused)
 	}
 	pause(old, infrastructureAnnotation, p.AzureName)
-	if !IsTerminating(old) && !slices.Contains(old.GetFinalizers(), Finalizer) {
-		old.SetFinalizers(append(old.GetFinalizers(), Finalizer))
+	if !IsTerminating(old) && !slices.Contains(old.GetFinalizers(), key.MigrationFinalizer) {
+		old.SetFinalizers(append(old.GetFinalizers(), key.MigrationFinalizer))
 	}
 }
 
@@ -64,21 +85,4 @@ func isPausedByUser(obj metav1.Object) bool {
 		maps.DeleteFunc(rest.Annotations, func(_, value string) bool { return value == "true" })
 	}
 	return chain.IsPaused(rest)
-}
-
-// Patch stores what change does to an object other than the old MachinePool,
-// if it does anything, locked to the version that was read.
-func Patch(ctx context.Context, c client.Client, obj client.Object, change func()) error {
-	before := obj.DeepCopyObject().(client.Object)
-	change()
-	if diff, err := client.MergeFrom(before).Data(obj); err != nil || string(diff) == "{}" {
-		return microerror.Mask(err)
-	}
-	return microerror.Mask(c.Patch(ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
-}
-
-// Delete deletes exactly the version that was read. An object that has already gone is no failure.
-func Delete(ctx context.Context, c client.Client, obj *unstructured.Unstructured, policy metav1.DeletionPropagation) error {
-	exactly := client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}
-	return microerror.Mask(client.IgnoreNotFound(c.Delete(ctx, obj.DeepCopy(), exactly, client.PropagationPolicy(policy))))
 }

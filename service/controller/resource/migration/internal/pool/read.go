@@ -12,40 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
-
-// Pool is one live reading of an old MachinePool, its AzureMachinePool and their copies.
-type Pool struct {
-	Machine, Azure Pair
-	// AzureName is empty if the MachinePool refers to no AzureMachinePool in its namespace.
-	AzureName    string
-	ReleaseLabel string
-}
-
-// Pair is an old object and what has its name in the new group. Any of them may be nil.
-type Pair struct {
-	Old, Copy *unstructured.Unstructured
-	// Stranger stands where the copy belongs, and is none.
-	Stranger *unstructured.Unstructured
-	// Difference is how it gave itself away.
-	Difference string
-	NewKind    schema.GroupVersionKind
-}
-
-// IsDraft reports a copy that the chain made and still keeps paused. Any other
-// copy is in service, and may be newer than its original.
-func (p *Pair) IsDraft() bool {
-	return p.Copy != nil && p.Copy.GetAnnotations()[sourceAnnotation] != ""
-}
-
-// Pairs has the owner first.
-func (p *Pool) Pairs() []*Pair { return []*Pair{&p.Machine, &p.Azure} }
 
 // Read finds the objects that belong with an old MachinePool.
 func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, releaseLabel string) (*Pool, error) {
 	p := &Pool{
-		Machine:      Pair{Old: old, NewKind: NewMachinePool},
-		Azure:        Pair{NewKind: NewAzurePool},
+		Machine:      Pair{Old: old, NewKind: key.NewMachinePool},
+		Azure:        Pair{NewKind: key.NewAzurePool},
 		AzureName:    azureName(old),
 		ReleaseLabel: releaseLabel,
 	}
@@ -58,14 +32,14 @@ func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, 
 		kind schema.GroupVersionKind
 		name string
 	}{
-		{&p.Azure.Old, OldAzurePool, p.AzureName},
-		{&p.Machine.Copy, NewMachinePool, old.GetName()},
-		{&p.Azure.Copy, NewAzurePool, p.AzureName},
+		{&p.Azure.Old, key.OldAzurePool, p.AzureName},
+		{&p.Machine.Copy, key.NewMachinePool, old.GetName()},
+		{&p.Azure.Copy, key.NewAzurePool, p.AzureName},
 	} {
 		if read.name == "" {
 			continue
 		}
-		obj := Empty(read.kind)
+		obj := key.EmptyPool(read.kind)
 		if err := c.Get(ctx, client.ObjectKey{Namespace: old.GetNamespace(), Name: read.name}, obj); err == nil {
 			*read.into = obj
 		} else if client.IgnoreNotFound(err) != nil {
@@ -75,21 +49,21 @@ func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, 
 
 	// What belongs to another MachinePool is not this one's to touch, in either group.
 	if p.Azure.Old != nil && p.belongsToAnother(p.Azure.Old) {
-		p.Azure, p.AzureName = Pair{NewKind: NewAzurePool}, ""
+		p.Azure, p.AzureName = Pair{NewKind: key.NewAzurePool}, ""
 	}
 	for _, pair := range p.Pairs() {
 		if pair.Copy == nil {
 			continue
 		}
-		if pair.Difference = p.whyNoCopy(ctx, pair); pair.Difference != "" {
-			pair.Copy, pair.Stranger = nil, pair.Copy
+		if pair.WhyUnrelated = p.whyUnrelated(ctx, pair); pair.WhyUnrelated != "" {
+			pair.Copy, pair.Unrelated = nil, pair.Copy
 		}
 	}
 	return p, nil
 }
 
-// whyNoCopy returns "" for a copy.
-func (p *Pool) whyNoCopy(ctx context.Context, pair *Pair) string {
+// whyUnrelated says why the object in pair.Copy is not a copy of pair.Old, or returns "" if it is one.
+func (p *Pool) whyUnrelated(ctx context.Context, pair *Pair) string {
 	switch source := pair.Copy.GetAnnotations()[sourceAnnotation]; {
 	case IsRecorded(ctx, pair):
 	case p.belongsToAnother(pair.Copy):
@@ -112,8 +86,8 @@ func IsRecorded(ctx context.Context, pair *Pair) bool {
 	return chain.Recorded(ctx, pair.NewKind.Kind) == string(pair.Copy.GetUID())
 }
 
-// difference finds none in a copy that azure-operator made, which bears no mark:
-// it is younger, has the same labels, and describes the same cluster or scale set.
+// difference judges an object without our annotations. It returns "" for a copy that azure-operator
+// made, which is younger, has the same labels, and describes the same cluster or scale set.
 func (p *Pool) difference(old, candidate *unstructured.Unstructured) string {
 	for _, field := range []string{"clusterName", "location", "providerID"} {
 		if value := text(old, "spec", field); value != "" && text(candidate, "spec", field) != value {
@@ -145,7 +119,7 @@ func (p *Pool) belongsToAnother(obj metav1.Object) bool {
 
 // IsMachinePool reports an owner of that kind, in either group.
 func IsMachinePool(owner metav1.OwnerReference) bool {
-	return isOneOf(owner.APIVersion, owner.Kind, OldMachinePool, NewMachinePool)
+	return isOneOf(owner.APIVersion, owner.Kind, key.OldMachinePool, key.NewMachinePool)
 }
 
 func isOneOf(apiVersion, kind string, kinds ...schema.GroupVersionKind) bool {
@@ -160,7 +134,7 @@ func infrastructureRef(machinePool *unstructured.Unstructured) map[string]any {
 func azureName(machinePool *unstructured.Unstructured) string {
 	ref := &unstructured.Unstructured{Object: infrastructureRef(machinePool)}
 	namespace := text(ref, "namespace")
-	if !isOneOf(ref.GetAPIVersion(), ref.GetKind(), OldAzurePool, NewAzurePool) || namespace != "" && namespace != machinePool.GetNamespace() {
+	if !isOneOf(ref.GetAPIVersion(), ref.GetKind(), key.OldAzurePool, key.NewAzurePool) || namespace != "" && namespace != machinePool.GetNamespace() {
 		return ""
 	}
 	return text(ref, "name")
