@@ -1,4 +1,5 @@
-FROM golang:1.26 AS build
+# For builds with a container engine. `make image` needs none; see docs/image.md.
+FROM golang:1.26.8 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
