@@ -19,6 +19,19 @@ linters:
           deny:
             - pkg: github.com/holdfast-operator/holdfast/service
               desc: other operators import pkg/
+        steps:
+          files: ["**/service/controller/resource/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/cleanup/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/credential/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/
+          deny:
+            - pkg: github.com/holdfast-operator/holdfast/service/controller/resource/
+              desc: no step imports another; hand facts on in the controller context, and share code in the chain's internal/
         product:
           files: ["!**/integration/**", "!$test"]
           deny:

@@ -44,7 +44,7 @@ test: tools build ## Run the tests (RACE=1 adds the race detector)
 	$(GO_TEST) ./...
 
 test-quick: ## Run the tests that need no API server
-	go test $(FLAGS) -vet=off -short ./...
+	go test $(FLAGS) -vet=off -short $$(go list ./... | grep -Ev '/integration/(e2e|faults|compat)')
 
 conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }

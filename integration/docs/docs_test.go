@@ -62,7 +62,7 @@ func codesIn(t *testing.T, dir string) (codes []string) {
 			return err
 		}
 		for node := range ast.Preorder(file) {
-			if spec, ok := node.(*ast.ValueSpec); ok && codeName.MatchString(spec.Names[0].Name) {
+			if spec, ok := node.(*ast.ValueSpec); ok && codeName.MatchString(spec.Names[0].Name) && !isReexport(spec) {
 				codes = append(codes, stringOf(t, path, spec))
 			}
 		}
@@ -72,6 +72,14 @@ func codesIn(t *testing.T, dir string) (codes []string) {
 		t.Fatal(err)
 	}
 	return codes
+}
+
+// isReexport is true for a constant that repeats one of an internal package, where it is found too.
+func isReexport(spec *ast.ValueSpec) bool {
+	return slices.ContainsFunc(spec.Values, func(value ast.Expr) bool {
+		other, ok := value.(*ast.SelectorExpr)
+		return ok && other.Sel.Name == spec.Names[0].Name
+	})
 }
 
 func stringOf(t *testing.T, path string, spec *ast.ValueSpec) string {

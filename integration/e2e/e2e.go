@@ -51,6 +51,7 @@ type Env struct {
 // Env returns a fresh corner of the shared cluster.
 func (s *Shared) Env(t *testing.T) *Env {
 	t.Helper()
+	skipIfShort(t)
 	s.once.Do(func() { s.cluster, s.err = harness.StartCluster(s.Options) })
 	Must(t, s.err)
 	return newEnv(t, s.cluster)
@@ -59,10 +60,18 @@ func (s *Shared) Env(t *testing.T) *Env {
 // Private starts a cluster for one test, such as one that removes CRDs.
 func Private(t *testing.T, options harness.ClusterOptions) *Env {
 	t.Helper()
+	skipIfShort(t)
 	cluster, err := harness.StartCluster(options)
 	Must(t, err)
 	t.Cleanup(func() { Must(t, cluster.Stop()) })
 	return newEnv(t, cluster)
+}
+
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs an API server")
+	}
 }
 
 func newEnv(t *testing.T, cluster *harness.Cluster) *Env {

@@ -189,7 +189,7 @@ func (c Chain) validate() error {
 			return microerror.Maskf(invalidChainError, "chain %q: step name %q is empty or used twice", c.Name, name)
 		}
 	}
-	if slices.ContainsFunc(c.Dependents, func(d *Dependent) bool { return d.Object == nil || d.Keys == nil }) {
+	if slices.ContainsFunc(c.Dependents, (*Dependent).isIncomplete) {
 		return microerror.Maskf(invalidChainError, "chain %q: each dependent needs Object and Keys", c.Name)
 	}
 	return nil

@@ -2,23 +2,19 @@ package chain
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"time"
 
 	"github.com/giantswarm/microerror"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 )
 
 // ErrNeedsSetup is what a controller context should answer when asked for
 // something that Setup did not provide. If Setup was abandoned, the runner skips
 // the steps that return it and still runs the others. In a plan they are unknown.
-var ErrNeedsSetup = errors.New("the step that prepares its clients did not finish")
+var ErrNeedsSetup = pass.ErrNeedsSetup
 
-var (
-	noPassError         = &microerror.Error{Kind: "noPassError", Desc: "The context does not come from a Runner."}
-	recordTooLargeError = &microerror.Error{Kind: "recordTooLargeError"}
-)
+var noPassError = &microerror.Error{Kind: "noPassError", Desc: "The context does not come from a Runner."}
 
 // Record stores identifiers in the status annotation, at once and only if they
 // changed. An empty value removes its key. Call it before sending a create:
@@ -26,71 +22,59 @@ var (
 //
 // Users can edit annotations, so check ownership before acting on what comes back.
 func Record(ctx context.Context, identifiers map[string]string) error {
-	p := passFrom(ctx)
-	if p == nil {
-		return microerror.Mask(noPassError)
-	}
-	status := p.status
-	status.Pristine, status.Record = false, map[string]string{}
-	maps.Copy(status.Record, p.status.Record)
-	maps.Copy(status.Record, identifiers)
-	maps.DeleteFunc(status.Record, func(_, value string) bool { return value == "" })
-	if size := len(Status{Record: status.Record}.encode()); size > maxRecordBytes {
-		return microerror.Maskf(recordTooLargeError, "%d bytes of identifiers, and the limit is %d", size, maxRecordBytes)
-	}
-
-	if p.planning {
-		p.status = status
-		return nil
-	}
-	if status.Phase == "" {
-		status.Phase = PhaseReconciling
-	}
-	return microerror.Mask(p.writeStatus(ctx, status))
+	return inPass(ctx, func(p *pass.Pass) error { return p.Record(ctx, identifiers) })
 }
 
 // Recorded returns what Record stored under a key, or "".
-func Recorded(ctx context.Context, key string) string {
-	if p := passFrom(ctx); p != nil {
-		return p.status.Record[key]
-	}
-	return ""
-}
+func Recorded(ctx context.Context, key string) string { return currentStatus(ctx).Record[key] }
 
 // Pristine reports that the chain has known the object since it added its
 // finalizer, and that Record was never called for it. A lost or damaged status
 // makes it false.
-func Pristine(ctx context.Context) bool {
-	p := passFrom(ctx)
-	return p != nil && p.status.Pristine
-}
+func Pristine(ctx context.Context) bool { return currentStatus(ctx).Pristine }
 
 // PreviousHold returns the hold that the last pass left on the object, or nil.
-func PreviousHold(ctx context.Context) *Hold {
-	if p := passFrom(ctx); p != nil {
-		return p.status.Hold
+func PreviousHold(ctx context.Context) *Hold { return currentStatus(ctx).Hold }
+
+// Patch stores what change does to the object that the resource was given,
+// and leaves that object as the API server then has it. The write is locked to
+// the version that the pass has seen and wakes no further pass. Return its
+// error: after a conflict the runner starts again from a fresh read.
+func Patch(ctx context.Context, change func()) error {
+	return inPass(ctx, func(p *pass.Pass) error { return p.Store().Patch(ctx, change) })
+}
+
+// PatchStatus is Patch for the status subresource.
+func PatchStatus(ctx context.Context, change func()) error {
+	return inPass(ctx, func(p *pass.Pass) error { return p.Store().PatchStatus(ctx, change) })
+}
+
+// Now is the time by which a step should measure its waits, so that chaintest can move it.
+func Now(ctx context.Context) time.Time {
+	if p := pass.From(ctx); p != nil {
+		return p.Now()
 	}
-	return nil
+	return time.Now()
 }
 
 // GoWithoutSetup lets a teardown skip the steps that return ErrNeedsSetup. A
 // Setup resource that cannot do its job calls it only if nothing was ever built.
 func GoWithoutSetup(ctx context.Context) {
-	if p := passFrom(ctx); p != nil {
-		p.withoutSetup = true
+	if p := pass.From(ctx); p != nil {
+		p.GoWithoutSetup()
 	}
 }
 
 // Planning reports that this pass only previews a teardown.
 func Planning(ctx context.Context) bool {
-	p := passFrom(ctx)
-	return p != nil && p.planning
+	p := pass.From(ctx)
+	return p != nil && p.Planning()
 }
 
 // RecheckAfter asks for another pass within the given time, without holding.
 func RecheckAfter(ctx context.Context, after time.Duration) {
-	if p := passFrom(ctx); p != nil && after > 0 && (p.recheckAfter == 0 || after < p.recheckAfter) {
-		p.recheckAfter = after
+	if p := pass.From(ctx); p != nil {
+		p.RecheckAfter(after)
 	}
 }
 
@@ -99,14 +83,41 @@ func RecheckAfter(ctx context.Context, after time.Duration) {
 // lifetime ends when the chain is done with that object; it is the same on every
 // pass until then, and has already ended in a plan.
 func Waker(ctx context.Context) (wake func(), lifetime context.Context) {
-	p := passFrom(ctx)
-	if p == nil || p.planning {
-		ended, end := context.WithCancel(context.Background())
-		end()
-		return func() {}, ended
+	if p := pass.From(ctx); p != nil && !p.Planning() {
+		return p.Waker()
 	}
-	queue, request := p.queue, reconcile.Request{NamespacedName: p.key}
-	return func() { queue.Add(request) }, p.objects.lifetimeOf(p.tracked)
+	ended, end := context.WithCancel(context.Background())
+	end()
+	return func() {}, ended
 }
 
-func (p *pass) wake() { p.queue.Add(reconcile.Request{NamespacedName: p.key}) }
+// Event emits a Kubernetes event on the current object, unless the previous
+// pass emitted the same one. Events are best effort and never hold anything up.
+// A hold needs none: the runner emits its code when it begins.
+func Event(ctx context.Context, eventType, reason, message string) {
+	if p := pass.From(ctx); p != nil {
+		p.Event(ctx, eventType, reason, message)
+	}
+}
+
+// EventOnRelease emits a normal event only if this pass goes on to remove the finalizer.
+func EventOnRelease(ctx context.Context, reason, message string) {
+	if p := pass.From(ctx); p != nil {
+		p.EventOnFinalize(reason, message)
+	}
+}
+
+func inPass(ctx context.Context, do func(*pass.Pass) error) error {
+	p := pass.From(ctx)
+	if p == nil {
+		return microerror.Mask(noPassError)
+	}
+	return microerror.Mask(do(p))
+}
+
+func currentStatus(ctx context.Context) (current Status) {
+	if p := pass.From(ctx); p != nil {
+		current, _ = p.Status() // a damaged one is zero
+	}
+	return current
+}

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
@@ -39,6 +41,10 @@ type Dependent struct {
 	Optional bool
 }
 
+func (d *Dependent) kind() *dependents.Kind { return (*dependents.Kind)(d) }
+
+func (d *Dependent) isIncomplete() bool { return d.Object == nil || d.Keys == nil }
+
 // ByLabel joins dependents to the owner in their namespace that has the same,
 // non-empty value of a label.
 func ByLabel(obj client.Object, label string) *Dependent {
@@ -58,68 +64,93 @@ func ByLabel(obj client.Object, label string) *Dependent {
 	}
 }
 
-// Dependents returns the current object's dependents of the given kinds, which
-// must be in its chain's list. The cache may say that there are some. That there
+// Dependents returns the current object's dependents of the given kinds, which must be
+// in its chain's list or given to Watch. The cache may say that there are some. That there
 // are none comes only from live reads, followed by a check of the object's UID.
 func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	found, err := CachedDependents(ctx, kinds...)
-	if err != nil || len(found) > 0 {
-		return found, microerror.Mask(err)
-	}
-	return confirmedDependents(ctx, kinds)
-}
-
-func confirmedDependents(ctx context.Context, kinds []*Dependent) ([]client.Object, error) {
-	if found, err := LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
-		return found, microerror.Mask(err)
-	}
-	return nil, microerror.Mask(passFrom(ctx).confirmIdentity(ctx))
+	return confirmedDependents(ctx, kinds, 0)
 }
 
 // AnyDependent is Dependents for a step that needs no names. It returns at
 // least one if there is any, without copying thousands out of the cache.
 func AnyDependent(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	found, err := listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
-		return p.listCached(ctx, d, key, client.Limit(1))
-	})
-	if err != nil || len(found) > 0 {
+	return confirmedDependents(ctx, kinds, 1)
+}
+
+func confirmedDependents(ctx context.Context, kinds []*Dependent, limit int64) ([]client.Object, error) {
+	if found, err := cachedDependents(ctx, kinds, limit); err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
-	return confirmedDependents(ctx, kinds)
+	if found, err := LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
+		return found, microerror.Mask(err)
+	}
+	return nil, microerror.Mask(pass.From(ctx).Store().ConfirmIdentity(ctx))
 }
 
 // CachedDependents returns what the cache holds. It must never decide that a deletion may go on.
 func CachedDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
-		return p.listCached(ctx, d, key)
-	})
+	return cachedDependents(ctx, kinds, 0)
 }
 
-func (l *loop) listCached(ctx context.Context, d *Dependent, key string, options ...client.ListOption) (found []client.Object, err error) {
-	options = append(options, client.MatchingFields{keyIndex: key})
-	_, err = l.eachOfPage(ctx, l.dependents[d], newObject(d.Object, l.kinds.dependents[d]), options, func(obj client.Object) { found = append(found, obj) })
-	return found, microerror.Mask(err)
+func cachedDependents(ctx context.Context, kinds []*Dependent, limit int64) ([]client.Object, error) {
+	return listDependents(ctx, kinds, func(p *pass.Pass, k *dependents.Kind) ([]client.Object, error) {
+		return p.Dependents().Cached(ctx, k, p.Object(), limit)
+	})
 }
 
 // LiveDependents returns what the API server holds.
 func LiveDependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
-	return listDependents(ctx, kinds, func(p *pass, d *Dependent, key string) ([]client.Object, error) {
-		options := &client.ListOptions{}
-		if d.Narrow != nil {
-			options.ApplyOptions(d.Narrow(p.obj))
-		}
-		return p.listLive(ctx, d, key, options)
+	return listDependents(ctx, kinds, func(p *pass.Pass, k *dependents.Kind) ([]client.Object, error) {
+		return p.Dependents().Live(ctx, k, p.Object())
 	})
+}
+
+func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass.Pass, *dependents.Kind) ([]client.Object, error)) ([]client.Object, error) {
+	p := pass.From(ctx)
+	if p == nil {
+		return nil, microerror.Mask(noPassError)
+	}
+	var found []client.Object
+	for _, d := range kinds {
+		objects, err := list(p, d.kind())
+		if err != nil {
+			return nil, microerror.Mask(err)
+		}
+		found = append(found, objects...)
+	}
+	return found, nil
+}
+
+// Watch makes a kind that is known only at run time a dependent of the current object, and
+// returns once its cache is filled. Call it in each pass that needs the kind. It fails if
+// the kind is not served or may not be watched, and the object gets a pass if that happens later.
+//
+// Objects that pass the same pointer share one watch. It stops when each of them has called
+// Unwatch, or the chain is done with it. OwnerKey gets the whole object, not only its metadata.
+func Watch(ctx context.Context, d *Dependent) error {
+	p := pass.From(ctx)
+	if p == nil {
+		return microerror.Mask(noPassError)
+	}
+	if d.isIncomplete() {
+		return microerror.Maskf(invalidChainError, "a dependent needs Object and Keys")
+	}
+	return microerror.Mask(p.Watch(ctx, d.kind()))
+}
+
+// Unwatch undoes Watch for the current object.
+func Unwatch(ctx context.Context, d *Dependent) {
+	if p := pass.From(ctx); p != nil && !p.Planning() {
+		p.Dependents().Unwatch(d.kind(), p.Object())
+	}
 }
 
 // ServedAs returns the version at which a dependent's kind is being watched, if it is served.
 func ServedAs(ctx context.Context, d *Dependent) (schema.GroupVersionKind, bool) {
-	p := passFrom(ctx)
-	if p == nil {
-		return schema.GroupVersionKind{}, false
+	if p := pass.From(ctx); p != nil {
+		return p.Dependents().ServedAs(d.kind())
 	}
-	gvk, served := p.kinds.dependents[d]
-	return gvk, served
+	return schema.GroupVersionKind{}, false
 }
 
 // Refs refers to objects that know their kind, as those from Dependents do.
@@ -129,38 +160,4 @@ func Refs(objects []client.Object) []hold.Ref {
 		refs = append(refs, hold.Object(obj.GetObjectKind().GroupVersionKind(), obj))
 	}
 	return refs
-}
-
-func listDependents(ctx context.Context, kinds []*Dependent, list func(*pass, *Dependent, string) ([]client.Object, error)) ([]client.Object, error) {
-	p := passFrom(ctx)
-	if p == nil {
-		return nil, microerror.Mask(noPassError)
-	}
-	var found []client.Object
-	for _, d := range kinds {
-		gvk, served := p.kinds.dependents[d]
-		if !served {
-			return nil, microerror.Maskf(missingCRDError, "dependents of type %T %s are not served, or not in the chain's list", d.Object, d.Object.GetObjectKind().GroupVersionKind().Kind)
-		}
-		key := d.ownerKey(p.obj)
-		if key == "" {
-			continue
-		}
-		objects, err := list(p, d, key)
-		if err != nil {
-			return nil, microerror.Mask(err)
-		}
-		for _, obj := range objects {
-			obj.GetObjectKind().SetGroupVersionKind(gvk)
-		}
-		found = append(found, objects...)
-	}
-	return found, nil
-}
-
-func (d *Dependent) ownerKey(owner metav1.Object) string {
-	if d.OwnerKey != nil {
-		return d.OwnerKey(owner)
-	}
-	return owner.GetNamespace() + "/" + owner.GetName()
 }

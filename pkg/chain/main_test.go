@@ -31,8 +31,9 @@ var shared = &e2e.Shared{Options: harness.ClusterOptions{CRDs: []string{harness.
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	if _, err := harness.Program("kube-apiserver"); err != nil && os.Getenv("CI") != "true" {
-		fmt.Println("skipping the example:", err, flag.Set("test.skip", "^Example"))
+	if _, err := harness.Program("kube-apiserver"); testing.Short() || err != nil && os.Getenv("CI") != "true" {
+		fmt.Println("skipping the example, which needs an API server")
+		check(flag.Set("test.skip", "^Example"))
 	}
 	e2e.Main(m, shared)
 }

@@ -2,13 +2,11 @@ package chain
 
 import (
 	"context"
-	"errors"
-	"slices"
 
-	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/reconciliationcanceledcontext"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"github.com/giantswarm/operatorkit/v7/pkg/resource"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/planserver"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
@@ -31,78 +29,17 @@ type Plan struct {
 	Keeps []hold.Ref
 }
 
-// maxPlanned bounds each list of a step, which keeps a plan within etcd's limit for an object.
-const maxPlanned = 300
-
-type plannedStep struct {
-	v1alpha1.StepPlan
-	// standsAlone is set if the step was planned without anything from Setup being missed.
-	standsAlone bool
-	// skipped is set if the teardown would pass over the step, for lack of an abandoned Setup step.
-	skipped bool
-}
-
-// plan previews the teardown in a pass of its own, in which the fence refuses every write.
-// It leaves out the Setup steps named in without, or all of them for EveryStep.
-func (p *pass) plan(ctx context.Context, without ...string) []plannedStep {
-	preview := &pass{loop: p.loop, key: p.key, uid: p.uid, obj: p.obj.DeepCopyObject().(client.Object), status: p.status, deleting: true, planning: true}
-	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.config.PassTimeout/2, planTimeout))
-	defer cancel()
-
-	var steps []plannedStep
-	setupProblem, leftOut := "", false
-	if slices.Contains(without, EveryStep) {
-		setupProblem = "not looked up"
-	}
-	for _, s := range p.deleteSteps {
-		planned := plannedStep{StepPlan: v1alpha1.StepPlan{Name: s.Name(), Setup: s.setup}}
-		var found Plan
-		switch {
-		case s.setup && slices.Contains(without, s.Name()):
-			leftOut = true
-		case s.setup && setupProblem != "":
-			planned.Unknown = setupProblem
-		case s.setup:
-			planned.Unknown, _ = preview.try(ctx, func(ctx context.Context) error { return s.EnsureDeleted(ctx, preview.obj) })
-			setupProblem = planned.Unknown
-		case s.planner == nil:
-			planned.Unknown = "this step cannot plan"
-		default:
-			problem, needsSetup := preview.try(ctx, func(ctx context.Context) (err error) {
-				found, err = s.planner.PlanDeleted(ctx, preview.obj)
-				return err
-			})
-			planned.Unknown, planned.standsAlone = problem, !needsSetup
-			planned.skipped = needsSetup && leftOut && setupProblem == ""
-			if needsSetup && preview.withoutSetup {
-				planned.Unknown = ""
-			} else if needsSetup && setupProblem != "" {
-				planned.Unknown = setupProblem
-			}
-		}
-
-		for _, list := range []struct{ from, to *[]hold.Ref }{
-			{&found.Deletes, &planned.Deletes}, {&found.Blockers, &planned.Blockers}, {&found.Keeps, &planned.Keeps},
-		} {
-			*list.to = (*list.from)[:min(len(*list.from), maxPlanned)]
-			planned.Omitted += len(*list.from) - len(*list.to)
-		}
-		steps = append(steps, planned)
-	}
-	return steps
-}
-
-// try returns why a step did not finish, or "".
-func (p *pass) try(ctx context.Context, run func(context.Context) error) (problem string, needsSetup bool) {
-	ctx = hold.NewContext(ctx)
-	if err := recovering(func() error { return run(ctx) }); err != nil {
-		return clip(p.explain(err).Message, maxMessageBytes), errors.Is(err, ErrNeedsSetup)
-	}
-	if reason, held := hold.FromContext(ctx); held {
-		return clip(reason.Message, maxMessageBytes), false
-	}
-	if reconciliationcanceledcontext.IsCanceled(ctx) {
-		return "the step ended the pass and gave no reason", false
-	}
-	return "", false
+// ServePlans answers TeardownPlans for the objects that the Runner's chains
+// serve, whenever that CRD is installed. Plans for cluster-scoped objects are
+// accepted only in the given namespace. Call it before the manager starts.
+func (r *Runner) ServePlans(namespace string) error {
+	return r.Add(Chain{
+		Name:        "plan",
+		For:         &v1alpha1.TeardownPlan{},
+		Resources:   []resource.Interface{&planserver.Server{Client: r.shared.Client, Chains: r.running, Namespace: namespace, PollInterval: r.shared.Timing.PollInterval}},
+		NoFinalizer: true,
+		AnyRelease:  true,
+		Unclaimed:   true,
+		Optional:    true,
+	})
 }

@@ -9,18 +9,21 @@ import (
 
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger"
-	"github.com/giantswarm/operatorkit/v7/pkg/resource"
-	"github.com/giantswarm/operatorkit/v7/pkg/resource/crud"
-	"github.com/giantswarm/operatorkit/v7/pkg/resource/wrapper/metricsresource"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/loop"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/supervisor"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
+	"github.com/holdfast-operator/holdfast/pkg/project"
 )
 
 // What a Config's zero values stand for.
@@ -53,13 +56,9 @@ type Config struct {
 
 // Runner runs chains on a manager. It is also a prometheus.Collector.
 type Runner struct {
-	config    Config
-	manager   manager.Manager
-	client    client.Client
-	discovery discovery.DiscoveryInterface
-	events    record.EventRecorder
-	metrics   *metrics
-	chains    []*supervisor
+	shared   loop.Shared
+	selector labels.Selector
+	chains   []*supervisor.Supervisor
 }
 
 var invalidConfigError = &microerror.Error{Kind: "invalidConfigError"}
@@ -69,15 +68,10 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if config.Logger == nil {
 		return nil, microerror.Maskf(invalidConfigError, "%T.Logger must not be empty", config)
 	}
-	config.Workers = cmp.Or(config.Workers, DefaultWorkers)
-	config.PassTimeout = cmp.Or(config.PassTimeout, DefaultPassTimeout)
-	config.PollInterval = cmp.Or(config.PollInterval, DefaultPollInterval)
-	config.Resync = cmp.Or(config.Resync, DefaultResync)
-
 	if err := v1alpha1.AddToScheme(mgr.GetScheme()); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	fenced, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: fence.Client(mgr.GetHTTPClient(), fence.Required), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -85,11 +79,25 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	events, err := newEvents(mgr)
+	events, err := report.NewBroadcaster(mgr, config.Lease)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	return &Runner{config: config, manager: mgr, client: live, discovery: kinds, events: events, metrics: newMetrics()}, nil
+	if err := mgr.Add(onStop(events.Shutdown)); err != nil {
+		return nil, microerror.Mask(err)
+	}
+
+	return &Runner{selector: config.Selector, shared: loop.Shared{
+		Manager:   mgr,
+		Client:    fenced,
+		Discovery: kinds,
+		Logger:    config.Logger,
+		Events:    events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: project.Name}),
+		Metrics:   report.NewMetrics(),
+		Lease:     config.Lease,
+		Workers:   cmp.Or(config.Workers, DefaultWorkers),
+		Timing:    schedule.NewTiming(cmp.Or(config.PassTimeout, DefaultPassTimeout), cmp.Or(config.PollInterval, DefaultPollInterval), cmp.Or(config.Resync, DefaultResync)),
+	}}, nil
 }
 
 // Add adds a chain. Call it before the manager starts.
@@ -97,33 +105,16 @@ func (r *Runner) Add(c Chain) error {
 	if err := c.validate(); err != nil {
 		return microerror.Mask(err)
 	}
-	if slices.ContainsFunc(r.chains, func(s *supervisor) bool { return s.chain.Name == c.Name }) {
+	if slices.ContainsFunc(r.chains, func(s *supervisor.Supervisor) bool { return s.Name() == c.Name }) {
 		return microerror.Maskf(invalidChainError, "chain %q was added twice", c.Name)
 	}
-	gvk, err := apiutil.GVKForObject(c.For, r.manager.GetScheme())
+	compiled, err := c.compile(r.shared.Manager.GetScheme(), r.selector)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	setup, err := newSteps(c.Setup, true)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	resources, err := newSteps(c.Resources, false)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-
-	s := &supervisor{
-		Runner:      r,
-		chain:       c,
-		gvk:         gvk,
-		selector:    r.selectorOf(c),
-		createSteps: inOrder(c, setup, resources, false),
-		deleteSteps: inOrder(c, setup, resources, true),
-		problem:     errors.New("starting"),
-	}
+	s := supervisor.New(r.shared, compiled)
 	r.chains = append(r.chains, s)
-	return microerror.Mask(r.manager.Add(everyReplica(s.supervise)))
+	return microerror.Mask(r.shared.Manager.Add(s))
 }
 
 // Ready returns an error that names each chain that cannot work, and why. A
@@ -131,50 +122,41 @@ func (r *Runner) Add(c Chain) error {
 func (r *Runner) Ready() error {
 	var problems []error
 	for _, s := range r.chains {
-		problems = append(problems, s.ready())
+		problems = append(problems, s.Ready())
 	}
 	return errors.Join(problems...)
 }
 
-func (r *Runner) selectorOf(c Chain) labels.Selector {
-	selector := labels.Everything()
-	if r.config.Selector != nil && !c.AnyRelease {
-		selector = r.config.Selector
+// Describe implements prometheus.Collector.
+func (r *Runner) Describe(out chan<- *prometheus.Desc) { r.shared.Metrics.Describe(out) }
+
+// Collect implements prometheus.Collector.
+func (r *Runner) Collect(out chan<- prometheus.Metric) {
+	r.shared.Metrics.Collect(out)
+	for _, s := range r.chains {
+		report.CollectReady(out, s.Name(), s.Ready() == nil)
 	}
-	if c.Selector != nil {
-		narrower, _ := c.Selector.Requirements()
-		selector = selector.Add(narrower...)
+	for _, l := range r.running() {
+		l.CollectHolds(out)
 	}
-	return selector
 }
 
-// step is a resource, with operatorkit's metrics around it.
-type step struct {
-	resource.Interface
-	planner Planner
-	setup   bool
-}
-
-func newSteps(resources []resource.Interface, setup bool) ([]step, error) {
-	var steps []step
-	for _, r := range resources {
-		// The wrapper rebuilds whatever has a CRUD method, so a type that embeds one would lose its own methods.
-		wrapped := r
-		if _, plain := r.(*crud.Resource); !plain {
-			wrapped = struct{ resource.Interface }{r}
+func (r *Runner) running() (loops []*loop.Loop) {
+	for _, s := range r.chains {
+		if l := s.Running(); l != nil {
+			loops = append(loops, l)
 		}
-		measured, err := metricsresource.New(metricsresource.Config{Resource: wrapped})
-		if err != nil {
-			return nil, microerror.Mask(err)
-		}
-		planner, _ := r.(Planner)
-		steps = append(steps, step{Interface: measured, planner: planner, setup: setup})
 	}
-	return steps, nil
+	return loops
 }
 
-// everyReplica runs whether or not this replica leads.
-type everyReplica func(context.Context) error
+// onStop runs when the manager stops, whether or not this replica leads.
+type onStop func()
 
-func (f everyReplica) Start(ctx context.Context) error { return f(ctx) }
-func (everyReplica) NeedLeaderElection() bool          { return false }
+func (f onStop) Start(ctx context.Context) error {
+	<-ctx.Done()
+	f()
+	return nil
+}
+
+func (onStop) NeedLeaderElection() bool { return false }

@@ -1,0 +1,205 @@
+// Package loop is a running chain: its watches, its queue and its workers.
+package loop
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/giantswarm/microerror"
+	"github.com/giantswarm/micrologger"
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/tracker"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
+	"github.com/holdfast-operator/holdfast/pkg/lease"
+)
+
+// Shared is what all chains of a runner have in common.
+type Shared struct {
+	Manager   manager.Manager
+	Client    client.Client
+	Discovery discovery.DiscoveryInterface
+	Logger    micrologger.Logger
+	Events    record.EventRecorder
+	Metrics   *report.Metrics
+	Lease     *lease.Lease
+	Timing    schedule.Timing
+	Workers   int
+}
+
+// Chain adds to what a pass needs which objects get one, and what wakes them.
+type Chain struct {
+	pass.Chain
+	Selector labels.Selector
+	// Narrower is optional, and sees the whole object.
+	Narrower func(client.Object) bool
+	// HasWork is false if a pass would run no step. TearsDown is true if a deletion would run them.
+	HasWork, TearsDown   func(metav1.Object) bool
+	Dependents           []*dependents.Kind
+	AnyRelease, Optional bool
+	// Passes numbers the passes, across restarts of the loop.
+	Passes *atomic.Uint64
+}
+
+// Serves reports whether the object is this chain's, in this deployment.
+func (c Chain) Serves(obj client.Object) bool {
+	return c.Selector.Matches(labels.Set(obj.GetLabels())) && (c.Narrower == nil || c.Narrower(obj))
+}
+
+// Served is the version at which each of a chain's dependent kinds is served.
+type Served map[*dependents.Kind]schema.GroupVersionKind
+
+// Loop lasts as long as the context that New was given.
+type Loop struct {
+	Chain Chain
+
+	shared     Shared
+	env        *pass.Env
+	dependents *dependents.Set
+	backoff    schedule.Backoff
+	// owners holds only the metadata of the watched kind, since each pass reads its object live.
+	owners *watch.Watch
+	// queue is nil until the workers are about to start. Every object gets a pass then.
+	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
+}
+
+// New returns a Loop that has yet to Run.
+func New(ctx context.Context, shared Shared, chain Chain) *Loop {
+	l := &Loop{Chain: chain, shared: shared, backoff: schedule.NewBackoff(shared.Timing)}
+	l.dependents = dependents.NewSet(ctx, dependents.Config{
+		Cluster: shared.Manager, Discovery: shared.Discovery, Live: l.live(),
+		Workers: shared.Workers, ListTimeout: shared.Timing.PassTimeout, Wake: l.wake,
+	})
+	l.env = &pass.Env{
+		Chain: chain.Chain, Client: shared.Client, Dependents: l.dependents,
+		Clock: clock.RealClock{}, Timing: shared.Timing, Tracker: tracker.New(ctx),
+		Reporter: report.Reporter{Logger: shared.Logger, Kind: chain.Kind, Events: shared.Events}, Metrics: shared.Metrics,
+		Lease: shared.Lease, Running: ctx, Cached: l.cached, Wake: l.wake,
+	}
+	return l
+}
+
+// Run fills the caches, calls synced, and makes passes until the Loop's context ends.
+func (l *Loop) Run(served Served, onWatchError toolscache.WatchErrorHandlerWithContext, synced func()) error {
+	ctx := l.env.Running
+	watches, err := l.startWatches(ctx, served, onWatchError)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	workers, err := l.newWorkers()
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	for _, w := range watches {
+		if !w.WaitForCacheSync(ctx) {
+			return nil
+		}
+	}
+	synced()
+	return microerror.Mask(workers.Start(ctx))
+}
+
+func (l *Loop) startWatches(ctx context.Context, served Served, onError toolscache.WatchErrorHandlerWithContext) (all []*watch.Watch, err error) {
+	l.owners, err = watch.Start(ctx, l.shared.Manager, watch.Options{
+		Object: kinds.Metadata(l.Chain.Kind), Selector: l.Chain.Selector,
+		Keys: dependents.OwnerKeys(slices.Collect(maps.Keys(served))), OnError: onError,
+	})
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	all = append(all, l.owners)
+	for k, gvk := range served {
+		w, err := l.dependents.Keep(k, gvk, func(key string) { l.wakeOwners(ctx, k, key) }, onError)
+		if err != nil {
+			return nil, microerror.Mask(err)
+		}
+		all = append(all, w)
+	}
+	return all, nil
+}
+
+func (l *Loop) newWorkers() (controller.Controller, error) {
+	workers, err := controller.NewUnmanaged(l.Chain.Name, controller.Options{
+		Reconciler:              reconcile.Func(l.reconcile),
+		MaxConcurrentReconciles: l.shared.Workers,
+		SkipNameValidation:      new(true),
+		Logger:                  l.shared.Manager.GetLogger(),
+	})
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	changes := source.Kind(l.owners.Cache, kinds.Metadata(l.Chain.Kind), &schedule.DeletionsFirst{}, predicate.Funcs{
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			return !l.env.Tracker.IsEcho(e.ObjectOld, e.ObjectNew) && !l.isPeersReason(e.ObjectOld, e.ObjectNew)
+		},
+		DeleteFunc: func(e event.DeleteEvent) bool { return !l.env.Tracker.ForgetIfFinalized(e.Object) },
+	})
+	wakeUps := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		l.queue.Store(&queue)
+		go l.findStrayClaims(ctx)
+		return nil
+	})
+	if err := workers.Watch(changes); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	return workers, microerror.Mask(workers.Watch(wakeUps))
+}
+
+func (l *Loop) wake(key types.NamespacedName) {
+	if queue := l.queue.Load(); queue != nil {
+		(*queue).Add(reconcile.Request{NamespacedName: key})
+	}
+}
+
+func (l *Loop) wakeOwners(ctx context.Context, k *dependents.Kind, key string) {
+	if l.queue.Load() == nil {
+		return
+	}
+	owners, _ := l.owners.ByKey(ctx, key, client.UnsafeDisableDeepCopy) // a synced cache fails only once the chain is stopping
+	for _, owner := range owners {
+		if k.KeyOf(owner) == key {
+			l.wake(client.ObjectKeyFromObject(owner))
+		}
+	}
+}
+
+// cached returns the object's metadata, or nil if the selector does not match it.
+func (l *Loop) cached(key types.NamespacedName) metav1.Object {
+	obj := kinds.Metadata(l.Chain.Kind)
+	if err := l.owners.Get(l.env.Running, key, obj, client.UnsafeDisableDeepCopy); err != nil {
+		return nil
+	}
+	return obj
+}
+
+func (l *Loop) live() kinds.Lister {
+	return kinds.Lister{Reader: l.shared.Client, Scheme: l.shared.Manager.GetScheme()}
+}
+
+// CollectHolds sends the metrics of the objects that the chain holds.
+func (l *Loop) CollectHolds(out chan<- prometheus.Metric) {
+	report.CollectHolds(out, l.Chain.Name, l.env.Tracker, l.env.Clock.Now())
+}

@@ -1,0 +1,112 @@
+// Package pass is one walk through a chain's steps for one object.
+package pass
+
+import (
+	"context"
+	"errors"
+
+	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/tracker"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/lease"
+)
+
+// ErrNeedsSetup is chain.ErrNeedsSetup.
+var ErrNeedsSetup = errors.New("the step that prepares its clients did not finish")
+
+// Env is what every pass of one chain is given.
+type Env struct {
+	Chain Chain
+	// Client reads live, and asks fence.Required before each write.
+	Client     client.Client
+	Dependents Dependents
+	Clock      clock.PassiveClock
+	Timing     schedule.Timing
+	Tracker    *tracker.Tracker
+	Reporter   report.Reporter
+	Metrics    *report.Metrics
+
+	// Lease may be nil. Running ends when the chain stops.
+	Lease   *lease.Lease
+	Running context.Context
+	// Cached returns an object's metadata, or nil once the chain's selector no longer matches it.
+	Cached func(types.NamespacedName) metav1.Object
+	// Wake queues a pass.
+	Wake func(types.NamespacedName)
+}
+
+// Claims reads the chain's claims.
+func (e *Env) Claims() fence.Claims {
+	if e.Chain.Unclaimed {
+		return fence.Claims{Chain: e.Chain.Name}
+	}
+	return fence.Claims{Chain: e.Chain.Name, Lease: e.Lease}
+}
+
+// Chain is as much of a chain.Chain as a pass needs. The hooks may be nil, except IsPaused and CanAbandon.
+type Chain struct {
+	Name      string
+	Kind      schema.GroupVersionKind
+	Prototype client.Object
+	// Create and Delete are each in the order in which they are taken.
+	Create, Delete []Step
+	// Finalizers are removed after a teardown. The first is added, unless NoFinalizer is set.
+	Finalizers             []string
+	NoFinalizer, Unclaimed bool
+
+	NewContext func(context.Context) context.Context
+	IsPaused   func(metav1.Object) bool
+	CanAbandon func(step string) bool
+	Explain    func(error) (hold.Reason, bool)
+	Report     func(context.Context, client.Object, Outcome) error
+	Forced     func(client.Object) (reason string, forced bool)
+}
+
+// Step is a resource in a chain.
+type Step struct {
+	resource.Interface
+	Setup bool
+	// Plan is nil if the resource cannot plan.
+	Plan func(ctx context.Context, obj any) (StepPlan, error)
+}
+
+// Outcome is chain.Outcome.
+type Outcome struct {
+	Deleting bool
+	Hold     *status.Hold
+	Err      error
+}
+
+// Dependents finds an object's dependents. dependents.Set documents the methods.
+type Dependents interface {
+	ServedAs(*dependents.Kind) (schema.GroupVersionKind, bool)
+	Cached(ctx context.Context, k *dependents.Kind, owner metav1.Object, limit int64) ([]client.Object, error)
+	Live(ctx context.Context, k *dependents.Kind, owner metav1.Object) ([]client.Object, error)
+	Watch(ctx, lifetime context.Context, k *dependents.Kind, owner metav1.Object, key string) error
+	Unwatch(k *dependents.Kind, owner metav1.Object)
+}
+
+func (c Chain) steps(deleting bool) []Step {
+	if deleting {
+		return c.Delete
+	}
+	return c.Create
+}
+
+func (c Chain) stepNames(deleting bool) (names []string) {
+	for _, s := range c.steps(deleting) {
+		names = append(names, s.Name())
+	}
+	return names
+}

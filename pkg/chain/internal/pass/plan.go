@@ -1,0 +1,132 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/reconciliationcanceledcontext"
+	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/recovery"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+)
+
+// planTimeout is short enough for a person to wait out an unreachable cloud.
+const planTimeout = 20 * time.Second
+
+// StepPlan is chain.Plan.
+type StepPlan struct{ Deletes, Blockers, Keeps []hold.Ref }
+
+// maxPlanned bounds each list of a step, which keeps a plan within etcd's limit for an object.
+const maxPlanned = 300
+
+type plannedStep struct {
+	v1alpha1.StepPlan
+	// standsAlone is set if the step was planned without anything from Setup being missed.
+	standsAlone bool
+	// skipped is set if the teardown would pass over the step, for lack of an abandoned Setup step.
+	skipped bool
+}
+
+// plan previews the teardown in a pass of its own, in which the fence refuses every write.
+// It leaves out the Setup steps named in without, or all of them for EveryStep.
+func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
+	stored := *p.store
+	stored.Object, stored.Term = p.obj.DeepCopyObject().(client.Object), fence.ReadOnly
+	preview := &Pass{env: p.env, store: &stored, obj: stored.Object, mayWrite: fence.ReadOnly, status: p.status, deleting: true, planning: true}
+	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.env.Timing.PassTimeout/2, planTimeout))
+	defer cancel()
+
+	var steps []plannedStep
+	setupProblem, leftOut := "", false
+	if slices.Contains(without, status.EveryStep) {
+		setupProblem = "not looked up"
+	}
+	for _, s := range p.env.Chain.Delete {
+		planned := plannedStep{StepPlan: v1alpha1.StepPlan{Name: s.Name(), Setup: s.Setup}}
+		var found StepPlan
+		switch {
+		case s.Setup && slices.Contains(without, s.Name()):
+			leftOut = true
+		case s.Setup && setupProblem != "":
+			planned.Unknown = setupProblem
+		case s.Setup:
+			planned.Unknown, _ = preview.try(ctx, func(ctx context.Context) error { return s.EnsureDeleted(ctx, preview.obj) })
+			setupProblem = planned.Unknown
+		case s.Plan == nil:
+			planned.Unknown = "this step cannot plan"
+		default:
+			problem, needsSetup := preview.try(ctx, func(ctx context.Context) (err error) {
+				found, err = s.Plan(ctx, preview.obj)
+				return err
+			})
+			planned.Unknown, planned.standsAlone = problem, !needsSetup
+			planned.skipped = needsSetup && leftOut && setupProblem == ""
+			if needsSetup && preview.withoutSetup {
+				planned.Unknown = ""
+			} else if needsSetup && setupProblem != "" {
+				planned.Unknown = setupProblem
+			}
+		}
+
+		for _, list := range []struct{ from, to *[]hold.Ref }{
+			{&found.Deletes, &planned.Deletes}, {&found.Blockers, &planned.Blockers}, {&found.Keeps, &planned.Keeps},
+		} {
+			*list.to = (*list.from)[:min(len(*list.from), maxPlanned)]
+			planned.Omitted += len(*list.from) - len(*list.to)
+		}
+		steps = append(steps, planned)
+	}
+	return steps
+}
+
+// try returns why a step did not finish, or "".
+func (p *Pass) try(ctx context.Context, run func(context.Context) error) (problem string, needsSetup bool) {
+	ctx = hold.NewContext(ctx)
+	if err := recovery.Run(func() error { return run(ctx) }); err != nil {
+		return status.Clip(p.explain(err).Message, status.MaxMessageBytes), errors.Is(err, ErrNeedsSetup)
+	}
+	if reason, held := hold.FromContext(ctx); held {
+		return status.Clip(reason.Message, status.MaxMessageBytes), false
+	}
+	if reconciliationcanceledcontext.IsCanceled(ctx) {
+		return "the step ended the pass and gave no reason", false
+	}
+	return "", false
+}
+
+// Plan previews the teardown. It allows for the steps that a person has given up on.
+func (p *Pass) Plan(ctx context.Context) (steps []v1alpha1.StepPlan) {
+	requests, _ := p.abandonments()
+	abandoned := slices.Collect(maps.Keys(requests))
+	_, forced := p.forced()
+	if forced {
+		abandoned = []string{status.EveryStep}
+	}
+	for _, s := range p.plan(ctx, abandoned...) {
+		s.Abandoned = forced || s.skipped || slices.Contains(abandoned, s.Name)
+		steps = append(steps, s.StepPlan)
+	}
+	return steps
+}
+
+// PlanOf returns a resource's PlanDeleted, or nil. P is chain.Plan, which this package cannot import.
+func PlanOf[P ~struct{ Deletes, Blockers, Keeps []hold.Ref }](r resource.Interface) func(context.Context, any) (StepPlan, error) {
+	planner, ok := r.(interface {
+		PlanDeleted(context.Context, any) (P, error)
+	})
+	if !ok {
+		return nil
+	}
+	return func(ctx context.Context, obj any) (StepPlan, error) {
+		plan, err := planner.PlanDeleted(ctx, obj)
+		return StepPlan(plan), err
+	}
+}

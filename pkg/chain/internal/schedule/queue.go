@@ -1,0 +1,48 @@
+package schedule
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// DeletionsFirst keeps a teardown from queueing behind the whole fleet after a
+// restart, when controller-runtime gives every listed object a low priority.
+type DeletionsFirst struct {
+	handler.EnqueueRequestForObject
+}
+
+// Create implements handler.EventHandler.
+func (h *DeletionsFirst) Create(ctx context.Context, e event.CreateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	e.IsInInitialList = e.IsInInitialList && e.Object.GetDeletionTimestamp() == nil
+	h.EnqueueRequestForObject.Create(ctx, e, queue)
+}
+
+// Requeue lets a resync yield to objects on which something is happening.
+// Otherwise an object would keep the priority of whatever last queued it.
+func (t Timing) Requeue(after time.Duration) reconcile.Result {
+	priority := 0
+	if after >= t.Resync {
+		priority = handler.LowPriority
+	}
+	return reconcile.Result{RequeueAfter: after, Priority: &priority}
+}
+
+// Backoff doubles the wait for each object whose passes keep failing, or keep being interrupted.
+type Backoff struct {
+	Failures, Conflicts workqueue.TypedRateLimiter[types.NamespacedName]
+}
+
+// NewBackoff retries a conflict almost at once, because a fresh read usually settles it.
+func NewBackoff(t Timing) Backoff {
+	longest := 60 * t.PollInterval
+	return Backoff{
+		Failures:  workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](t.PollInterval, longest),
+		Conflicts: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](time.Millisecond, longest),
+	}
+}
