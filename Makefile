@@ -24,13 +24,25 @@ BINARY := bin/holdfast$(if $(RACE),-race)
 # The tests run a binary, whose changes the test cache cannot see. Each package starts its own API server.
 GO_TEST := E2E_BINARY=$(CURDIR)/$(BINARY) go test $(FLAGS) -vet=off -count=1 -timeout=60m -p=2 -parallel=4
 
-.PHONY: help build tools demo playground test test-quick conformance faults bench lint generate check-generated clean
+# Modules of their own, which ./... does not reach.
+MODULES := integration/image
+in_modules = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
+
+PLATFORMS := linux/amd64,linux/arm64
+IMAGE := bin/image
+# The tag that the chart asks for by default.
+IMAGE_TAG = $(shell awk -F '[": ]+' '$$1 == "appVersion" {print $$2}' helm/holdfast/Chart.yaml)
+
+.PHONY: help build image tools demo playground test test-quick conformance faults bench lint generate check-generated clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/holdfast
 	go build $(FLAGS) -o $(BINARY) .
+
+image: ## Build the container image as an OCI layout in bin/image (PLATFORMS=linux/amd64 for one)
+	go run -C integration/image . -source $(CURDIR) -platforms '$(PLATFORMS)' -tag '$(IMAGE_TAG)' -output '$(abspath $(IMAGE))'
 
 demo: tools build ## Build and tear down with every chain, against simulated clouds
 	@go build $(FLAGS) -o bin/demo ./integration/demo
@@ -42,9 +54,11 @@ playground: tools build ## Keep the demo's set-up running, to try kubectl on it
 
 test: tools build ## Run the tests (RACE=1 adds the race detector)
 	$(GO_TEST) ./...
+	$(call in_modules,$(GO_TEST) ./...)
 
 test-quick: ## Run the tests that need no API server
 	go test $(FLAGS) -vet=off -short $$(go list ./... | grep -Ev '/integration/(e2e|faults|compat)')
+	$(call in_modules,go test $(FLAGS) -vet=off -short ./...)
 
 conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }
@@ -64,6 +78,7 @@ $(TOOLS)/bench/etcd: integration/bench/etcd/go.mod
 lint: tools ## Run go vet and golangci-lint
 	go vet ./...
 	golangci-lint run
+	$(call in_modules,go vet ./... && golangci-lint run)
 	cd integration/bench/operatorkit && go vet ./... && golangci-lint run
 
 generate: $(TOOLS)/bin/controller-gen ## Regenerate the CRDs, deep copies, chart schema and settings page
@@ -73,6 +88,7 @@ generate: $(TOOLS)/bin/controller-gen ## Regenerate the CRDs, deep copies, chart
 
 check-generated: generate ## Fail if generated files or go.mod differ from what is committed
 	go mod tidy -diff
+	$(call in_modules,go mod tidy -diff)
 	@test -z "$$(git status --porcelain -- $(GENERATED))" || { git status --short -- $(GENERATED); echo "Run make generate and commit the result" >&2; exit 1; }
 
 tools: $(TOOLS)/installed ## Install kube-apiserver and the other test programs into .tools/
