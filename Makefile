@@ -25,7 +25,7 @@ BINARY := bin/holdfast$(if $(RACE),-race)
 GO_TEST := E2E_BINARY=$(CURDIR)/$(BINARY) go test $(FLAGS) -vet=off -count=1 -timeout=60m -p=2 -parallel=4
 
 # Modules of their own, which ./... does not reach.
-MODULES := integration/image
+MODULES := integration/image docs/example
 in_modules = for module in $(MODULES); do (cd $$module && $(1)) || exit 1; done
 
 PLATFORMS := linux/amd64,linux/arm64

@@ -20,7 +20,7 @@ ownerReferencesEnforced: false
 replicas: 1
 
 image:
-  # Build the Dockerfile and push it where your cluster can pull it.
+  # Build it with `make image`, and push it where your cluster can pull it.
   repository: holdfast
   # If empty, the chart's appVersion.
   tag: ""
