@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/giantswarm/micrologger"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -67,7 +69,12 @@ func run(ctx context.Context, config *rest.Config, s settings) error {
 	if err != nil {
 		return err
 	}
-	options := ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}
+	// The runner adds holdfast's kinds to the manager's scheme, so do not share the global one.
+	scheme := runtime.NewScheme()
+	if err := clientscheme.AddToScheme(scheme); err != nil {
+		return err
+	}
+	options := ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}}
 	held.Elect(&options)
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
