@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/nic"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/osdisk"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/publicip"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/ranges"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/virtualmachine"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
@@ -39,13 +40,13 @@ func newBastion(c Config) chain.Chain {
 		},
 		// Created top to bottom, deleted bottom to top.
 		Resources: []resource.Interface{
-			ingressrules.NewRanges(), // first, so that no other problem keeps a withdrawn range open
-			osdisk.New(),             // comes with the machine, and outlives it
+			ranges.New(), // first, so that no other problem keeps a withdrawn range open
+			osdisk.New(), // comes with the machine, and is deleted after it
 			publicip.New(),
 			nic.New(),
-			egressrules.New(), // must go before the address does, or a new worker inherits them
+			egressrules.New(), // must go before the interface, or they apply to the next worker that gets its address
 			virtualmachine.New(),
-			ingressrules.New(), // the door opens last and closes first
+			ingressrules.New(), // SSH access opens last and closes first
 			address.New(),
 		},
 

@@ -56,7 +56,7 @@ func New(c Config) ([]chain.Chain, error) {
 		}
 		built := d.build(c)
 		if d.secrets != nil {
-			built = relabelOnRelease(c, built, d.secrets)
+			built = relabelAfterTeardown(c, built, d.secrets)
 			users = append(users, credential.NewUser(built, d.secrets, d.inheritable))
 		}
 		chains = append(chains, built)

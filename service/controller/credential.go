@@ -25,7 +25,7 @@ func newCredential(users []credential.User) chain.Chain {
 		For:      &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
 		Selector: labels.SelectorFromSet(labels.Set{credential.ProtectedLabel: "true"}),
 		Serves: func(secret client.Object) bool {
-			return len(credential.Marks(secret)) == 0 || slices.ContainsFunc(users, func(u credential.User) bool { return u.HasMarked(secret) })
+			return len(credential.ProtectedFor(secret)) == 0 || slices.ContainsFunc(users, func(u credential.User) bool { return u.Protects(secret) })
 		},
 		AnyRelease:  true,
 		Unclaimed:   true,
@@ -38,9 +38,11 @@ func newCredential(users []credential.User) chain.Chain {
 	return c
 }
 
-// relabelOnRelease keeps a Secret that lost its labels from staying protected for
-// ever. Reading one restores them too, but a forced or abandoned teardown reads none.
-func relabelOnRelease(c Config, user chain.Chain, secrets credential.Named) chain.Chain {
+// relabelAfterTeardown restores the labels of an object's Secrets before the object
+// goes. Without them the credential chain would not see a Secret, and it would stay
+// protected for ever. credential.Read restores them too, but a forced or abandoned
+// teardown does not read the Secret.
+func relabelAfterTeardown(c Config, user chain.Chain, secrets credential.Named) chain.Chain {
 	report := user.Report
 	user.Report = func(ctx context.Context, obj client.Object, outcome chain.Outcome) error {
 		if outcome.Deleting && outcome.Hold == nil {

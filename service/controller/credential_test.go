@@ -35,7 +35,7 @@ func TestATeardownWaitsToRelabelItsSecretUnlessThatIsRefused(t *testing.T) {
 		apierrors.NewForbidden(schema.GroupResource{}, "keys", errors.New("no")): false,
 		apierrors.NewNotFound(schema.GroupResource{}, "keys"):                    false,
 	} {
-		c := relabelOnRelease(Config{Client: failingClient{err: err}, Logger: microloggertest.New()}, chain.Chain{Name: "user"}, oneSecret)
+		c := relabelAfterTeardown(Config{Client: failingClient{err: err}, Logger: microloggertest.New()}, chain.Chain{Name: "user"}, oneSecret)
 		if got := c.Report(t.Context(), &metav1.PartialObjectMetadata{}, chain.Outcome{Deleting: true}); (got != nil) != waits {
 			t.Errorf("%v: want a wait: %t, got %v", err, waits, got)
 		}

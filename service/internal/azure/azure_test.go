@@ -35,14 +35,14 @@ func (c *canned) Do(request *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: c.header, Body: io.NopCloser(strings.NewReader(body)), Request: request}, nil
 }
 
-func open(t *testing.T, c *canned) *Site {
+func open(t *testing.T, c *canned) *Session {
 	pool := NewPool(Config{Transport: c, Endpoint: "https://127.0.0.1:1", Authority: "https://127.0.0.1:2", PollInterval: time.Second})
-	site, err := pool.Open("shoot", Identity{tenant: "tenant", client: "client", proof: "dummy"},
+	session, err := pool.Open("shoot", Identity{tenant: "tenant", client: "client", secret: "dummy"},
 		Place{Cloud: Public, Subscription: "sub", ResourceGroup: "group", SecurityGroup: "workers"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return site
+	return session
 }
 
 func TestRefusalsAreClassifiedByCodeAndStatus(t *testing.T) {
@@ -66,8 +66,8 @@ func TestRefusalsAreClassifiedByCodeAndStatus(t *testing.T) {
 		{NIC, 503, "", "", "fails AzureUnavailable"},
 	} {
 		transport := &canned{status: tc.status, body: fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`, tc.code, tc.message)}
-		site, ctx := open(t, transport), hold.NewContext(t.Context())
-		err := site.Delete(ctx, site.Part(tc.kind, "part"))
+		session, ctx := open(t, transport), hold.NewContext(t.Context())
+		err := session.Delete(ctx, session.Part(tc.kind, "part"))
 		reason, _ := hold.FromContext(ctx)
 		got := "waits " + reason.Code
 		if failure, ok := errors.AsType[*hold.Error](err); ok {
@@ -81,9 +81,9 @@ func TestRefusalsAreClassifiedByCodeAndStatus(t *testing.T) {
 
 func TestATokenGoesOnlyToTheConfiguredEndpoint(t *testing.T) {
 	transport := &canned{status: http.StatusAccepted, header: http.Header{"Azure-Asyncoperation": {"https://127.0.0.1:3/operation"}}}
-	site := open(t, transport)
+	session := open(t, transport)
 	for range 2 {
-		if err := site.Delete(t.Context(), site.Part(NIC, "part")); err != nil {
+		if err := session.Delete(t.Context(), session.Part(NIC, "part")); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -93,11 +93,11 @@ func TestATokenGoesOnlyToTheConfiguredEndpoint(t *testing.T) {
 }
 
 func TestAWriteThatDoesNotShowIsNotRepeatedAtOnce(t *testing.T) {
-	site := open(t, &canned{status: http.StatusNoContent})
+	session := open(t, &canned{status: http.StatusNoContent})
 	var got []time.Duration
 	for range 3 {
 		ctx := hold.NewContext(t.Context())
-		if err := site.Delete(ctx, site.Part(NIC, "part")); err != nil {
+		if err := session.Delete(ctx, session.Part(NIC, "part")); err != nil {
 			t.Fatal(err)
 		}
 		reason, _ := hold.FromContext(ctx)
@@ -123,10 +123,10 @@ func TestEachCloudHasItsOwnHosts(t *testing.T) {
 }
 
 func TestPrioritiesEndAt4096(t *testing.T) {
-	site := open(t, &canned{})
+	session := open(t, &canned{})
 	var got []string
 	for _, name := range []string{"a", "b", "a", "c"} {
-		priority, err := site.Priority(site.Part(SecurityRule, name), 4095, 0)
+		priority, err := session.Priority(session.Part(SecurityRule, name), 4095, 0)
 		got = append(got, fmt.Sprint(priority, err == nil))
 	}
 	if diff := cmp.Diff([]string{"4095 true", "4096 true", "4095 true", "0 false"}, got); diff != "" {
@@ -137,7 +137,7 @@ func TestPrioritiesEndAt4096(t *testing.T) {
 func TestMessagesLoseWhatDiffersBetweenTries(t *testing.T) {
 	const id = "00000000-0000-4000-8000-0000000000a1"
 	want := "Operation ... on /subscriptions/" + id + " failed at ..."
-	if got := steady("Operation " + id + " on /subscriptions/" + id + "\r\nfailed at 2026-01-02T03:04:05.6Z"); got != want {
+	if got := stableMessage("Operation " + id + " on /subscriptions/" + id + "\r\nfailed at 2026-01-02T03:04:05.6Z"); got != want {
 		t.Errorf("want %q, got %q", want, got)
 	}
 }

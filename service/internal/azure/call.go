@@ -18,13 +18,13 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/cloudmetrics"
 )
 
-// exchange is one request to Resource Manager, and what became of it.
-type exchange struct {
+// callInfo describes one request to the fence, the metrics and error messages.
+type callInfo struct {
 	verb verb
 	part Part
 
+	// fenced is why the fence stopped the request, if it did.
 	fenced error
-	header http.Header
 }
 
 type verb string
@@ -36,25 +36,29 @@ const (
 	follow verb = "follow"
 )
 
-type exchangeKey struct{}
+type callInfoKey struct{}
 
 // call sends one request, unless the subscription is backing off, and returns
-// the reply's header. A refusal comes back as a *hold.Error whose cause is a *refusal.
-func (s *Site) call(ctx context.Context, v verb, part Part, send func(context.Context) error) (http.Header, error) {
-	if resume, ok := recall[time.Time](s.pool.throttles, s.throttleKey()); ok {
+// the reply's header. An error reply comes back as a *hold.Error whose cause is a *apiError.
+func (s *Session) call(ctx context.Context, v verb, part Part, send func(context.Context) error) (http.Header, error) {
+	if resume, ok := cached[time.Time](s.pool.throttles, s.throttleKey()); ok {
 		return nil, s.throttled(resume)
 	}
-	x := &exchange{verb: v, part: part}
-	err := send(context.WithValue(ctx, exchangeKey{}, x))
-	if err == nil || x.fenced != nil {
-		return x.header, microerror.Mask(x.fenced)
+	x := &callInfo{verb: v, part: part}
+	var response *http.Response
+	err := send(policy.WithCaptureResponse(context.WithValue(ctx, callInfoKey{}, x), &response))
+	if x.fenced != nil {
+		return nil, microerror.Mask(x.fenced)
+	}
+	if err == nil {
+		return response.Header, nil
 	}
 
-	refused := refusalIn(err)
+	refused := apiErrorIn(err)
 	switch {
 	case refused == nil:
 		// The cause names ports and changes from try to try, so only the log gets it.
-		return nil, &hold.Error{Cause: err, Reason: hold.Reason{Code: CodeUnavailable, Message: x.cannot() + ": no usable answer came from Azure; the operator's log has the cause"}}
+		return nil, &hold.Error{Cause: err, Reason: hold.Reason{Code: CodeUnavailable, Message: x.failureMessage() + ": no usable answer came from Azure; the operator's log has the cause"}}
 	case refused.isThrottle():
 		return nil, s.throttled(s.backOff(refused.retryAfter))
 	case refused.status == http.StatusUnauthorized:
@@ -64,38 +68,41 @@ func (s *Site) call(ctx context.Context, v verb, part Part, send func(context.Co
 	return nil, refused.explain(x)
 }
 
-func (x *exchange) cannot() string {
+func (x *callInfo) failureMessage() string {
 	return "Cannot " + string(x.verb) + " " + x.part.title()
 }
 
-func (s *Site) throttleKey() string { return string(s.Cloud) + "/" + strings.ToLower(s.Subscription) }
+func (s *Session) throttleKey() string {
+	return string(s.Cloud) + "/" + strings.ToLower(s.Subscription)
+}
 
 // backOff stops every call to the subscription, and returns until when.
-func (s *Site) backOff(told time.Duration) time.Time {
+func (s *Session) backOff(asked time.Duration) time.Time {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
-	resume := time.Now().Add(cmp.Or(told, 10*s.pool.config.PollInterval))
-	if later, ok := recall[time.Time](s.pool.throttles, s.throttleKey()); ok && later.After(resume) {
+	resume := s.pool.clock.Now().Add(cmp.Or(asked, 10*s.pool.config.PollInterval))
+	if later, ok := cached[time.Time](s.pool.throttles, s.throttleKey()); ok && later.After(resume) {
 		return later
 	}
-	s.pool.throttles.Set(s.throttleKey(), resume, time.Until(resume))
+	s.pool.throttles.Set(s.throttleKey(), resume, resume.Sub(s.pool.clock.Now()))
 	return resume
 }
 
-func (s *Site) throttled(resume time.Time) error {
+func (s *Session) throttled(resume time.Time) error {
 	return &hold.Error{Reason: hold.Reason{
 		Code:       CodeThrottled,
 		Message:    "Azure is throttling subscription " + s.Subscription + "; every call to it waits for as long as Azure asked",
-		RetryAfter: wait.Jitter(max(time.Until(resume), time.Millisecond), 0.2),
+		RetryAfter: wait.Jitter(max(resume.Sub(s.pool.clock.Now()), time.Millisecond), 0.2),
 	}}
 }
 
 // fenceAndCount runs after the token was fetched, just before the request leaves.
+// It refuses any request that did not come through call, with its pass's context.
 func fenceAndCount(request *policy.Request) (*http.Response, error) {
 	ctx := request.Raw().Context()
-	x, ok := ctx.Value(exchangeKey{}).(*exchange)
+	x, ok := ctx.Value(callInfoKey{}).(*callInfo)
 	if !ok {
-		return nil, errors.New("a request bypassed Site.call")
+		return nil, errors.New("a request bypassed Session.call")
 	}
 	if request.Raw().Method != http.MethodGet {
 		if x.fenced = chain.MayWrite(ctx); x.fenced != nil {
@@ -103,9 +110,6 @@ func fenceAndCount(request *policy.Request) (*http.Response, error) {
 		}
 	}
 	response, err := request.Next()
-	if err == nil {
-		x.header = response.Header
-	}
 	cloudmetrics.Observe("azure", kinds[x.part.Kind].service(), string(x.verb)+string(x.part.Kind), resultOf(response))
 	return response, err
 }
@@ -122,7 +126,7 @@ func resultOf(response *http.Response) cloudmetrics.Result {
 		return cloudmetrics.Failed
 	case response.StatusCode < http.StatusBadRequest:
 		return cloudmetrics.OK
-	case refusalOf(response).isThrottle():
+	case apiErrorOf(response).isThrottle():
 		return cloudmetrics.Throttled
 	}
 	return cloudmetrics.Failed

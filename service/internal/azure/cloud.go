@@ -1,5 +1,5 @@
 // Package azure makes the calls that a bastion needs, without ever waiting: a
-// write starts an operation and holds, and a later pass looks at the result.
+// write starts an operation and holds, and a later pass reads the result.
 package azure
 
 import (

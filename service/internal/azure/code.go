@@ -6,7 +6,7 @@ const (
 	CodeWorking = "AzureWorking"
 	// CodeBusy waits for somebody else's operation.
 	CodeBusy = "AzureBusy"
-	// CodeInUse waits for a part to be let go.
+	// CodeInUse waits until nothing uses a part.
 	CodeInUse = "AzureInUse"
 	// CodeThrottled waits for a subscription's rate limit.
 	CodeThrottled = "AzureThrottled"

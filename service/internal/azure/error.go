@@ -16,8 +16,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// refusal is an error that Azure gave, in a reply or as the end of an operation.
-type refusal struct {
+// apiError is an error that Azure gave, in a reply or as the end of an operation.
+type apiError struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 
@@ -26,12 +26,12 @@ type refusal struct {
 	atLogin    bool
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("status %d, code %q", r.status, r.Code) }
+func (r *apiError) Error() string { return fmt.Sprintf("status %d, code %q", r.status, r.Code) }
 
-// refusalIn returns nil if Azure gave no answer.
-func refusalIn(err error) *refusal {
+// apiErrorIn returns nil if Azure gave no answer.
+func apiErrorIn(err error) *apiError {
 	if failed, ok := errors.AsType[*azcore.ResponseError](err); ok && failed.RawResponse != nil {
-		return refusalOf(failed.RawResponse)
+		return apiErrorOf(failed.RawResponse)
 	}
 	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if !ok || failed.RawResponse == nil {
@@ -43,33 +43,33 @@ func refusalIn(err error) *refusal {
 	}
 	_ = runtime.UnmarshalAsJSON(failed.RawResponse, &body) // the status alone will do
 	// The description may quote what was sent, so only its number is kept.
-	return &refusal{
+	return &apiError{
 		Code: body.Code, Message: loginErrorNumber.FindString(body.Description),
 		status: failed.RawResponse.StatusCode, retryAfter: retryAfter(failed.RawResponse.Header), atLogin: true,
 	}
 }
 
-func refusalOf(response *http.Response) *refusal {
-	var body struct{ Error refusal }
+func apiErrorOf(response *http.Response) *apiError {
+	var body struct{ Error apiError }
 	_ = runtime.UnmarshalAsJSON(response, &body) // the status alone will do
 	body.Error.status, body.Error.retryAfter = response.StatusCode, retryAfter(response.Header)
 	return &body.Error
 }
 
 // isThrottle tells a rate limit from a busy target, which is also a 429.
-func (r *refusal) isThrottle() bool {
+func (r *apiError) isThrottle() bool {
 	return r.status == http.StatusTooManyRequests && !slices.Contains(azureCodes[CodeBusy], r.Code)
 }
 
 // IsAbsent is true only for the answers that speak of the resource or its
 // group. An unknown subscription or a proxy also gives a 404.
 func IsAbsent(err error) bool {
-	r, ok := errors.AsType[*refusal](err)
+	r, ok := errors.AsType[*apiError](err)
 	return ok && !r.atLogin && r.status == http.StatusNotFound &&
 		slices.Contains([]string{"ResourceNotFound", "NotFound", "ResourceGroupNotFound"}, r.Code)
 }
 
-func (r *refusal) holdCode(x *exchange) string {
+func (r *apiError) holdCode(x *callInfo) string {
 	for code, members := range azureCodes {
 		if slices.Contains(members, r.Code) {
 			return code
@@ -92,8 +92,8 @@ func (r *refusal) holdCode(x *exchange) string {
 	return CodeFailed
 }
 
-func (r *refusal) explain(x *exchange) *hold.Error {
-	reason := hold.Reason{Code: r.holdCode(x), Message: x.cannot(), Blockers: []hold.Ref{x.part.Ref()}}
+func (r *apiError) explain(x *callInfo) *hold.Error {
+	reason := hold.Reason{Code: r.holdCode(x), Message: x.failureMessage(), Blockers: []hold.Ref{x.part.Ref()}}
 	if r.atLogin {
 		reason.Message, reason.Blockers = "Cannot log in to Azure with the cloudprovider Secret", nil
 	}
@@ -103,7 +103,7 @@ func (r *refusal) explain(x *exchange) *hold.Error {
 	if r.Code == "" {
 		reason.Message += fmt.Sprintf(": HTTP %d", r.status)
 	} else {
-		reason.Message += strings.TrimSuffix(": "+r.Code+": "+steady(r.Message), ": ")
+		reason.Message += strings.TrimSuffix(": "+r.Code+": "+stableMessage(r.Message), ": ")
 	}
 	if isWait(reason) {
 		reason.RetryAfter = r.retryAfter
@@ -118,8 +118,8 @@ var (
 	idsAndTimes      = regexp.MustCompile(`(?i)(subscriptions/)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:[\d:.]+Z?`)
 )
 
-// steady drops what differs between two tries, or each would rewrite the object.
-func steady(message string) string {
+// stableMessage drops what differs between two tries, or each would rewrite the object.
+func stableMessage(message string) string {
 	return idsAndTimes.ReplaceAllStringFunc(strings.Join(strings.Fields(message), " "), func(found string) string {
 		if strings.Contains(found, "/") {
 			return found

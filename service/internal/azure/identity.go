@@ -24,8 +24,8 @@ type Identity struct {
 	Subscription string
 
 	tenant, client string
-	// proof is a client secret, or the token of a workload identity.
-	proof     string
+	// secret is a client secret, or the token of a workload identity.
+	secret    string
 	federated bool
 }
 
@@ -35,9 +35,9 @@ func ReadIdentity(secret *corev1.Secret) (Identity, error) {
 	id := Identity{Subscription: get("subscriptionID"), tenant: get("tenantID"), client: get("clientID")}
 	id.federated = secret.Labels[purposeLabel] == workloadIdentity
 
-	proofKey := "clientSecret"
+	secretKey := "clientSecret"
 	if id.federated {
-		proofKey = "token"
+		secretKey = "token"
 	}
 	if id.federated && (id.Subscription == "" || id.tenant == "" || id.client == "") {
 		var config struct {
@@ -46,16 +46,16 @@ func ReadIdentity(secret *corev1.Secret) (Identity, error) {
 			Client       string `yaml:"clientID"`
 		}
 		if yaml.Unmarshal(secret.Data["config"], &config) != nil {
-			return Identity{}, unusable("its key config is not a WorkloadIdentityConfig")
+			return Identity{}, invalidSecret("its key config is not a WorkloadIdentityConfig")
 		}
 		id.Subscription, id.tenant, id.client = strings.TrimSpace(config.Subscription), strings.TrimSpace(config.Tenant), strings.TrimSpace(config.Client)
 	}
-	id.proof = get(proofKey)
+	id.secret = get(secretKey)
 
-	missing := map[string]string{"subscriptionID": id.Subscription, "tenantID": id.tenant, "clientID": id.client, proofKey: id.proof}
+	missing := map[string]string{"subscriptionID": id.Subscription, "tenantID": id.tenant, "clientID": id.client, secretKey: id.secret}
 	maps.DeleteFunc(missing, func(_, value string) bool { return value != "" })
 	if len(missing) > 0 {
-		return Identity{}, unusable("it lacks " + strings.Join(slices.Sorted(maps.Keys(missing)), ", "))
+		return Identity{}, invalidSecret("it lacks " + strings.Join(slices.Sorted(maps.Keys(missing)), ", "))
 	}
 	return id, nil
 }
@@ -63,18 +63,18 @@ func ReadIdentity(secret *corev1.Secret) (Identity, error) {
 func (id Identity) credential(options azcore.ClientOptions) (credential azcore.TokenCredential, err error) {
 	// Discovery would ask the public cloud about an authority that we already trust.
 	if id.federated {
-		credential, err = azidentity.NewClientAssertionCredential(id.tenant, id.client, func(context.Context) (string, error) { return id.proof, nil },
+		credential, err = azidentity.NewClientAssertionCredential(id.tenant, id.client, func(context.Context) (string, error) { return id.secret, nil },
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	} else {
-		credential, err = azidentity.NewClientSecretCredential(id.tenant, id.client, id.proof,
+		credential, err = azidentity.NewClientSecretCredential(id.tenant, id.client, id.secret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	}
 	if err != nil {
-		return nil, unusable("its tenantID is not well-formed")
+		return nil, invalidSecret("its tenantID is not well-formed")
 	}
 	return credential, nil
 }
 
-func unusable(why string) error {
+func invalidSecret(why string) error {
 	return person.Needed(CodeSecretInvalid, "The cloudprovider Secret cannot be used: "+why)
 }

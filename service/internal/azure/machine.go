@@ -53,8 +53,8 @@ type Machine struct {
 }
 
 // PutVM starts to create a machine and its disk. It holds the pass.
-func (s *Site) PutVM(ctx context.Context, vm Part, tags map[string]string, m Machine) error {
-	key, err := unusableKey()
+func (s *Session) PutVM(ctx context.Context, vm Part, tags map[string]string, m Machine) error {
+	key, err := placeholderSSHKey()
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -86,9 +86,9 @@ func (s *Site) PutVM(ctx context.Context, vm Part, tags map[string]string, m Mac
 	})
 }
 
-// unusableKey satisfies Azure's demand for a key; the user's own comes with the
+// placeholderSSHKey satisfies Azure's demand for a key; the user's own comes with the
 // user data. Its private half is thrown away, so one serves every machine.
-var unusableKey = sync.OnceValues(func() (string, error) {
+var placeholderSSHKey = sync.OnceValues(func() (string, error) {
 	private, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return "", microerror.Mask(err)

@@ -25,7 +25,7 @@ type attempt struct {
 	retryAfter time.Duration
 
 	failures  int
-	cause     *refusal
+	cause     *apiError
 	notBefore time.Time
 }
 
@@ -38,12 +38,12 @@ func keyOf(v verb, part Part) attemptKey { return attemptKey{v, strings.ToLower(
 
 // NeedsWrite reports whether a part is absent, failed or not as wanted. While
 // Azure is still changing the part, it holds the pass and reports false.
-func (s *Site) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool {
+func (s *Session) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool {
 	switch {
 	case part.Deleting():
-		s.await(ctx, remove, part)
+		s.holdFor(ctx, remove, part)
 	case part.changing():
-		s.await(ctx, write, part)
+		s.holdFor(ctx, write, part)
 	case part.succeeded() && asWanted:
 		s.pool.attempts.Delete(keyOf(write, part))
 	default:
@@ -52,10 +52,10 @@ func (s *Site) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool {
 	return false
 }
 
-// ConfirmAbsent is for a part that a look did not find. Reads can lag behind a
+// ConfirmAbsent is for a part that Get did not find. Reads can lag behind a
 // write, so it holds the pass while a create is recent or a write still runs.
-func (s *Site) ConfirmAbsent(ctx context.Context, part Part) error {
-	if s.mayYetShow(ctx, part) {
+func (s *Session) ConfirmAbsent(ctx context.Context, part Part) error {
+	if s.createIsPending(ctx, part) {
 		hold.Until(ctx, hold.Reason{
 			Code:     CodeWorking,
 			Message:  "Azure does not show " + part.title() + ", but a recent request to create it may yet take effect",
@@ -63,12 +63,12 @@ func (s *Site) ConfirmAbsent(ctx context.Context, part Part) error {
 		})
 		return nil
 	}
-	if last, _ := recall[attempt](s.pool.attempts, keyOf(write, part)); last.url != "" {
-		running, _, err := s.follow(ctx, part, last.url)
+	if last, _ := cached[attempt](s.pool.attempts, keyOf(write, part)); last.url != "" {
+		running, _, err := s.pollOperation(ctx, part, last.url)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if s.await(ctx, write, part); running {
+		if s.holdFor(ctx, write, part); running {
 			return nil
 		}
 	}
@@ -77,8 +77,8 @@ func (s *Site) ConfirmAbsent(ctx context.Context, part Part) error {
 	return nil
 }
 
-func (s *Site) await(ctx context.Context, v verb, part Part) {
-	last, _ := recall[attempt](s.pool.attempts, keyOf(v, part))
+func (s *Session) holdFor(ctx context.Context, v verb, part Part) {
+	last, _ := cached[attempt](s.pool.attempts, keyOf(v, part))
 	hold.Until(ctx, hold.Reason{
 		Code:       CodeWorking,
 		Message:    "Waiting for Azure to " + map[verb]string{write: "provision", remove: "delete"}[v] + " " + part.title(),
@@ -89,9 +89,9 @@ func (s *Site) await(ctx context.Context, v verb, part Part) {
 
 // start sends a write, unless the last one still runs or has just failed.
 // Without an error, it always holds the pass.
-func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send func(context.Context) error) error {
-	last, free, err := s.settle(ctx, v, part, intent)
-	if !free {
+func (s *Session) start(ctx context.Context, v verb, part Part, intent string, send func(context.Context) error) error {
+	last, mayRetry, err := s.checkLastAttempt(ctx, v, part, intent)
+	if !mayRetry {
 		return microerror.Mask(err)
 	}
 
@@ -101,7 +101,7 @@ func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send
 		return err
 	}
 	if v == write && !part.Exists {
-		err = sendCreate(ctx, part, call)
+		err = s.sendCreate(ctx, part, call)
 	} else {
 		err = call()
 	}
@@ -111,8 +111,8 @@ func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send
 	}
 	next := attempt{intent: intent, sent: true, failures: last.failures}
 	if !last.sent {
-		// With nothing to wait for, the next look may come at once. If that
-		// look does not show the write, the runner spaces out the repeats.
+		// With nothing to wait for, the next pass may come at once. If its
+		// read does not show the write, the runner spaces out the repeats.
 		next.retryAfter = s.pool.config.PollInterval / 20
 	}
 	switch {
@@ -122,71 +122,76 @@ func (s *Site) start(ctx context.Context, v verb, part Part, intent string, send
 	case header.Get("Azure-AsyncOperation")+header.Get("Location") != "":
 		next.url, next.retryAfter = header.Get("Azure-AsyncOperation"), retryAfter(header)
 	}
-	s.pool.attempts.Set(keyOf(v, part), next, idleTime)
-	s.await(ctx, v, part)
+	s.pool.attempts.Set(keyOf(v, part), next, idleTTL)
+	s.holdFor(ctx, v, part)
 	return nil
 }
 
-// settle finds out how the last attempt ended, and whether the way is free for
-// another. A failure is returned for longer each time, which spaces out the tries.
-func (s *Site) settle(ctx context.Context, v verb, part Part, intent string) (last attempt, free bool, err error) {
-	last, _ = recall[attempt](s.pool.attempts, keyOf(v, part))
+// checkLastAttempt finds out how the last attempt ended, and whether another may
+// be sent. A failure is returned until its backoff has passed.
+func (s *Session) checkLastAttempt(ctx context.Context, v verb, part Part, intent string) (last attempt, mayRetry bool, err error) {
+	last, _ = cached[attempt](s.pool.attempts, keyOf(v, part))
 	if last.intent != intent {
 		return attempt{}, true, nil
 	}
 	if last.url != "" {
-		running, cause, err := s.follow(ctx, part, last.url)
+		running, cause, err := s.pollOperation(ctx, part, last.url)
 		if err != nil {
 			return last, false, microerror.Mask(err)
 		}
 		if running {
-			s.await(ctx, v, part)
+			s.holdFor(ctx, v, part)
 			return last, false, nil
 		}
-		if cause == unreadable {
-			if cause, err = s.ownCause(ctx, v, part); err != nil {
+		if cause == unknownCause {
+			if cause, err = s.failureOf(ctx, v, part); err != nil {
 				return last, false, microerror.Mask(err)
 			}
 		}
-		last = s.ended(v, part, last, cause)
+		last = s.recordResult(v, part, last, cause)
 	}
-	if time.Now().Before(last.notBefore) {
-		return last, false, last.cause.explainEnd(v, part)
+	if s.pool.clock.Now().Before(last.notBefore) {
+		return last, false, last.cause.explainFailedOperation(v, part)
 	}
 	return last, true, nil
 }
 
-func (s *Site) ended(v verb, part Part, a attempt, cause *refusal) attempt {
+// recordResult doubles the backoff with each failure, from 10 poll intervals up to 320.
+func (s *Session) recordResult(v verb, part Part, a attempt, cause *apiError) attempt {
 	a.url, a.cause = "", cause
 	if cause != nil {
-		a.notBefore = time.Now().Add(10 * s.pool.config.PollInterval << min(a.failures, 5))
+		a.notBefore = s.pool.clock.Now().Add(10 * s.pool.config.PollInterval << min(a.failures, 5))
 		a.failures++
 	}
-	s.pool.attempts.Set(keyOf(v, part), a, idleTime)
+	s.pool.attempts.Set(keyOf(v, part), a, idleTTL)
 	return a
 }
 
-// explainEnd never gives a wait, since the operation is over whatever its code says.
-func (r *refusal) explainEnd(v verb, part Part) error {
-	failure := r.explain(&exchange{verb: v, part: part})
+// explainFailedOperation never gives a wait, since the operation is over whatever its code says.
+func (r *apiError) explainFailedOperation(v verb, part Part) error {
+	failure := r.explain(&callInfo{verb: v, part: part})
 	if isWait(failure.Reason) {
 		failure.Reason.Code = CodeFailed
 	}
 	return failure
 }
 
-// unreadable stands for the cause of an operation that has expired or is not ours to read.
-var unreadable = &refusal{}
+// unknownCause stands for the cause of an operation that has expired or is not ours to read.
+var unknownCause = &apiError{}
 
-// follow gives no cause for an operation that succeeded or was overtaken.
-func (s *Site) follow(ctx context.Context, part Part, address string) (running bool, cause *refusal, err error) {
+// pollOperation gives no cause for an operation that succeeded or was superseded.
+//
+// The SDK's poller does not fit here. It keeps the credentials that started the
+// operation, which may be rotated between passes, and it sends their token to
+// whichever host the reply named.
+func (s *Session) pollOperation(ctx context.Context, part Part, address string) (running bool, cause *apiError, err error) {
 	// The request carries our token, so it goes to the configured endpoint or nowhere.
 	if u, err := url.Parse(address); err != nil || u.Scheme != "https" || !strings.EqualFold(u.Host, s.clients.endpoint.Host) {
-		return false, unreadable, nil
+		return false, unknownCause, nil
 	}
 	var operation struct {
 		Status string
-		Error  refusal
+		Error  apiError
 	}
 	_, err = s.call(ctx, follow, part, func(ctx context.Context) error {
 		request, err := runtime.NewRequest(ctx, http.MethodGet, address)
@@ -203,8 +208,8 @@ func (s *Site) follow(ctx context.Context, part Part, address string) (running b
 		}
 		return runtime.UnmarshalAsJSON(response, &operation)
 	})
-	if refused, ok := errors.AsType[*refusal](err); ok && !refused.atLogin && refused.status < http.StatusInternalServerError {
-		return false, unreadable, nil
+	if refused, ok := errors.AsType[*apiError](err); ok && !refused.atLogin && refused.status < http.StatusInternalServerError {
+		return false, unknownCause, nil
 	} else if err != nil {
 		return false, nil, microerror.Mask(err)
 	}
@@ -220,24 +225,24 @@ func (s *Site) follow(ctx context.Context, part Part, address string) (running b
 
 // ReportFailedVM returns why a machine failed, until it is time to replace it.
 // The machine keeps its own cause, so that survives a restart.
-func (s *Site) ReportFailedVM(ctx context.Context, vm Part) (replace bool, err error) {
-	if _, known := recall[attempt](s.pool.attempts, keyOf(write, vm)); !known {
-		cause, err := s.ownCause(ctx, write, vm)
+func (s *Session) ReportFailedVM(ctx context.Context, vm Part) (replace bool, err error) {
+	if _, known := cached[attempt](s.pool.attempts, keyOf(write, vm)); !known {
+		cause, err := s.failureOf(ctx, write, vm)
 		if err != nil {
 			return false, microerror.Mask(err)
 		}
-		s.ended(write, vm, attempt{}, cause)
+		s.recordResult(write, vm, attempt{}, cause)
 	}
-	_, replace, err = s.settle(ctx, write, vm, "")
+	_, replace, err = s.checkLastAttempt(ctx, write, vm, "")
 	return replace, microerror.Mask(err)
 }
 
-// ownCause is what a part itself tells of a write that failed, or nil if it shows none.
-func (s *Site) ownCause(ctx context.Context, v verb, part Part) (*refusal, error) {
+// failureOf reads why a write failed from the part itself. It is nil if the part has not failed.
+func (s *Session) failureOf(ctx context.Context, v verb, part Part) (*apiError, error) {
 	if v != write || !part.Failed() {
 		return nil, nil
 	}
-	cause := &refusal{Code: "Failed", Message: "Azure gives no cause."}
+	cause := &apiError{Code: "Failed", Message: "Azure gives no cause."}
 	if part.Kind != VM {
 		return cause, nil
 	}
@@ -245,7 +250,7 @@ func (s *Site) ownCause(ctx context.Context, v verb, part Part) (*refusal, error
 		view, err := s.clients.machines.InstanceView(ctx, s.ResourceGroup, part.Name, nil)
 		for _, status := range view.Statuses {
 			if code, ok := strings.CutPrefix(value(status.Code), "ProvisioningState/failed/"); ok {
-				cause = &refusal{Code: code, Message: value(status.Message)}
+				cause = &apiError{Code: code, Message: value(status.Message)}
 			}
 		}
 		return err

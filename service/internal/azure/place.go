@@ -26,11 +26,11 @@ const (
 	securityGroup Kind = "NetworkSecurityGroup"
 )
 
-type kindFacts struct{ noun, namespace, collection string }
+type kindInfo struct{ noun, namespace, collection string }
 
-func (k kindFacts) service() string { return strings.ToLower(k.namespace) }
+func (k kindInfo) service() string { return strings.ToLower(k.namespace) }
 
-var kinds = map[Kind]kindFacts{
+var kinds = map[Kind]kindInfo{
 	PublicIP:      {"public IP", "Network", "publicIPAddresses"},
 	NIC:           {"network interface", "Network", "networkInterfaces"},
 	VM:            {"virtual machine", "Compute", "virtualMachines"},
@@ -39,15 +39,15 @@ var kinds = map[Kind]kindFacts{
 	securityGroup: {"security group", "Network", "networkSecurityGroups"},
 }
 
-// Part names a resource, without looking for it. In a place that is not known, its id is its name.
+// Part names a resource, without reading it. In a place that is not known, its id is its name.
 func (p Place) Part(kind Kind, name string) Part {
-	part, facts := Part{Kind: kind, Name: name, ID: name}, kinds[kind]
+	part, info := Part{Kind: kind, Name: name, ID: name}, kinds[kind]
 	switch {
 	case p.ResourceGroup == "":
 	case kind == SecurityRule:
-		part.ID = p.Part(securityGroup, p.SecurityGroup).ID + "/" + facts.collection + "/" + name
+		part.ID = p.Part(securityGroup, p.SecurityGroup).ID + "/" + info.collection + "/" + name
 	default:
-		part.ID = p.providers(p.ResourceGroup) + facts.namespace + "/" + facts.collection + "/" + name
+		part.ID = p.providers(p.ResourceGroup) + info.namespace + "/" + info.collection + "/" + name
 	}
 	return part
 }
@@ -61,7 +61,7 @@ func (p Place) providers(group string) string {
 	return "/subscriptions/" + p.Subscription + "/resourceGroups/" + group + "/providers/Microsoft."
 }
 
-// Part is a resource as one look found it.
+// Part is a resource as one read found it.
 type Part struct {
 	Kind     Kind
 	Name, ID string

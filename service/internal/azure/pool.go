@@ -14,10 +14,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
 )
 
-// idleTime is how long the pool remembers what nobody asks about.
-const idleTime = time.Hour
+// idleTTL is how long the pool remembers what nobody asks about.
+const idleTTL = time.Hour
 
 // Config is what all clients share.
 type Config struct {
@@ -27,15 +28,18 @@ type Config struct {
 	PollInterval time.Duration
 	// Transport replaces the SDK's, if set.
 	Transport policy.Transporter
+	// Clock replaces the real one, if set.
+	Clock clock.Clock
 }
 
 // Pool is what outlives a pass. Losing it costs calls and time, never safety.
 type Pool struct {
 	config Config
+	clock  clock.Clock
 
 	mu         sync.Mutex
 	clients    *cache.Expiring // login to *clients
-	logins     *cache.Expiring // holder to its latest login
+	logins     *cache.Expiring // namespace to its latest login
 	throttles  *cache.Expiring // subscription to the time at which calls may resume
 	attempts   *cache.Expiring // attemptKey to attempt
 	priorities *cache.Expiring // priorityKey to the id of the rule that is about to take it
@@ -43,17 +47,22 @@ type Pool struct {
 
 // NewPool does no I/O.
 func NewPool(config Config) *Pool {
+	c := config.Clock
+	if c == nil {
+		c = clock.RealClock{}
+	}
 	return &Pool{
+		clock:      c,
 		config:     config,
-		clients:    cache.NewExpiring(),
-		logins:     cache.NewExpiring(),
-		throttles:  cache.NewExpiring(),
-		attempts:   cache.NewExpiring(),
-		priorities: cache.NewExpiring(),
+		clients:    cache.NewExpiringWithClock(c),
+		logins:     cache.NewExpiringWithClock(c),
+		throttles:  cache.NewExpiringWithClock(c),
+		attempts:   cache.NewExpiringWithClock(c),
+		priorities: cache.NewExpiringWithClock(c),
 	}
 }
 
-func recall[V, K any](c *cache.Expiring, key K) (V, bool) {
+func cached[V, K any](c *cache.Expiring, key K) (V, bool) {
 	value, _ := c.Get(key)
 	typed, ok := value.(V)
 	return typed, ok
@@ -77,27 +86,27 @@ type clients struct {
 	disks          *armcompute.DisksClient
 }
 
-// Open returns a view of a place for one pass. Holders with equal identities
-// share clients and tokens, and a holder's old ones go when its identity changes.
-func (p *Pool) Open(holder string, id Identity, place Place) (*Site, error) {
+// Open returns a view of a place for one pass. Namespaces with equal identities
+// share clients and tokens, and a namespace's old ones go when its identity changes.
+func (p *Pool) Open(namespace string, id Identity, place Place) (*Session, error) {
 	id.Subscription = place.Subscription
 	current := login{id, place.Cloud}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if earlier, ok := recall[login](p.logins, holder); ok && earlier != current {
+	if earlier, ok := cached[login](p.logins, namespace); ok && earlier != current {
 		p.clients.Delete(earlier)
 	}
-	c, ok := recall[*clients](p.clients, current)
+	c, ok := cached[*clients](p.clients, current)
 	if !ok {
 		var err error
 		if c, err = p.newClients(current); err != nil {
 			return nil, microerror.Mask(err)
 		}
 	}
-	p.logins.Set(holder, current, idleTime)
-	p.clients.Set(current, c, idleTime)
-	return &Site{Place: place, pool: p, clients: c, seen: map[string]Part{}}, nil
+	p.logins.Set(namespace, current, idleTTL)
+	p.clients.Set(current, c, idleTTL)
+	return &Session{Place: place, pool: p, clients: c, seen: map[string]Part{}}, nil
 }
 
 func (p *Pool) newClients(l login) (*clients, error) {

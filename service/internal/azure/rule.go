@@ -15,8 +15,8 @@ import (
 
 const (
 	lastPriority = 4096
-	// reservation outlasts the time from reading a group to writing a rule.
-	reservation = 2 * time.Minute
+	// priorityTTL outlasts the time from reading a group to writing a rule.
+	priorityTTL = 2 * time.Minute
 )
 
 // Rule is a security rule. Of each side, set either the one value or the list.
@@ -64,7 +64,7 @@ func (r Rule) effect() string {
 }
 
 // putRule starts to write one rule, and so leaves the group's others alone. It holds the pass.
-func (s *Site) putRule(ctx context.Context, part Part, r Rule) error {
+func (s *Session) putRule(ctx context.Context, part Part, r Rule) error {
 	properties := &armnetwork.SecurityRulePropertiesFormat{
 		Description:          &r.Description,
 		Direction:            new(armnetwork.SecurityRuleDirection(r.Direction)),
@@ -94,14 +94,14 @@ type priorityKey struct {
 	priority int32
 }
 
-func (s *Site) priorityKey(priority int32) priorityKey {
+func (s *Session) priorityKey(priority int32) priorityKey {
 	return priorityKey{strings.ToLower(s.Part(securityGroup, s.SecurityGroup).ID), priority}
 }
 
-// Priority returns a number after the given one for a rule from Look: its own if
+// Priority returns a number after the given one for a rule from Get: its own if
 // that will do, or else the lowest free one from start. Passes that run at once
-// see the same free numbers, so the choice is reserved for a while.
-func (s *Site) Priority(rule Part, start, after int32) (int32, error) {
+// see the same free numbers, so the choice is remembered for a while.
+func (s *Session) Priority(rule Part, start, after int32) (int32, error) {
 	if rule.Exists && rule.Rule.Priority > after {
 		return rule.Rule.Priority, nil
 	}
@@ -113,8 +113,8 @@ func (s *Site) Priority(rule Part, start, after int32) (int32, error) {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	for key := s.priorityKey(max(start, after+1)); key.priority <= lastPriority; key.priority++ {
-		if holder, reserved := recall[string](s.pool.priorities, key); !taken[key.priority] && (!reserved || holder == rule.ID) {
-			s.pool.priorities.Set(key, rule.ID, reservation)
+		if chosenFor, chosen := cached[string](s.pool.priorities, key); !taken[key.priority] && (!chosen || chosenFor == rule.ID) {
+			s.pool.priorities.Set(key, rule.ID, priorityTTL)
 			return key.priority, nil
 		}
 	}
@@ -124,7 +124,7 @@ func (s *Site) Priority(rule Part, start, after int32) (int32, error) {
 }
 
 // EnsureRule holds the pass until a rule is as wanted, and writes it if need be.
-func (s *Site) EnsureRule(ctx context.Context, part Part, want Rule) error {
+func (s *Session) EnsureRule(ctx context.Context, part Part, want Rule) error {
 	if !s.NeedsWrite(ctx, part, part.Rule.Equal(want)) {
 		return nil
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 // Delete starts a part's deletion, or waits for the one that runs. It holds the pass.
-func (s *Site) Delete(ctx context.Context, part Part) error {
+func (s *Session) Delete(ctx context.Context, part Part) error {
 	if part.Deleting() {
-		s.await(ctx, remove, part)
+		s.holdFor(ctx, remove, part)
 		return nil
 	}
 	return s.start(ctx, remove, part, "", func(ctx context.Context) (err error) {
@@ -31,7 +31,7 @@ func (s *Site) Delete(ctx context.Context, part Part) error {
 }
 
 // PutPublicIP starts to create or repair a static address. It holds the pass.
-func (s *Site) PutPublicIP(ctx context.Context, ip Part, tags map[string]string) error {
+func (s *Session) PutPublicIP(ctx context.Context, ip Part, tags map[string]string) error {
 	return s.start(ctx, write, ip, "", func(ctx context.Context) error {
 		_, err := s.clients.publicIPs.BeginCreateOrUpdate(ctx, s.ResourceGroup, ip.Name, armnetwork.PublicIPAddress{
 			Location: &s.Region,
@@ -47,7 +47,7 @@ func (s *Site) PutPublicIP(ctx context.Context, ip Part, tags map[string]string)
 }
 
 // PutNIC starts to create or repair an interface. It holds the pass.
-func (s *Site) PutNIC(ctx context.Context, nic Part, tags map[string]string, subnetID string, ip Part) error {
+func (s *Session) PutNIC(ctx context.Context, nic Part, tags map[string]string, subnetID string, ip Part) error {
 	return s.start(ctx, write, nic, "", func(ctx context.Context) error {
 		_, err := s.clients.nics.BeginCreateOrUpdate(ctx, s.ResourceGroup, nic.Name, armnetwork.Interface{
 			Location: &s.Region,

@@ -27,15 +27,16 @@ import (
 )
 
 const (
-	// ChainName is the chain that releases Secrets.
+	// ChainName is the chain that unprotects Secrets.
 	ChainName = "credential"
 	// ProtectedLabel lets that chain watch protected Secrets and no others.
 	ProtectedLabel = "holdfast.dev/protected"
 
-	// A mark's value says where the chain's users of the Secret can be.
-	markPrefix     = "credential.holdfast.dev/"
-	usersNearby    = "namespace"
-	usersElsewhere = "cluster"
+	// Each chain that uses a Secret puts one label on it, whose value says where
+	// that chain's users of the Secret can be.
+	chainLabelPrefix = "credential.holdfast.dev/"
+	usersInNamespace = "namespace"
+	usersInCluster   = "cluster"
 )
 
 // Codes of the holds that Read gives.
@@ -83,7 +84,7 @@ func Read(ctx context.Context, c client.Client, chainName string, user client.Ob
 }
 
 // Relabel gives a protected Secret back the labels by which it is found and
-// released. Its owner may have replaced them all, as Gardener does.
+// unprotected. Its owner may have replaced them all, as Gardener does.
 func Relabel(ctx context.Context, c client.Client, chainName string, user client.Object, name types.NamespacedName) error {
 	if !IsName(name) {
 		return nil
@@ -102,37 +103,37 @@ func protect(ctx context.Context, c client.Client, secret client.Object, chainNa
 	if secret.GetDeletionTimestamp() != nil && !hasFinalizer {
 		return nil // too late: the API server accepts no new finalizer
 	}
-	mark, reach := markPrefix+chainName, usersNearby
-	if user.GetNamespace() != secret.GetNamespace() || secret.GetLabels()[mark] == usersElsewhere {
-		reach = usersElsewhere
+	label, scope := chainLabelPrefix+chainName, usersInNamespace
+	if user.GetNamespace() != secret.GetNamespace() || secret.GetLabels()[label] == usersInCluster {
+		scope = usersInCluster
 	}
-	if hasFinalizer && secret.GetLabels()[mark] == reach && secret.GetLabels()[ProtectedLabel] == "true" {
+	if hasFinalizer && secret.GetLabels()[label] == scope && secret.GetLabels()[ProtectedLabel] == "true" {
 		return nil
 	}
 
 	before := secret.DeepCopyObject().(client.Object)
 	controllerutil.AddFinalizer(secret, Finalizer)
-	secret.SetLabels(labels.Merge(secret.GetLabels(), labels.Set{ProtectedLabel: "true", mark: reach}))
+	secret.SetLabels(labels.Merge(secret.GetLabels(), labels.Set{ProtectedLabel: "true", label: scope}))
 	return microerror.Mask(c.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 
-// Marks returns the chains on whose behalf a Secret is protected.
-func Marks(secret metav1.Object) []string {
+// ProtectedFor returns the chains on whose behalf a Secret is protected.
+func ProtectedFor(secret metav1.Object) []string {
 	var chains []string
 	for key := range secret.GetLabels() {
-		if name, ok := strings.CutPrefix(key, markPrefix); ok {
+		if name, ok := strings.CutPrefix(key, chainLabelPrefix); ok {
 			chains = append(chains, name)
 		}
 	}
 	return chains
 }
 
-// Unmark removes the given chains' marks, and the protection if no other is left.
-func Unmark(secret client.Object, chains []string) {
+// Unprotect removes the given chains' labels, and the protection if no other is left.
+func Unprotect(secret client.Object, chains []string) {
 	for _, name := range chains {
-		delete(secret.GetLabels(), markPrefix+name)
+		delete(secret.GetLabels(), chainLabelPrefix+name)
 	}
-	if len(Marks(secret)) == 0 {
+	if len(ProtectedFor(secret)) == 0 {
 		delete(secret.GetLabels(), ProtectedLabel)
 		controllerutil.RemoveFinalizer(secret, Finalizer)
 	}

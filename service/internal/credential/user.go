@@ -38,7 +38,7 @@ func NewUser(c chain.Chain, named Named, inheritable string) User {
 		return keys
 	}
 	narrow := func(secret metav1.Object) []client.ListOption {
-		if secret.GetLabels()[markPrefix+c.Name] == usersNearby {
+		if secret.GetLabels()[chainLabelPrefix+c.Name] == usersInNamespace {
 			return []client.ListOption{client.InNamespace(secret.GetNamespace())}
 		}
 		return nil
@@ -52,5 +52,7 @@ func wasWorkedOn(obj client.Object, chainName string) bool {
 	return annotations[chain.OwnerAnnotation(chainName)] != "" || annotations[chain.StatusAnnotation(chainName)] != ""
 }
 
-// HasMarked reports whether the Secret is protected on this chain's behalf.
-func (u User) HasMarked(secret metav1.Object) bool { return slices.Contains(Marks(secret), u.Chain) }
+// Protects reports whether the Secret is protected on this chain's behalf.
+func (u User) Protects(secret metav1.Object) bool {
+	return slices.Contains(ProtectedFor(secret), u.Chain)
+}

@@ -54,13 +54,13 @@ func Paused(obj metav1.Object) bool {
 	return obj.GetAnnotations()[operationAnnotation] == "wait-for-state" || chain.IsPaused(obj)
 }
 
-// Forced reports that Gardener asks to let go without cleaning up.
+// Forced reports that Gardener asks to remove the finalizer without cleaning up.
 func Forced(obj client.Object) (reason string, forced bool) {
 	forced, _ = strconv.ParseBool(obj.GetAnnotations()[forceAnnotation]) // anything else is no
 	return "Gardener asked for force deletion", forced
 }
 
-// Begin marks the start of a run, if one is due, and takes gardenlet's request
+// Begin marks the start of an operation, if one is due, and takes gardenlet's request
 // off the object. The request goes last, so a crash between the two loses nothing.
 func Begin(ctx context.Context, b *extensions.Bastion) error {
 	if chain.Planning(ctx) {
@@ -72,7 +72,7 @@ func Begin(ctx context.Context, b *extensions.Bastion) error {
 	return microerror.Mask(chain.Patch(ctx, func() { delete(b.Annotations, operationAnnotation) }))
 }
 
-// Report writes how a pass ended, if that is news. It fits chain.Chain.Report.
+// Report writes how a pass ended, if that changes anything. It fits chain.Chain.Report.
 func Report(ctx context.Context, obj client.Object, outcome chain.Outcome) error {
 	return microerror.Mask(chain.PatchStatus(ctx, func() { conclude(obj.(*extensions.Bastion), outcome.Hold, metav1.Now()) }))
 }
@@ -97,7 +97,7 @@ func operationType(b *extensions.Bastion) string {
 	return "Reconcile"
 }
 
-// isDue is false for a pass that only looks again.
+// isDue is false for a pass that only checks again.
 func isDue(b *extensions.Bastion) bool {
 	last, kind := b.Status.LastOperation, operationType(b)
 	return last == nil || isRequested(b) || kind != "Reconcile" && kind != last.Type ||
@@ -117,7 +117,7 @@ func conclude(b *extensions.Bastion, held *chain.Hold, now metav1.Time) {
 		if isDue(b) || status.LastOperation.State != succeeded {
 			description := "Bastion is ready"
 			if b.DeletionTimestamp != nil {
-				description = "Bastion is released"
+				description = "Teardown has ended"
 			}
 			setOperation(b, succeeded, 100, description, now)
 		}

@@ -29,20 +29,21 @@ func TestReadRanges(t *testing.T) {
 		blocks []string
 		want   string
 	}{
-		"host bits and spaces go":               {[]string{" 10.0.0.77/24\n"}, "[10.0.0.0/24] [] sound"},
-		"covered and repeated ranges go":        {[]string{"10.0.0.9/32", "10.0.0.0/24", "10.0.0.0/24"}, "[10.0.0.0/24] [] sound"},
-		"exceptions are cut out":                {[]string{"0.0.0.0/0!64.0.0.0/2"}, "[0.0.0.0/2 128.0.0.0/1] [] sound"},
-		"families are kept apart":               {[]string{"2001:db8::1/48", "10.0.0.0/8"}, "[10.0.0.0/8] [2001:db8::/48] sound"},
-		"IPv6 alone cannot connect":             {[]string{"::/0"}, "[] [::/0] flawed"},
-		"a mapped address is not IPv4":          {[]string{"::ffff:10.0.0.0/104"}, "[] [::ffff:10.0.0.0/104] flawed"},
-		"an empty list admits nobody":           {nil, "[] [] flawed"},
-		"a service tag admits nobody":           {[]string{"*", "Internet", "10.0.0.1/32"}, "[10.0.0.1/32] [] flawed"},
-		"a flawed exception closes its block":   {[]string{"10.0.0.0/8!10.1.0.0"}, "[] [] flawed"},
-		"a foreign exception closes its block":  {[]string{"10.0.0.0/8!::ffff:10.1.0.0/112"}, "[] [] flawed"},
-		"more than Azure takes closes them all": {slices.Repeat([]string{"0.0.0.0/0!10.0.0.1/32"}, 200), "[] [] flawed"},
+		"host bits and spaces go":               {[]string{" 10.0.0.77/24\n"}, "[10.0.0.0/24] [] valid"},
+		"covered and repeated ranges go":        {[]string{"10.0.0.9/32", "10.0.0.0/24", "10.0.0.0/24"}, "[10.0.0.0/24] [] valid"},
+		"neighbours stay as they were written":  {[]string{"10.0.0.0/25", "10.0.0.128/25"}, "[10.0.0.0/25 10.0.0.128/25] [] valid"},
+		"exceptions are cut out":                {[]string{"0.0.0.0/0!64.0.0.0/2"}, "[0.0.0.0/2 128.0.0.0/1] [] valid"},
+		"families are kept apart":               {[]string{"2001:db8::1/48", "10.0.0.0/8"}, "[10.0.0.0/8] [2001:db8::/48] valid"},
+		"IPv6 alone cannot connect":             {[]string{"::/0"}, "[] [::/0] invalid"},
+		"a mapped address is not IPv4":          {[]string{"::ffff:10.0.0.0/104"}, "[] [::ffff:10.0.0.0/104] invalid"},
+		"an empty list admits nobody":           {nil, "[] [] invalid"},
+		"a service tag admits nobody":           {[]string{"*", "Internet", "10.0.0.1/32"}, "[10.0.0.1/32] [] invalid"},
+		"an invalid exception closes its block": {[]string{"10.0.0.0/8!10.1.0.0"}, "[] [] invalid"},
+		"a foreign exception closes its block":  {[]string{"10.0.0.0/8!::ffff:10.1.0.0/112"}, "[] [] invalid"},
+		"more than Azure takes closes them all": {slices.Repeat([]string{"0.0.0.0/0!10.0.0.1/32"}, 200), "[] [] invalid"},
 	} {
 		ranges, err := ReadRanges(policies(tc.blocks))
-		got := fmt.Sprint(ranges.IPv4, ranges.IPv6, " ", map[bool]string{true: "sound", false: "flawed"}[err == nil])
+		got := fmt.Sprint(ranges.IPv4, ranges.IPv6, " ", map[bool]string{true: "valid", false: "invalid"}[err == nil])
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", claim, diff)
 		}
@@ -54,7 +55,7 @@ func TestEachAddressIsAdmittedOnceIfAskedForAndOtherwiseNever(t *testing.T) {
 		_ = seed.Set("1") // a number always parses
 	}
 	cidr := rapid.Custom(func(t *rapid.T) string {
-		return fmt.Sprintf("10.0.0.%d/%d", rapid.Byte().Draw(t, "host"), rapid.IntRange(23, 33).Draw(t, "bits")) // 33 is a flaw
+		return fmt.Sprintf("10.0.0.%d/%d", rapid.Byte().Draw(t, "host"), rapid.IntRange(23, 33).Draw(t, "bits")) // 33 is invalid
 	})
 	block := rapid.Map(rapid.SliceOfN(cidr, 1, 4), func(fields []string) string { return strings.Join(fields, "!") })
 

@@ -50,7 +50,7 @@ type Cluster struct {
 			Provider struct{ InfrastructureConfig json.RawMessage }
 		}
 	}
-	// Each question decodes only what it needs, so a flaw elsewhere does not stop it.
+	// Each question decodes only what it needs, so an error elsewhere does not stop it.
 	profile []byte
 }
 

@@ -20,7 +20,7 @@ func New() *Resource {
 	return &Resource{azurepart.Teardown{Step: "address"}}
 }
 
-// EnsureCreated writes status.ingress, which must be there before the run succeeds.
+// EnsureCreated writes status.ingress, which must be there before Gardener is told of success.
 func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	b, err := controllercontext.BastionFrom(ctx)
 	if err != nil {

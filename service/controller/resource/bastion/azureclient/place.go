@@ -10,6 +10,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/azurepart"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/record"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
@@ -18,7 +20,7 @@ import (
 // discover records a place only after Azure has answered for it. So a Bastion
 // whose credentials never worked stays pristine, and can be deleted without them.
 func (r *Resource) discover(ctx context.Context, b *controllercontext.Bastion, identity azure.Identity, deleting bool) error {
-	place, guessed, err := r.locate(b, !controllercontext.NothingBuilt(ctx, b.Object))
+	place, guessed, err := r.locate(b, !record.NothingBuilt(ctx, b.Object))
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -28,22 +30,22 @@ func (r *Resource) discover(ctx context.Context, b *controllercontext.Bastion, i
 	}
 
 	if guessed {
-		err = confirm(ctx, b)
+		err = confirmGuess(ctx, b)
 	} else if err = b.Azure.ReadSecurityGroup(ctx); deleting && azure.IsAbsent(err) {
 		err = nil
 	}
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	return microerror.Mask(controllercontext.RecordPlace(ctx, b.Azure.Place))
+	return microerror.Mask(record.SetPlace(ctx, b.Azure.Place))
 }
 
 // locate needs both the Cluster and the Infrastructure for a new bastion, and
 // makes do with what is left of them for an adopted one.
 func (r *Resource) locate(b *controllercontext.Bastion, adopted bool) (place azure.Place, guessed bool, err error) {
-	cluster, noCluster := b.Cluster()
-	network, noNetwork := b.Network()
-	for _, err := range []error{noCluster, noNetwork} {
+	cluster, clusterErr := b.Cluster()
+	network, networkErr := b.Network()
+	for _, err := range []error{clusterErr, networkErr} {
 		// A failed read is not a missing object.
 		if _, unusable := errors.AsType[*hold.Error](err); err != nil && (!adopted || !unusable) {
 			return place, false, microerror.Mask(err)
@@ -62,8 +64,8 @@ func (r *Resource) locate(b *controllercontext.Bastion, adopted bool) (place azu
 	return place, network == nil, microerror.Mask(err)
 }
 
-// confirm accepts a guessed group only if something of this bastion is in it.
-func confirm(ctx context.Context, b *controllercontext.Bastion) error {
+// confirmGuess accepts a guessed group only if something of this bastion is in it.
+func confirmGuess(ctx context.Context, b *controllercontext.Bastion) error {
 	for _, p := range []struct {
 		kind   azure.Kind
 		suffix string
@@ -71,11 +73,11 @@ func confirm(ctx context.Context, b *controllercontext.Bastion) error {
 		{azure.PublicIP, key.BastionPublicIP}, {azure.NIC, key.BastionNIC}, {azure.VM, key.BastionVM}, {azure.Disk, key.BastionDisk},
 		{azure.SecurityRule, key.BastionDenyAll}, {azure.SecurityRule, key.BastionEgressWorker}, {azure.SecurityRule, key.BastionSSHIPv4},
 	} {
-		found, stranger, err := b.Find(ctx, p.kind, p.suffix)
+		found, otherOwner, err := azurepart.Find(ctx, b, p.kind, p.suffix)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if found.Exists && stranger == "" {
+		if found.Exists && otherOwner == "" {
 			b.Azure.Region = cmp.Or(b.Azure.Region, found.Region)
 			return nil
 		}

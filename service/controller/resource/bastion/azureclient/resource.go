@@ -1,4 +1,4 @@
-// Package azureclient starts a run on a Bastion: it finds out where the parts
+// Package azureclient starts a pass over a Bastion: it finds out where the parts
 // are, records that, and puts the Azure clients in the controller context.
 package azureclient
 
@@ -13,6 +13,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/record"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
@@ -25,7 +26,8 @@ type Resource struct {
 	fallback azure.Cloud
 }
 
-// New takes the cloud in which to look for a bastion of which nothing else tells.
+// New takes the fallback cloud, in which to look for an adopted bastion whose
+// Cluster and Infrastructure are both gone.
 func New(c client.Client, pool *azure.Pool, fallback azure.Cloud) *Resource {
 	return &Resource{client: c, pool: pool, fallback: fallback}
 }
@@ -49,7 +51,7 @@ func (r *Resource) ensure(ctx context.Context, obj any, deleting bool) error {
 	if err := gardener.Begin(ctx, b); err != nil {
 		return microerror.Mask(err)
 	}
-	if deleting && controllercontext.NothingBuilt(ctx, b) {
+	if deleting && record.NothingBuilt(ctx, b) {
 		chain.GoWithoutSetup(ctx)
 		return nil
 	}
@@ -70,7 +72,7 @@ func (r *Resource) ensure(ctx context.Context, obj any, deleting bool) error {
 		return gardener.ReadNetwork(ctx, r.client, b.Namespace, cluster)
 	})
 	// The record wins over the Secret's subscription: elsewhere, everything would look absent.
-	if place, ok := controllercontext.RecordedPlace(ctx); ok {
+	if place, ok := record.Place(ctx); ok {
 		part.Azure, err = r.pool.Open(b.Namespace, identity, place)
 	} else {
 		err = r.discover(ctx, part, identity, deleting)

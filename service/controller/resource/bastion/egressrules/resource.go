@@ -18,7 +18,7 @@ type Resource struct{ azurepart.Teardown }
 // New returns the step.
 func New() *Resource {
 	return &Resource{azurepart.Teardown{
-		Step: "egress", Kind: azure.SecurityRule, Suffixes: []string{key.BastionEgressWorker, key.BastionDenyAll}, Confines: true,
+		Step: "egress", Kind: azure.SecurityRule, Suffixes: []string{key.BastionEgressWorker, key.BastionDenyAll}, KeepWhileVMAttached: true,
 	}}
 }
 
@@ -31,11 +31,11 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	allow, err := b.Own(ctx, azure.SecurityRule, key.BastionEgressWorker)
+	allow, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionEgressWorker)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	deny, err := b.Own(ctx, azure.SecurityRule, key.BastionDenyAll)
+	deny, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionDenyAll)
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -41,7 +41,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		chain.Event(ctx, corev1.EventTypeWarning, "RangesUnreachable", "The bastion has no IPv6 address, so these cannot connect: "+strings.Join(ranges.IPv6[:min(len(ranges.IPv6), 5)], ", "))
 	}
 
-	rule, err := b.Own(ctx, azure.SecurityRule, key.BastionSSHIPv4)
+	rule, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionSSHIPv4)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -49,12 +49,5 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	return microerror.Mask(b.Azure.EnsureRule(ctx, rule, ssh(ranges.IPv4, b.NIC.Address, priority)))
-}
-
-func ssh(sources []string, destination string, priority int32) azure.Rule {
-	return azure.Rule{
-		Description: "SSH access for Bastion", Direction: "Inbound", Access: "Allow", Protocol: "Tcp",
-		Sources: sources, Destination: destination, Port: "22", Priority: priority,
-	}
+	return microerror.Mask(b.Azure.EnsureRule(ctx, rule, azurepart.SSHRule(ranges.IPv4, b.NIC.Address, priority)))
 }

@@ -26,7 +26,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	b.NIC, err = b.Own(ctx, azure.NIC, key.BastionNIC)
+	b.NIC, err = azurepart.FindOwn(ctx, b, azure.NIC, key.BastionNIC)
 	if err != nil || !b.Azure.NeedsWrite(ctx, b.NIC, b.NIC.Address != "" && b.PublicIP.Covers(b.NIC.PublicIPID)) {
 		return microerror.Mask(err)
 	}

@@ -26,7 +26,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	b.PublicIP, err = b.Own(ctx, azure.PublicIP, key.BastionPublicIP)
+	b.PublicIP, err = azurepart.FindOwn(ctx, b, azure.PublicIP, key.BastionPublicIP)
 	if err != nil || !b.Azure.NeedsWrite(ctx, b.PublicIP, b.PublicIP.Address != "") {
 		return microerror.Mask(err)
 	}

@@ -27,16 +27,16 @@ func New(users []credential.User) *Resource { return &Resource{users: users} }
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "users" }
 
-// EnsureCreated releases a live Secret once its last user has gone.
+// EnsureCreated unprotects a live Secret once its last user has gone.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	// Each change to any user comes through here, and one Secret may have thousands.
-	_, err := r.releaseUnused(ctx, obj, chain.AnyDependent)
+	_, err := r.unprotectUnused(ctx, obj, chain.AnyDependent)
 	return microerror.Mask(err)
 }
 
 // EnsureDeleted holds a terminating Secret until its last user has gone.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	remaining, err := r.releaseUnused(ctx, obj, chain.Dependents)
+	remaining, err := r.unprotectUnused(ctx, obj, chain.Dependents)
 	if err != nil || len(remaining) == 0 {
 		return microerror.Mask(err)
 	}
@@ -61,7 +61,7 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error)
 
 type finder func(context.Context, ...*chain.Dependent) ([]client.Object, error)
 
-func (r *Resource) releaseUnused(ctx context.Context, obj any, find finder) ([]hold.Ref, error) {
+func (r *Resource) unprotectUnused(ctx context.Context, obj any, find finder) ([]hold.Ref, error) {
 	secret, err := key.As[client.Object](obj)
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -70,12 +70,12 @@ func (r *Resource) releaseUnused(ctx context.Context, obj any, find finder) ([]h
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	return remaining, microerror.Mask(chain.Patch(ctx, func() { credential.Unmark(secret, doneChains) }))
+	return remaining, microerror.Mask(chain.Patch(ctx, func() { credential.Unprotect(secret, doneChains) }))
 }
 
 func (r *Resource) findUsers(ctx context.Context, secret client.Object, find finder) (remaining []hold.Ref, doneChains []string, err error) {
 	for _, user := range r.users {
-		if !user.HasMarked(secret) {
+		if !user.Protects(secret) {
 			continue
 		}
 		objects, err := find(ctx, user.Dependent)

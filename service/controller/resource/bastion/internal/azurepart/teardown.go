@@ -1,4 +1,3 @@
-// Package azurepart is the deletion that the steps of a bastion share.
 package azurepart
 
 import (
@@ -11,6 +10,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/record"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 )
 
@@ -20,14 +20,15 @@ type Teardown struct {
 	Step     string
 	Kind     azure.Kind
 	Suffixes []string
-	// Confines marks rules that must stay for as long as a machine has the interface.
-	Confines bool
+	// KeepWhileVMAttached is for the rules that limit what a machine can reach.
+	// They must stay for as long as any machine has the interface.
+	KeepWhileVMAttached bool
 }
 
 // Name implements resource.Interface.
 func (t Teardown) Name() string { return t.Step }
 
-// EnsureDeleted passes only when a look finds none of the parts.
+// EnsureDeleted finishes only when a read finds none of the parts.
 func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 	if len(t.Suffixes) == 0 {
 		return nil
@@ -48,7 +49,7 @@ func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 	if len(ours) > 0 {
 		return nil
 	}
-	for _, part := range t.named(b.Azure.Place, b.Object) {
+	for _, part := range t.allParts(b.Azure.Place, b.Object) {
 		if err := b.Azure.ConfirmAbsent(ctx, part); err != nil {
 			return microerror.Mask(err)
 		}
@@ -63,13 +64,13 @@ func Delete(ctx context.Context, b *controllercontext.Bastion, part azure.Part) 
 	}
 	hold.Until(ctx, hold.Reason{
 		Code:     azure.CodeInUse,
-		Message:  part.Name + " is still in use, and is deleted once it has been let go",
-		Blockers: []hold.Ref{user(part)},
+		Message:  part.Name + " is still in use, and is deleted once nothing uses it",
+		Blockers: []hold.Ref{usedBy(part)},
 	})
 	return nil
 }
 
-func user(part azure.Part) hold.Ref {
+func usedBy(part azure.Part) hold.Ref {
 	if part.Kind == azure.PublicIP {
 		return hold.Ref{Kind: "IPConfiguration", Name: part.UsedBy}
 	}
@@ -79,7 +80,7 @@ func user(part azure.Part) hold.Ref {
 // PlanDeleted implements chain.Planner. Without Azure, it lists every part that may exist.
 func (t Teardown) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
 	object, err := key.As[*extensions.Bastion](obj)
-	if err != nil || len(t.Suffixes) == 0 || controllercontext.NothingBuilt(ctx, object) {
+	if err != nil || len(t.Suffixes) == 0 || record.NothingBuilt(ctx, object) {
 		return plan, microerror.Mask(err)
 	}
 	var ours []azure.Part
@@ -87,9 +88,9 @@ func (t Teardown) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, er
 	if err == nil {
 		ours, plan.Keeps, err = t.find(ctx, b)
 	}
-	place, _ := controllercontext.RecordedPlace(ctx)
+	place, _ := record.Place(ctx)
 	if err != nil {
-		ours = t.named(place, object)
+		ours = t.allParts(place, object)
 	}
 
 	// Earlier steps remove the bastion's own machine and interface, so those block nothing.
@@ -98,33 +99,35 @@ func (t Teardown) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, er
 	for _, part := range ours {
 		plan.Deletes = append(plan.Deletes, part.Ref())
 		if part.UsedBy != "" && !vm.Covers(part.UsedBy) && !nic.Covers(part.UsedBy) {
-			plan.Blockers = []hold.Ref{user(part)}
+			plan.Blockers = []hold.Ref{usedBy(part)}
 		}
 	}
 	return plan, microerror.Mask(err)
 }
 
-func (t Teardown) named(place azure.Place, b *extensions.Bastion) (parts []azure.Part) {
+// allParts names every part that the step may have, without asking Azure.
+func (t Teardown) allParts(place azure.Place, b *extensions.Bastion) (parts []azure.Part) {
 	for _, suffix := range t.Suffixes {
 		parts = append(parts, place.Part(t.Kind, key.BastionName(b)+suffix))
 	}
 	return parts
 }
 
+// find returns the parts to delete, and those that stay because another Bastion owns them.
 func (t Teardown) find(ctx context.Context, b *controllercontext.Bastion) (ours []azure.Part, kept []hold.Ref, err error) {
 	for _, suffix := range t.Suffixes {
-		part, stranger, err := b.Find(ctx, t.Kind, suffix)
+		part, otherOwner, err := Find(ctx, b, t.Kind, suffix)
 		if err != nil {
 			return nil, nil, microerror.Mask(err)
 		}
-		if stranger != "" {
-			kept = append(kept, hold.Ref{Kind: string(part.Kind), Name: part.ID, Detail: "belongs to " + stranger})
+		if otherOwner != "" {
+			kept = append(kept, hold.Ref{Kind: string(part.Kind), Name: part.ID, Detail: "belongs to " + otherOwner})
 		}
-		if !part.Exists || stranger != "" {
+		if !part.Exists || otherOwner != "" {
 			continue
 		}
-		if t.Confines {
-			nic, _, err := b.Find(ctx, azure.NIC, key.BastionNIC)
+		if t.KeepWhileVMAttached {
+			nic, _, err := Find(ctx, b, azure.NIC, key.BastionNIC)
 			if err != nil {
 				return nil, nil, microerror.Mask(err)
 			}

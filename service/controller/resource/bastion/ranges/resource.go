@@ -1,4 +1,6 @@
-package ingressrules
+// Package ranges applies changed ranges to the SSH rules that already exist. It
+// depends on no other step, so no other problem keeps a withdrawn range open.
+package ranges
 
 import (
 	"context"
@@ -13,20 +15,20 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
 )
 
-// Ranges applies changed ranges to the rules that already exist. It depends on
-// no other step, and stops the chain if the ranges are flawed.
-type Ranges struct{ azurepart.Teardown }
+// Resource is a step of the bastion chain.
+type Resource struct{ azurepart.Teardown }
 
-// NewRanges returns the step.
-func NewRanges() *Ranges { return &Ranges{azurepart.Teardown{Step: "ranges"}} }
+// New returns the step.
+func New() *Resource { return &Resource{azurepart.Teardown{Step: "ranges"}} }
 
-// EnsureCreated reports a flaw only once no rule admits more than the sound ranges.
-func (*Ranges) EnsureCreated(ctx context.Context, _ any) error {
+// EnsureCreated stops the chain if the list is invalid, but only once no rule
+// admits more than its valid entries.
+func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	b, err := controllercontext.BastionFrom(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	ranges, flaw := gardener.ReadRanges(b.Object.Spec.Ingress)
+	ranges, invalid := gardener.ReadRanges(b.Object.Spec.Ingress)
 	if err := apply(ctx, b, key.BastionSSHIPv4, ranges.IPv4); err != nil {
 		return microerror.Mask(err)
 	}
@@ -36,11 +38,11 @@ func (*Ranges) EnsureCreated(ctx context.Context, _ any) error {
 	if _, applying := hold.FromContext(ctx); applying {
 		return nil
 	}
-	return microerror.Mask(flaw)
+	return microerror.Mask(invalid)
 }
 
 func apply(ctx context.Context, b *controllercontext.Bastion, suffix string, sources []string) error {
-	rule, err := b.Own(ctx, azure.SecurityRule, suffix)
+	rule, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, suffix)
 	if err != nil || !rule.Exists {
 		return microerror.Mask(err)
 	}
@@ -48,5 +50,5 @@ func apply(ctx context.Context, b *controllercontext.Bastion, suffix string, sou
 	if len(sources) == 0 || rule.Rule.Destination == "" {
 		return microerror.Mask(b.Azure.Delete(ctx, rule))
 	}
-	return microerror.Mask(b.Azure.EnsureRule(ctx, rule, ssh(sources, rule.Rule.Destination, rule.Rule.Priority)))
+	return microerror.Mask(b.Azure.EnsureRule(ctx, rule, azurepart.SSHRule(sources, rule.Rule.Destination, rule.Rule.Priority)))
 }

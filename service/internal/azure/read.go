@@ -8,9 +8,9 @@ import (
 	"github.com/giantswarm/microerror"
 )
 
-// Site is one pass's view of a Place. It reads each thing once, which is enough
+// Session is one pass's view of a Place. It reads each thing once, which is enough
 // because every write ends the pass.
-type Site struct {
+type Session struct {
 	Place
 	pool    *Pool
 	clients *clients
@@ -20,16 +20,16 @@ type Site struct {
 	rules map[string]Part
 }
 
-// Look reads a part. One that Azure says is absent is no error.
-func (s *Site) Look(ctx context.Context, kind Kind, name string) (Part, error) {
+// Get reads a part. One that Azure says is absent is no error.
+func (s *Session) Get(ctx context.Context, kind Kind, name string) (Part, error) {
 	part, err := s.read(ctx, kind, name)
 	if err != nil {
 		return Part{}, microerror.Mask(err)
 	}
-	return part, microerror.Mask(noteSeen(ctx, part))
+	return part, microerror.Mask(clearPendingCreate(ctx, part))
 }
 
-func (s *Site) read(ctx context.Context, kind Kind, name string) (Part, error) {
+func (s *Session) read(ctx context.Context, kind Kind, name string) (Part, error) {
 	part := s.Part(kind, name)
 	if kind == SecurityRule {
 		if err := s.ReadSecurityGroup(ctx); err != nil && !IsAbsent(err) {
@@ -57,7 +57,7 @@ func (s *Site) read(ctx context.Context, kind Kind, name string) (Part, error) {
 }
 
 // ReadSecurityGroup fails if the group is absent.
-func (s *Site) ReadSecurityGroup(ctx context.Context) error {
+func (s *Session) ReadSecurityGroup(ctx context.Context) error {
 	if s.rules != nil {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (s *Site) ReadSecurityGroup(ctx context.Context) error {
 	return microerror.Mask(err)
 }
 
-func (s *Site) getPublicIP(ctx context.Context, part *Part) error {
+func (s *Session) getPublicIP(ctx context.Context, part *Part) error {
 	ip, err := s.clients.publicIPs.Get(ctx, s.ResourceGroup, part.Name, nil)
 	properties := value(ip.Properties)
 	part.Region, part.Tags, part.state = value(ip.Location), tagsFrom(ip.Tags), string(value(properties.ProvisioningState))
@@ -86,7 +86,7 @@ func (s *Site) getPublicIP(ctx context.Context, part *Part) error {
 	return err
 }
 
-func (s *Site) getNIC(ctx context.Context, part *Part) error {
+func (s *Session) getNIC(ctx context.Context, part *Part) error {
 	nic, err := s.clients.nics.Get(ctx, s.ResourceGroup, part.Name, nil)
 	properties := value(nic.Properties)
 	part.Region, part.Tags, part.state = value(nic.Location), tagsFrom(nic.Tags), string(value(properties.ProvisioningState))
@@ -100,13 +100,13 @@ func (s *Site) getNIC(ctx context.Context, part *Part) error {
 	return err
 }
 
-func (s *Site) getVM(ctx context.Context, part *Part) error {
+func (s *Session) getVM(ctx context.Context, part *Part) error {
 	vm, err := s.clients.machines.Get(ctx, s.ResourceGroup, part.Name, nil)
 	part.Region, part.Tags, part.state = value(vm.Location), tagsFrom(vm.Tags), value(value(vm.Properties).ProvisioningState)
 	return err
 }
 
-func (s *Site) getDisk(ctx context.Context, part *Part) error {
+func (s *Session) getDisk(ctx context.Context, part *Part) error {
 	disk, err := s.clients.disks.Get(ctx, s.ResourceGroup, part.Name, nil)
 	part.Region, part.Tags, part.state = value(disk.Location), tagsFrom(disk.Tags), value(value(disk.Properties).ProvisioningState)
 	part.UsedBy = value(disk.ManagedBy)
