@@ -68,7 +68,9 @@ func (s *Session) ConfirmAbsent(ctx context.Context, part Part) error {
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if s.holdFor(ctx, write, part); running {
+		// Even an operation that has ended holds this pass: the read came before its end.
+		s.holdFor(ctx, write, part)
+		if running {
 			return nil
 		}
 	}

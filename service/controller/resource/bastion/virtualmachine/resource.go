@@ -3,10 +3,10 @@ package virtualmachine
 
 import (
 	"context"
-	"time"
 
 	"github.com/giantswarm/microerror"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/azurepart"
@@ -43,7 +43,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	machine, err := cluster.Machine(time.Now())
+	machine, err := cluster.Machine(chain.Now(ctx))
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -1,0 +1,52 @@
+package bastion_test
+
+import (
+	"testing"
+
+	"github.com/holdfast-operator/holdfast/integration/armsim"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/osdisk"
+)
+
+func TestOSDisk(t *testing.T) {
+	behaviours{
+		"creates nothing": {
+			func(w *world) { w.create(1) },
+			[]string{finished},
+		},
+		"deletes the disk once the machine is gone": {
+			func(w *world) {
+				w.built()
+				w.plan()
+				w.delete(1)
+				w.removePart(armsim.KindVM, "")
+				w.delete(2)
+			},
+			[]string{"plan: [deletes B-disk]", "waits: AzureInUse", "DELETE B-disk, " + working, finished},
+		},
+		"keeps another Bastion's": {
+			func(w *world) {
+				w.seed(armsim.KindDisk, "-disk", "other/one")
+				w.plan()
+				w.delete(1)
+			},
+			[]string{"plan: [keeps B-disk belongs to other/one]", finished},
+		},
+		"keeps a disk without an owner if the machine is another Bastion's": {
+			func(w *world) {
+				w.seed(armsim.KindVM, "", "other/one")
+				w.seed(armsim.KindDisk, "-disk", "")
+				w.plan()
+				w.delete(1)
+			},
+			[]string{"plan: [keeps B-disk belongs to other/one]", finished},
+		},
+		"plans to delete the disk if Azure cannot be asked": {
+			func(w *world) {
+				w.built()
+				w.removeObjects(w.shoot.Secret)
+				w.plan()
+			},
+			[]string{"plan: [deletes B-disk, unconfirmed]"},
+		},
+	}.check(t, osdisk.New())
+}
