@@ -35,10 +35,14 @@ func newAbandon(c Config) *cobra.Command {
 		if len(o.Reason) > abandon.MaxReason {
 			return fmt.Errorf("--reason has %d bytes, and a record keeps %d", len(o.Reason), abandon.MaxReason)
 		}
-		f, obj, err := to.find(ctx, args)
+		s, obj, err := to.find(ctx, args)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(abandon.Run(ctx, f, obj, o))
+		f, err := c.snapshot(ctx, s)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		return microerror.Mask(abandon.Run(ctx, s, f, obj, o))
 	})
 }

@@ -12,9 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/project"
 )
 
@@ -32,42 +33,43 @@ func Commands(c Config) []*cobra.Command {
 
 // cluster is a command's way to the API server.
 type cluster struct {
-	config Config
-	cmd    *cobra.Command
-	flags  kube.Flags
+	cmd   *cobra.Command
+	flags session.Flags
 }
 
 // command gives cmd the connection flags, and keeps objects' text in its errors off the terminal.
 func (c Config) command(cmd *cobra.Command, run func(context.Context, cluster, []string) error) *cobra.Command {
-	to := cluster{config: c, cmd: cmd, flags: kube.AddFlags(cmd)}
+	to := cluster{cmd: cmd, flags: session.AddFlags(cmd)}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return screen.CleanError(run(cmd.Context(), to, args)) }
 	return cmd
 }
 
-func (c cluster) connect() (*kube.Session, []fleet.Chain, error) {
-	catalog, err := fleet.NewCatalog(c.config.Chains, c.config.Scheme)
-	if err != nil {
-		return nil, nil, microerror.Mask(err)
-	}
-	session, err := c.flags.Connect(c.cmd.Root().DisplayName())
-	return session, catalog, microerror.Mask(err)
+func (c cluster) connect() (*session.Session, error) {
+	s, err := c.flags.Connect(c.cmd.Root().DisplayName())
+	return s, microerror.Mask(err)
 }
 
 // find connects, and reads the object that the arguments name.
-func (c cluster) find(ctx context.Context, args []string) (*fleet.Fleet, *kube.Object, error) {
-	target, err := kube.ParseTarget(args)
+func (c cluster) find(ctx context.Context, args []string) (*session.Session, *kube.Object, error) {
+	target, err := session.ParseTarget(args)
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}
-	session, catalog, err := c.connect()
+	s, err := c.connect()
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}
-	obj, err := session.Find(ctx, target)
+	obj, err := s.Find(ctx, target)
+	return s, obj, microerror.Mask(err)
+}
+
+// snapshot reads which deployments run the chains now.
+func (c Config) snapshot(ctx context.Context, s *session.Session) (*fleet.Snapshot, error) {
+	catalog, err := fleet.NewCatalog(c.Chains, c.Scheme)
 	if err != nil {
-		return nil, nil, microerror.Mask(err)
+		return nil, microerror.Mask(err)
 	}
-	return fleet.Survey(ctx, session, catalog), obj, nil
+	return fleet.TakeSnapshot(ctx, s.Client, catalog), nil
 }
 
 // parseOutput returns one of the formats, or "" for text.

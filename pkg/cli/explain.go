@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/explain"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/inspect"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 func newExplain(c Config) *cobra.Command {
@@ -34,17 +38,26 @@ func newExplain(c Config) *cobra.Command {
 			return errors.New("give either KIND/NAME, or -A to list every held object")
 		case o.Output == "dot" && (all || o.Watch):
 			return errors.New("-o dot draws one object at one moment, so it goes with neither -A nor --watch")
-		case all:
-			session, catalog, err := to.connect()
-			if err != nil {
-				return microerror.Mask(err)
-			}
-			return microerror.Mask(explain.All(ctx, session, catalog, o))
 		}
-		f, obj, err := to.find(ctx, args)
+
+		var s *session.Session
+		var obj *kube.Object
+		if all {
+			s, err = to.connect()
+		} else {
+			s, obj, err = to.find(ctx, args)
+		}
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(explain.Object(ctx, f.Session, f.Catalog, obj, o))
+		// A program without chains need not give a scheme.
+		inspector, err := inspect.New(inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains})
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if all {
+			return microerror.Mask(explain.All(ctx, s, inspector, o))
+		}
+		return microerror.Mask(explain.Object(ctx, s, inspector, obj, o))
 	})
 }

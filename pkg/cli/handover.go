@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/handover"
 )
 
@@ -41,11 +40,15 @@ func newHandover(c Config) *cobra.Command {
 		if err := checkHandover(o); err != nil {
 			return microerror.Mask(err)
 		}
-		session, catalog, err := to.connect()
+		s, err := to.connect()
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(handover.Run(ctx, fleet.Survey(ctx, session, catalog), o))
+		f, err := c.snapshot(ctx, s)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		return microerror.Mask(handover.Run(ctx, s, f, o))
 	})
 	cmd.Flag("namespace").Usage = "Move only this namespace's objects; if empty, those of all"
 	return cmd

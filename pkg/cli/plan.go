@@ -27,11 +27,15 @@ func newPlan(c Config) *cobra.Command {
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		f, obj, err := to.find(ctx, args)
+		s, obj, err := to.find(ctx, args)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(plan.Run(ctx, f, obj, o, format == "json", cmd.OutOrStdout()))
+		f, err := c.snapshot(ctx, s)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		return microerror.Mask(plan.Run(ctx, s, f, obj, o, format == "json", cmd.OutOrStdout()))
 	})
 }
 

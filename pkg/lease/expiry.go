@@ -13,8 +13,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// sighting is the last state in which another deployment's Lease was seen.
-type sighting struct {
+// observation is the last state in which another deployment's Lease was seen.
+type observation struct {
 	// version is empty while the Lease does not exist.
 	version string
 	since   time.Time
@@ -35,21 +35,21 @@ func IsRunning(l *coordinationv1.Lease, now time.Time) bool {
 }
 
 // HasLapsed reports whether another deployment's claim may be taken: its Lease
-// was given up, or this replica has watched it stand still for its whole
+// was given up, or this replica has seen it unchanged for its whole
 // duration. Clocks of different machines are never compared. A "yes" always
 // comes from a read made during the call.
 func (l *Lease) HasLapsed(ctx context.Context, claim string) (bool, error) {
 	asked := time.Now()
 	l.mu.Lock()
-	recent := asked.Before(l.sightings[claim].aliveUntil)
+	recent := asked.Before(l.observed[claim].aliveUntil)
 	l.mu.Unlock()
 	if recent {
 		return false, nil
 	}
 
 	// A Lease that someone deleted comes back with its holder's next renewal,
-	// so absence has to last as long as silence does.
-	version, patience := "", l.config.Duration
+	// so it must stay missing for as long as an unrenewed one must stay unchanged.
+	version, expiry := "", l.config.Duration
 	if namespace, name, ok := SplitClaim(claim); ok {
 		other, err := l.config.Client.Leases(namespace).Get(ctx, name, metav1.GetOptions{})
 		switch {
@@ -59,21 +59,21 @@ func (l *Lease) HasLapsed(ctx context.Context, claim string) (bool, error) {
 		case !isHeld(other):
 			return true, nil
 		default:
-			version, patience = other.ResourceVersion, duration(other)
+			version, expiry = other.ResourceVersion, duration(other)
 		}
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seen, known := l.sightings[claim]
+	seen, known := l.observed[claim]
 	if !known || seen.version != version {
-		seen = sighting{version: version, since: time.Now()}
+		seen = observation{version: version, since: time.Now()}
 	}
-	if asked.Sub(seen.since) >= patience {
+	if asked.Sub(seen.since) >= expiry {
 		return true, nil
 	}
 	seen.aliveUntil = asked.Add(l.RetryPeriod() / 2)
-	l.sightings[claim] = seen
+	l.observed[claim] = seen
 	return false, nil
 }
 

@@ -19,7 +19,7 @@ type Config struct {
 	Client     coordinationclient.LeasesGetter
 	Namespace  string
 	Deployment Deployment
-	// Duration is how long others wait for a silent leader, in whole seconds.
+	// Duration is how long others wait for a leader that has stopped renewing, in whole seconds.
 	Duration time.Duration
 }
 
@@ -31,7 +31,7 @@ type Lease struct {
 	mu         sync.Mutex
 	term       Term
 	validUntil time.Time
-	sightings  map[string]sighting
+	observed   map[string]observation
 }
 
 // Term numbers the unbroken stretches for which a replica has held the Lease.
@@ -49,7 +49,7 @@ func New(config Config) (*Lease, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	return &Lease{config: config, identity: host + "_" + string(uuid.NewUUID()), sightings: map[string]sighting{}}, nil
+	return &Lease{config: config, identity: host + "_" + string(uuid.NewUUID()), observed: map[string]observation{}}, nil
 }
 
 // Elect sets a manager's options so that it elects its leader by this Lease.

@@ -130,7 +130,7 @@ func TestALeaderThatFellBehindDoesNotGiveUpTheLease(t *testing.T) {
 	}
 }
 
-func TestOnlyALeaderInGoodStandingRecreatesADeletedLeaseAtOnce(t *testing.T) {
+func TestOnlyALeaderWithAValidTermRecreatesADeletedLeaseAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		clients := fake.NewSimpleClientset()
 		leader, standby := newReplica(t, clients, "a"), newStandby(t, clients, "a")

@@ -18,12 +18,12 @@ type renewals struct {
 	coordinationclient.LeaseInterface
 	lease *Lease
 
-	// ledByAnother is what the Lease said when it last existed.
-	ledByAnother bool
-	existed      bool
-	missingSince time.Time
-	// leaving is set once a leader in good standing has begun to give the Lease up.
-	leaving bool
+	// heldByAnother is what the Lease said when it last existed.
+	heldByAnother bool
+	existed       bool
+	missingSince  time.Time
+	// givingUp is set once a leader whose term is valid has begun to give the Lease up.
+	givingUp bool
 }
 
 func (r *renewals) Leases(string) coordinationclient.LeaseInterface { return r }
@@ -38,11 +38,12 @@ func (r *renewals) Get(ctx context.Context, name string, opts metav1.GetOptions)
 	return found, err
 }
 
-// Create takes a deleted Lease for a silent one. The elector would lead at once, beside its holder.
+// Create treats a deleted Lease like one that is not being renewed, and waits out its
+// duration. Otherwise the elector would lead at once, while the old holder still works.
 func (r *renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts metav1.CreateOptions) (*coordinationv1.Lease, error) {
 	// A leader that fell behind cannot know who came after it.
 	_, valid := r.lease.Term()
-	if r.existed && (r.ledByAnother || !valid) && time.Since(r.missingSince) < r.lease.config.Duration {
+	if r.existed && (r.heldByAnother || !valid) && time.Since(r.missingSince) < r.lease.config.Duration {
 		return nil, errors.New("the Lease was deleted, and its holder may still be at work")
 	}
 	return r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
@@ -62,7 +63,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 		// The elector also gives up a Lease that it has lost, without asking whose it is now.
 		// It retries after a conflict, so the first attempt decides.
 		_, valid := r.lease.Term()
-		if r.leaving = r.leaving || valid; !r.leaving || r.ledByAnother {
+		if r.givingUp = r.givingUp || valid; !r.givingUp || r.heldByAnother {
 			return nil, errors.New("the Lease was not renewed in time, so it is left to expire")
 		}
 		r.lease.extend(time.Time{})
@@ -78,7 +79,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 }
 
 func (r *renewals) saw(l *coordinationv1.Lease) {
-	r.existed, r.ledByAnother, r.missingSince = true, isHeld(l) && !r.isOurs(l), time.Time{}
+	r.existed, r.heldByAnother, r.missingSince = true, isHeld(l) && !r.isOurs(l), time.Time{}
 }
 
 func (r *renewals) isOurs(l *coordinationv1.Lease) bool {

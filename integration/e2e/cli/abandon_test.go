@@ -81,7 +81,7 @@ func TestAbandonActsOnlyOnTheObjectThatItShowed(t *testing.T) {
 			return obj
 		}},
 		"spares a namesake": {exit: 1, meanwhile: func(w world, obj *object) *object {
-			w.release(obj)
+			w.removeFinalizers(obj)
 			return w.held("w", waitingFor())
 		}},
 	}

@@ -82,7 +82,7 @@ func TestExplainSaysWhoMustAct(t *testing.T) {
 			arrange: func(w world, obj *object) { w.annotate(obj, chain.StatusAnnotation(chainName), `{"version":1,"hold":`) },
 			want:    []string{"Its status cannot be read", "replaces a damaged status"},
 		},
-		"the operators, for a status of a newer release": {
+		"the operators, for a status of a newer version": {
 			arrange: func(w world, obj *object) { w.annotate(obj, chain.StatusAnnotation(chainName), `{"version":9}`) },
 			want:    []string{"has format 9"},
 		},
@@ -154,9 +154,9 @@ func TestExplainWatchPrintsChangesAndEndsWithTheObject(t *testing.T) {
 		switch seen = append(seen, fmt.Sprint(report.Object.State, report.Actions)); len(seen) {
 		case 1:
 			time.Sleep(1500 * time.Millisecond) // a look that finds no change must print nothing
-			w.release(part)
+			w.removeFinalizers(part)
 		case 2:
-			w.release(obj)
+			w.removeFinalizers(obj)
 		}
 	}
 	e2e.Must(t, cmd.Wait())

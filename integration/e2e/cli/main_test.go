@@ -214,7 +214,7 @@ func (w world) stuckPart(name string) client.Object {
 	return part
 }
 
-func (w world) release(obj client.Object) { w.Patch(obj, `{"metadata":{"finalizers":null}}`) }
+func (w world) removeFinalizers(obj client.Object) { w.Patch(obj, `{"metadata":{"finalizers":null}}`) }
 
 // user returns the flag for an account with only these rights, in the world's namespace.
 func (w world) user(rules ...rbacv1.PolicyRule) string {

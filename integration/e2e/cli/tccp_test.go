@@ -67,7 +67,7 @@ func TestATeardownIsPlannedExplainedAndFinished(t *testing.T) {
 	w.Abandon(secret, "credential", "users")
 	w.Event(secret, "AbandonIgnored")
 
-	w.release(pool)
+	w.removeFinalizers(pool)
 	w.Gone(cluster, secret)
 }
 
@@ -79,7 +79,7 @@ func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
 	w.Create(secret)
 	cluster, pool := w.build(c)
 	w.Delete(secret)
-	w.release(secret)
+	w.removeFinalizers(secret)
 	w.Delete(c.ControlPlane("a"), pool, cluster)
 	w.Held(cluster, tccp.Chain, "SecretMissing")
 
@@ -89,7 +89,7 @@ func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
 
 	w.Held(cluster, tccp.Chain, "NodesRemain")
 	w.holdfast("explain", "awscluster/lost1").says("abandoned credentials held nodes")
-	w.release(pool)
+	w.removeFinalizers(pool)
 	w.Gone(cluster)
 	record := w.Record(cluster, tccp.Chain, "credentials")
 	equal(t, "record", []string{"account closed", "admin"}, []string{record.Reason, record.Requester})
@@ -123,7 +123,7 @@ func TestHandoverMovesADeletionBetweenReleasesAndBack(t *testing.T) {
 		})
 	}
 	w.finish(w.command("handover", "--from", w.Release, "--to", next)).says("Nothing to move")
-	w.release(pool)
+	w.removeFinalizers(pool)
 	w.Gone(deleting)
 }
 

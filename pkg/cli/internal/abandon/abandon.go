@@ -18,11 +18,13 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // MaxReason is as many bytes as a TeardownRecord keeps.
@@ -40,22 +42,22 @@ type Options struct {
 
 // request is one step of one object.
 type request struct {
-	*fleet.Fleet
-	obj      *kube.Object
-	standing fleet.Standing
-	step     string
+	*session.Session
+	obj   *kube.Object
+	state fleet.ChainState
+	step  string
 }
 
 // Run shows what would be left, asks, and then stores the request on the object.
-func Run(ctx context.Context, f *fleet.Fleet, obj *kube.Object, o Options) error {
-	r, err := findStep(ctx, f, obj, o.Step)
+func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, obj *kube.Object, o Options) error {
+	r, err := findStep(ctx, s, f, obj, o.Step)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	p := screen.New(o.Out)
-	earlier, damage := chain.ReadAbandonments(obj, r.standing.Name)
+	earlier, damage := chain.ReadAbandonments(obj, r.state.Name)
 	if slices.ContainsFunc(earlier, r.isFor) {
-		p.Say("Step %s of %s was already abandoned.", r.step, f.Name(kube.Ref(obj)))
+		p.Say("Step %s of %s was already abandoned.", r.step, s.Name(kube.Ref(obj)))
 		r.showNext(p)
 		return nil
 	}
@@ -65,7 +67,7 @@ func Run(ctx context.Context, f *fleet.Fleet, obj *kube.Object, o Options) error
 		p.Say("Earlier requests cannot be read, and will be replaced: %v", damage)
 	}
 	var review authenticationv1.SelfSubjectReview
-	if err := f.Client.Create(ctx, &review); err != nil {
+	if err := s.Client.Create(ctx, &review); err != nil {
 		p.Say("The record will name no requester, since the server did not say who you are: %v", err)
 	}
 	p.Blank()
@@ -82,20 +84,20 @@ func Run(ctx context.Context, f *fleet.Fleet, obj *kube.Object, o Options) error
 	return nil
 }
 
-func findStep(ctx context.Context, f *fleet.Fleet, obj *kube.Object, step string) (request, error) {
+func findStep(ctx context.Context, s *session.Session, f *fleet.Snapshot, obj *kube.Object, step string) (request, error) {
 	ref := kube.Ref(obj)
 	if obj.DeletionTimestamp == nil {
-		return request{}, screen.Suggest(f.Holdfast("plan", ref), "%s is not being deleted, and only a step of a teardown can be abandoned; to preview one:", f.Name(ref))
+		return request{}, screen.Suggest(s.Holdfast("plan", ref), "%s is not being deleted, and only a step of a teardown can be abandoned; to preview one:", s.Name(ref))
 	}
 	var matches []request
 	var choices []string
-	for _, s := range f.Standings(ctx, obj) {
-		steps := s.TeardownSteps()
+	for _, state := range f.ChainStates(ctx, obj) {
+		steps := state.TeardownSteps()
 		if len(steps) > 0 {
-			choices = append(choices, fmt.Sprintf("chain %s: %s", s.Name, strings.Join(steps, ", ")))
+			choices = append(choices, fmt.Sprintf("chain %s: %s", state.Name, strings.Join(steps, ", ")))
 		}
 		if i := slices.IndexFunc(steps, func(name string) bool { return strings.EqualFold(name, step) }); i >= 0 {
-			matches = append(matches, request{Fleet: f, obj: obj, standing: s, step: steps[i]})
+			matches = append(matches, request{Session: s, obj: obj, state: state, step: steps[i]})
 		}
 	}
 	if len(matches) > 1 {
@@ -106,12 +108,12 @@ func findStep(ctx context.Context, f *fleet.Fleet, obj *kube.Object, step string
 	}
 
 	switch {
-	case len(matches) == 1 && !matches[0].standing.CanAbandon(matches[0].step):
-		return request{}, screen.Suggest(f.Holdfast("explain", ref), "step %s is what releases %s, so it cannot be given up; deal with what it waits for:", matches[0].step, f.Name(ref))
+	case len(matches) == 1 && !matches[0].state.CanAbandon(matches[0].step):
+		return request{}, screen.Suggest(s.Holdfast("explain", ref), "step %s is what lets %s go, so it cannot be given up; deal with what it waits for:", matches[0].step, s.Name(ref))
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(choices) == 0:
-		return request{}, screen.Suggest(f.Holdfast("explain", ref), "no step of a chain holds %s; to see what does:", f.Name(ref))
+		return request{}, screen.Suggest(s.Holdfast("explain", ref), "no step of a chain holds %s; to see what does:", s.Name(ref))
 	case step == "":
 		return request{}, &screen.Problem{Text: "--step is required; the steps are, in order:", Lines: choices}
 	}
@@ -124,8 +126,8 @@ func (r request) isFor(a chain.Abandonment) bool {
 }
 
 func (r request) isHeld() bool {
-	held := r.standing.Status.Hold
-	return held != nil && held.Step == r.step && r.standing.Status.Phase == chain.PhaseDeleting
+	held := r.state.Status.Hold
+	return held != nil && held.Step == r.step && r.state.Status.Phase == chain.PhaseDeleting
 }
 
 func confirm(ctx context.Context, o Options) bool {
@@ -144,9 +146,9 @@ func confirm(ctx context.Context, o Options) bool {
 	}
 }
 
-// store adds to the requests on the very object that was shown.
+// store adds to the requests on the object that was shown, never on a new one with its name.
 func (r request) store(ctx context.Context, a chain.Abandonment) error {
-	return retry.RetryOnConflict(kube.Conflicts, func() error {
+	return retry.RetryOnConflict(session.Conflicts, func() error {
 		obj, err := r.Reread(ctx, r.obj)
 		if err != nil {
 			return microerror.Mask(err)
@@ -154,7 +156,7 @@ func (r request) store(ctx context.Context, a chain.Abandonment) error {
 		if obj == nil {
 			return fmt.Errorf("%s has gone meanwhile, so nothing was abandoned", r.Name(kube.Ref(r.obj)))
 		}
-		requests, _ := chain.ReadAbandonments(obj, r.standing.Name) // damaged ones count for nothing
+		requests, _ := chain.ReadAbandonments(obj, r.state.Name) // damaged ones count for nothing
 		if slices.ContainsFunc(requests, r.isFor) {
 			return nil
 		}
@@ -163,19 +165,19 @@ func (r request) store(ctx context.Context, a chain.Abandonment) error {
 			return microerror.Mask(err)
 		}
 		return r.Edit(ctx, obj, func(m *metav1.ObjectMeta) {
-			metav1.SetMetaDataAnnotation(m, chain.AbandonAnnotation(r.standing.Name), string(encoded))
+			metav1.SetMetaDataAnnotation(m, chain.AbandonAnnotation(r.state.Name), string(encoded))
 		})
 	})
 }
 
 func (r request) showNext(p screen.Page) {
-	record := hold.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: "TeardownRecord", Name: chain.RecordName(r.standing.Name, r.obj.UID, r.step)}
+	record := hold.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: "TeardownRecord", Name: chain.RecordName(r.state.Name, r.obj.UID, r.step)}
 	warn := p.In(screen.Yellow)
-	if r.standing.Paused {
+	if r.state.Paused {
 		warn.Say("Nothing will happen yet: the object is paused.")
 	}
-	if r.standing.Service == fleet.Unserved {
-		warn.Say("Nothing will happen yet. %s", screen.Sentence(r.standing.Why))
+	if r.state.Service == fleet.Unserved {
+		warn.Say("Nothing will happen yet. %s", prose.Sentence(r.state.Why))
 	}
 	if _, served := r.Kind(kube.GroupKind(record)); !served {
 		warn.Say("Nothing will happen yet: the TeardownRecord CRD is not installed.")

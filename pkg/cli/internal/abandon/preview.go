@@ -6,19 +6,20 @@ import (
 	"slices"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // preview never fails: a person needs a way out most when no plan comes.
 func (r request) preview(ctx context.Context, p screen.Page, o plan.Options) {
 	p.In(screen.Bold).Say("Giving up on step %s of %s", r.step, r.Name(kube.Ref(r.obj)))
 	p.Blank()
-	answer, err := plan.Ask(ctx, r.Session, r.obj, r.standing, o)
+	answer, err := plan.Ask(ctx, r.Session, r.obj, r.state, o)
 	at := slices.IndexFunc(answer.Steps, func(s v1alpha1.StepPlan) bool { return s.Name == r.step })
-	planned := err == nil && at >= 0 && answer.Chain == r.standing.Name
-	step := v1alpha1.StepPlan{Setup: r.standing.IsSetup(r.step)}
+	planned := err == nil && at >= 0 && answer.Chain == r.state.Name
+	step := v1alpha1.StepPlan{Setup: r.state.IsSetup(r.step)}
 	complete := false
 	switch {
 	case planned && answer.Steps[at].Setup:
@@ -30,7 +31,7 @@ func (r request) preview(ctx context.Context, p screen.Page, o plan.Options) {
 		p.Say("This would be left behind:")
 		complete = r.showLeft(p, []v1alpha1.StepPlan{step})
 	case err != nil:
-		p.In(screen.Red).Say("What would be left behind could not be listed: %s", screen.Sentence(err.Error()))
+		p.In(screen.Red).Say("What would be left behind could not be listed: %s", prose.Sentence(err.Error()))
 	default:
 		p.In(screen.Red).Say("What would be left behind could not be listed: the operator's plan does not have this step.")
 	}
@@ -90,7 +91,7 @@ func condense(steps []v1alpha1.StepPlan) []v1alpha1.StepPlan {
 
 // showStored shows what the object itself remembers.
 func (r request) showStored(p screen.Page, withHold bool) {
-	status := r.standing.Status
+	status := r.state.Status
 	if withHold && r.isHeld() && len(status.Hold.Blockers) > 0 {
 		p.Say("The step was last waiting for:")
 		plan.Refs(p.Indented(), r.Session, "in place", status.Hold.Blockers)

@@ -7,6 +7,9 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/inspect"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // graph draws a report for Graphviz. An arrow reads "waits for".
@@ -16,7 +19,7 @@ type graph struct {
 	ids map[hold.Ref]string
 }
 
-func (t text) dot(out io.Writer, r Report) {
+func (t text) dot(out io.Writer, r report) {
 	g := graph{text: t, out: out, ids: map[hold.Ref]string{}}
 	fmt.Fprintf(out, "digraph holdfast {\n  node [shape=box];\n")
 	if len(r.Limits) > 0 {
@@ -26,15 +29,14 @@ func (t text) dot(out io.Writer, r Report) {
 	fmt.Fprintln(out, "}")
 }
 
-func (g graph) node(n *Node) string {
-	key := n.Ref
-	key.Detail = ""
+func (g graph) node(n *inspect.Node) string {
+	key := kube.Identity(n.Ref)
 	id, known := g.ids[key]
 	if !known {
 		id = fmt.Sprintf("n%d", len(g.ids))
 		g.ids[key] = id
 	}
-	if n.State == Itself || n.State == Cycle || n.State == Repeated {
+	if n.State == inspect.StateItself || n.State == inspect.StateCycle || n.State == inspect.StateRepeated {
 		return id
 	}
 
@@ -53,17 +55,17 @@ func (g graph) node(n *Node) string {
 	g.edges(id, "owns", n.Dependents)
 
 	look := ""
-	if n.urgency >= likely {
+	if n.NeedsPerson() {
 		look = ", color=red"
 	}
-	if n.State == External {
+	if n.State == inspect.StateExternal {
 		look += ", style=rounded"
 	}
 	fmt.Fprintf(g.out, "  %s [label=%s%s];\n", id, label(lines...), look)
 	return id
 }
 
-func (g graph) edges(from, why string, b Blockers) {
+func (g graph) edges(from, why string, b inspect.Blockers) {
 	for _, n := range b.Items {
 		to := g.node(n)
 		fmt.Fprintf(g.out, "  %s -> %s [label=%s];\n", from, to, label(why))
@@ -78,7 +80,7 @@ var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 func label(lines ...string) string {
 	var escaped []string
 	for _, line := range lines {
-		escaped = append(escaped, dotEscapes.Replace(screen.Clip(screen.Clean(line), shownMessage)))
+		escaped = append(escaped, dotEscapes.Replace(prose.Clip(screen.Clean(line), shownMessage)))
 	}
 	return `"` + strings.Join(escaped, `\n`) + `"`
 }

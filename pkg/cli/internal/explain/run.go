@@ -8,13 +8,15 @@ import (
 	"time"
 
 	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/inspect"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
-// A watch polls, since a report draws on many kinds. The dearer a look, the longer the pause.
+// A watch polls, since a report draws on many kinds. The more requests a look takes, the longer the pause.
 const (
 	minPause        = time.Second
 	pausePerRequest = 100 * time.Millisecond
@@ -30,15 +32,12 @@ type Options struct {
 }
 
 // Object explains one object, and with Watch follows it until it is gone.
-func Object(ctx context.Context, s *kube.Session, catalog []fleet.Chain, obj *kube.Object, o Options) error {
-	look := func() (Report, bool, error) {
-		now, err := s.Reread(ctx, obj)
-		if now == nil {
-			return Report{Version: formatVersion, Object: &Node{Ref: kube.Ref(obj), State: Gone}, Actions: []Action{}}, true, err
-		}
-		return explain(ctx, fleet.Survey(ctx, s, catalog), now), false, nil
+func Object(ctx context.Context, s *session.Session, inspector *inspect.Inspector, obj *kube.Object, o Options) error {
+	look := func() (report, bool, error) {
+		e, err := inspector.Explain(ctx, obj)
+		return newReport(s, e), err == nil && e.Object.State == inspect.StateGone, err
 	}
-	return microerror.Mask(repeat(ctx, s, o, look, func(r Report) {
+	return microerror.Mask(repeat(ctx, s, o, look, func(r report) {
 		if o.Output == "dot" {
 			text{s}.dot(o.Out, r)
 		} else {
@@ -48,34 +47,33 @@ func Object(ctx context.Context, s *kube.Session, catalog []fleet.Chain, obj *ku
 }
 
 // All lists every held object.
-func All(ctx context.Context, s *kube.Session, catalog []fleet.Chain, o Options) error {
-	look := func() (List, bool, error) {
-		l, err := list(ctx, fleet.Survey(ctx, s, catalog))
-		return l, false, err
+func All(ctx context.Context, s *session.Session, inspector *inspect.Inspector, o Options) error {
+	look := func() (list, bool, error) {
+		held, err := inspector.ListHeld(ctx)
+		return list{Version: formatVersion, HeldList: held}, false, err
 	}
-	return microerror.Mask(repeat(ctx, s, o, look, func(l List) { text{s}.list(screen.New(o.Out), l) }))
+	return microerror.Mask(repeat(ctx, s, o, look, func(l list) { text{s}.list(screen.New(o.Out), l) }))
 }
 
 // repeat prints an answer, and in a watch each later one that differs.
-func repeat[T any](ctx context.Context, s *kube.Session, o Options, look func() (answer T, last bool, err error), show func(T)) error {
+func repeat[T any](ctx context.Context, s *session.Session, o Options, look func() (answer T, last bool, err error), show func(T)) error {
 	var shown *T
-	failing := false
-	for {
-		before := s.Requests()
+	failing, before := false, 0
+	pause := wait.DelayFunc(func() time.Duration { return max(minPause, time.Duration(s.Requests()-before)*pausePerRequest) })
+	err := pause.Until(ctx, true, true, func(ctx context.Context) (done bool, err error) {
+		before = s.Requests()
 		answer, last, err := look()
 		switch {
-		case ctx.Err() != nil && o.Watch:
-			return nil
 		case ctx.Err() != nil:
-			return microerror.Mask(ctx.Err())
+			return true, microerror.Mask(ctx.Err())
 		case err != nil && shown == nil:
-			return microerror.Mask(err)
+			return true, microerror.Mask(err)
 		case err != nil && !failing:
 			screen.New(o.Err).Say("Still watching, after an error: %v", err)
 		case err != nil || reflect.DeepEqual(shown, &answer):
 		case o.Output == "json":
 			if err := screen.JSON(o.Out, answer); err != nil {
-				return microerror.Mask(err)
+				return true, microerror.Mask(err)
 			}
 		default:
 			if shown != nil {
@@ -86,8 +84,10 @@ func repeat[T any](ctx context.Context, s *kube.Session, o Options, look func() 
 		if failing = err != nil; !failing {
 			shown = &answer
 		}
-		if !o.Watch || last && !failing || !kube.Pause(ctx, max(minPause, time.Duration(s.Requests()-before)*pausePerRequest)) {
-			return nil
-		}
+		return !o.Watch || last, nil
+	})
+	if o.Watch && ctx.Err() != nil {
+		return nil // an interrupt is how a person ends a watch
 	}
+	return microerror.Mask(err)
 }

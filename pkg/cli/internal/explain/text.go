@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/inspect"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // What fits on one screen. JSON and dot have the rest.
@@ -17,13 +19,13 @@ const (
 	shownMessage  = 500
 )
 
-var stepStyles = map[StepState]screen.Style{StepDone: screen.Green, StepHeld: screen.Yellow, StepWaiting: screen.Faint, StepAbandoned: screen.Red}
+var stepStyles = map[string]screen.Style{fleet.StepDone: screen.Green, fleet.StepHeld: screen.Yellow, fleet.StepWaiting: screen.Faint, fleet.StepAbandoned: screen.Red}
 
-type text struct{ *kube.Session }
+type text struct{ *session.Session }
 
-func (t text) report(p screen.Page, r Report) {
+func (t text) report(p screen.Page, r report) {
 	root := r.Object
-	if root.State == Gone {
+	if root.State == inspect.StateGone {
 		p.In(screen.Green).Say("%s is gone.", t.Name(root.Ref))
 		return
 	}
@@ -43,29 +45,29 @@ func (t text) report(p screen.Page, r Report) {
 	t.actions(p, r.Actions)
 }
 
-func (t text) headline(n *Node) string {
+func (t text) headline(n *inspect.Node) string {
 	var state string
 	switch n.State {
-	case Live:
+	case inspect.StateLive:
 		state = "not being deleted"
-	case Terminating:
+	case inspect.StateTerminating:
 		state = "deleting for " + screen.Age(n.DeletingSince.Time)
-	case Gone:
+	case inspect.StateGone:
 		state = "does not exist"
-	case Unreadable:
-		state = "cannot be read (" + screen.Clip(n.Error, shownMessage) + ")"
-	case Cycle:
+	case inspect.StateUnreadable:
+		state = "cannot be read (" + prose.Clip(n.Error, shownMessage) + ")"
+	case inspect.StateCycle:
 		state = "a cycle, see above"
-	case Repeated:
+	case inspect.StateRepeated:
 		state = "also reached another way"
-	case NotFollowed:
+	case inspect.StateNotFollowed:
 		state = "not followed"
 	}
-	facts := slices.DeleteFunc([]string{state, screen.Clip(n.Detail, shownMessage)}, func(s string) bool { return s == "" })
+	facts := slices.DeleteFunc([]string{state, prose.Clip(n.Detail, shownMessage)}, func(s string) bool { return s == "" })
 	return strings.TrimSuffix(t.Name(n.Ref)+": "+strings.Join(facts, "; "), ": ")
 }
 
-func (t text) chain(p screen.Page, c *Chain) {
+func (t text) chain(p screen.Page, c *inspect.Chain) {
 	title := "Chain " + c.Name
 	if c.Service == fleet.Served {
 		title += ", run by " + fleet.ReleaseName(c.Release)
@@ -79,7 +81,7 @@ func (t text) chain(p screen.Page, c *Chain) {
 		p.In(screen.Red).Say("%s", note)
 	}
 
-	width := len(StepWaiting)
+	width := len(fleet.StepWaiting)
 	for _, step := range c.Steps {
 		width = max(width, len(step.State))
 	}
@@ -90,7 +92,7 @@ func (t text) chain(p screen.Page, c *Chain) {
 			names = append(names, rest[0].Name)
 		}
 		label, styled := fmt.Sprintf("%-*s  ", width, state), p.In(stepStyles[state])
-		if state == StepHeld {
+		if state == fleet.StepHeld {
 			t.hold(styled.Item(label, "%s", holdLine(c.Hold)), c.Hold, shownBlockers)
 		} else {
 			styled.Item(label, "%s", strings.Join(names, ", "))
@@ -98,7 +100,7 @@ func (t text) chain(p screen.Page, c *Chain) {
 	}
 }
 
-func holdLine(h *Hold) string {
+func holdLine(h *inspect.Hold) string {
 	line := h.Step + ": " + h.Code
 	if !h.Since.IsZero() {
 		line += " for " + screen.Age(h.Since.Time)
@@ -109,12 +111,12 @@ func holdLine(h *Hold) string {
 	return line
 }
 
-func (t text) hold(p screen.Page, h *Hold, room int) {
-	p.Say("%s", screen.Clip(h.Message, shownMessage))
+func (t text) hold(p screen.Page, h *inspect.Hold, room int) {
+	p.Say("%s", prose.Clip(h.Message, shownMessage))
 	t.blockers(p, h.Blockers, room)
 }
 
-func (t text) finalizers(p screen.Page, n *Node, room int) {
+func (t text) finalizers(p screen.Page, n *inspect.Node, room int) {
 	shown := n.Finalizers[:min(len(n.Finalizers), shownBlockers)]
 	for _, f := range shown {
 		line := "Finalizer " + f.Name
@@ -126,7 +128,7 @@ func (t text) finalizers(p screen.Page, n *Node, room int) {
 		}
 		p.Say("%s", line)
 		for _, note := range f.Notes {
-			p.Indented().Say("%s", screen.Clip(note, shownMessage))
+			p.Indented().Say("%s", prose.Clip(note, shownMessage))
 		}
 		t.blockers(p, f.Blockers, room)
 	}
@@ -140,13 +142,13 @@ func (t text) finalizers(p screen.Page, n *Node, room int) {
 }
 
 // blockers opens only the first, which leads to the most urgent cause.
-func (t text) blockers(p screen.Page, b Blockers, room int) {
+func (t text) blockers(p screen.Page, b inspect.Blockers, room int) {
 	shown := b.Items[:min(len(b.Items), room)]
 	rest := b.Count - len(shown)
 	for i, n := range shown {
 		last := i == len(shown)-1 && rest == 0
 		if i > 0 {
-			p.Branch(last, t.headline(n)+gist(n))
+			p.Branch(last, t.headline(n)+shortReason(n))
 			continue
 		}
 		below, room := p.Branch(last, t.headline(n)), max(room/2, 1)
@@ -159,7 +161,7 @@ func (t text) blockers(p screen.Page, b Blockers, room int) {
 				t.hold(below, c.Hold, room)
 			}
 		}
-		if n.State == Terminating {
+		if n.State == inspect.StateTerminating {
 			t.finalizers(below, n, room)
 		}
 	}
@@ -168,22 +170,22 @@ func (t text) blockers(p screen.Page, b Blockers, room int) {
 	}
 }
 
-// gist is what holds a blocker, in a word.
-func gist(n *Node) string {
+// shortReason is what holds a blocker, in a word.
+func shortReason(n *inspect.Node) string {
 	for _, c := range n.Chains {
 		if c.Hold != nil {
 			return ", " + c.Hold.Code
 		}
 	}
-	if n.State == Terminating && len(n.Finalizers) > 0 {
+	if n.State == inspect.StateTerminating && len(n.Finalizers) > 0 {
 		return ", finalizer " + n.Finalizers[0].Name
 	}
 	return ""
 }
 
 // actions leaves out lesser causes, which mostly follow from the first.
-func (t text) actions(p screen.Page, all []Action) {
-	actions := slices.DeleteFunc(slices.Clone(all), func(a Action) bool { return a.urgency < min(all[0].urgency, likely) })
+func (t text) actions(p screen.Page, all []action) {
+	actions := slices.DeleteFunc(slices.Clone(all), func(a action) bool { return a.minor })
 	shown := actions[:min(len(actions), shownActions)]
 	for _, a := range shown {
 		p.Blank()

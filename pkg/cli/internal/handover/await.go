@@ -3,15 +3,17 @@ package handover
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 type outcome int
@@ -47,7 +49,10 @@ func (h *handover) outcomeOf(c fleet.Chain, obj *kube.Object) outcome {
 // await prints the tally each time it changes, until nothing is pending or the time is up.
 func (h *handover) await(ctx context.Context, moves []*move) {
 	deadline, shown := time.Now().Add(h.Timeout), ""
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 2 * time.Second, Steps: math.MaxInt}
+	pause := wait.DelayFunc(func() time.Duration { return min(backoff.Step(), time.Until(deadline)) })
+	// The only error is an interrupt, after which the moves still say how far each came.
+	_ = pause.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		h.observe(ctx, moves)
 		counts := make([]int, len(outcomeNames))
 		for _, m := range moves {
@@ -63,10 +68,8 @@ func (h *handover) await(ctx context.Context, moves []*move) {
 			h.page.Say("%s", line)
 			shown = line
 		}
-		if left := time.Until(deadline); counts[pending] == 0 || left <= 0 || !kube.Pause(ctx, min(pause, left)) {
-			return
-		}
-	}
+		return counts[pending] == 0 || !time.Now().Before(deadline), nil
+	})
 }
 
 // observe takes one listing for each kind, rather than a request for each object.

@@ -16,9 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 const parallelism = 8
@@ -34,7 +35,8 @@ type Options struct {
 }
 
 type handover struct {
-	*fleet.Fleet
+	*session.Session
+	*fleet.Snapshot
 	Options
 	page screen.Page
 	// label is the key of the release label.
@@ -50,8 +52,8 @@ type move struct {
 }
 
 // Run checks everything first, then relabels, then waits for the claims.
-func Run(ctx context.Context, f *fleet.Fleet, o Options) error {
-	h := &handover{Fleet: f, Options: o, page: screen.New(o.Out)}
+func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, o Options) error {
+	h := &handover{Session: s, Snapshot: f, Options: o, page: screen.New(o.Out)}
 	if err := h.findLabel(); err != nil {
 		return microerror.Mask(err)
 	}
@@ -120,7 +122,7 @@ func (h *handover) relabel(ctx context.Context, m *move) error {
 		return microerror.Mask(err)
 	}
 	seen := m.obj
-	return retry.RetryOnConflict(kube.Conflicts, func() error {
+	return retry.RetryOnConflict(session.Conflicts, func() error {
 		switch {
 		case seen == nil || h.hasNewLabel(seen):
 			return nil

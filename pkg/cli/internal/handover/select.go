@@ -14,16 +14,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
 // findLabel reads the key of the release label from the Leases of both releases.
 func (h *handover) findLabel() error {
-	if h.Unlisted != nil {
-		return fmt.Errorf("cannot tell whether %s is running: %w", fleet.ReleaseName(h.To), h.Unlisted)
+	if h.ListErr != nil {
+		return fmt.Errorf("cannot tell whether %s is running: %w", fleet.ReleaseName(h.To), h.ListErr)
 	}
 	var releases, keys []string
 	for _, d := range h.Where(func(d fleet.Deployment) bool { return d.Running }) {
@@ -52,7 +52,7 @@ func (h *handover) selectMoves(ctx context.Context) ([]*move, error) {
 	var moves []*move
 	for _, c := range h.Catalog {
 		kind, served := h.Kind(c.Kind.GroupKind())
-		if c.AnyRelease || !served || h.Namespace != "" && !kind.Namespaced {
+		if c.AnyRelease || !served || h.Options.Namespace != "" && !kind.Namespaced {
 			continue
 		}
 		enabled := len(h.Where(func(d fleet.Deployment) bool {
@@ -78,7 +78,7 @@ func (h *handover) selectMoves(ctx context.Context) ([]*move, error) {
 			return !h.wouldServe(c, obj) || h.outcomeOf(c, obj) == claimed || h.outcomeOf(c, obj) == needsNoClaim
 		})
 		for _, obj := range slices.Concat(ours, unclaimed) {
-			takes, err := c.Takes(ctx, h.Session, obj)
+			takes, err := c.Takes(ctx, h.Client, obj)
 			if err != nil {
 				return nil, fmt.Errorf("reading %s: %w", h.Name(kube.Ref(obj)), err)
 			}
@@ -96,7 +96,7 @@ func (h *handover) list(ctx context.Context, kind schema.GroupVersionKind, relea
 		return nil, microerror.Mask(err)
 	}
 	var objects []*kube.Object
-	err = h.Each(ctx, kind, client.ListOptions{Namespace: h.Namespace, LabelSelector: selector}, func(obj *kube.Object) bool {
+	err = h.Each(ctx, kind, client.ListOptions{Namespace: h.Options.Namespace, LabelSelector: selector}, func(obj *kube.Object) bool {
 		objects = append(objects, obj)
 		return true
 	})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/giantswarm/microerror"
@@ -13,11 +14,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
@@ -32,8 +35,8 @@ type Options struct {
 }
 
 // Ask creates a TeardownPlan, waits for its answer and deletes it.
-func Ask(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.Standing, o Options) (v1alpha1.TeardownPlanStatus, error) {
-	plan, err := create(ctx, s, obj, standing, o)
+func Ask(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.ChainState, o Options) (v1alpha1.TeardownPlanStatus, error) {
+	plan, err := create(ctx, s, obj, state, o)
 	if err != nil {
 		return v1alpha1.TeardownPlanStatus{}, microerror.Mask(err)
 	}
@@ -42,30 +45,32 @@ func Ask(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.
 
 	waiting, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
-	for pause := 25 * time.Millisecond; plan.Status.AnsweredAt == nil && err == nil && kube.Pause(waiting, pause); pause = min(2*pause, time.Second) {
-		err = s.Client.Get(waiting, client.ObjectKeyFromObject(plan), plan)
-	}
+	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Cap: time.Second, Steps: math.MaxInt}
+	err = backoff.DelayFunc().Until(waiting, false, true, func(ctx context.Context) (bool, error) {
+		err := s.Client.Get(ctx, client.ObjectKeyFromObject(plan), plan)
+		return plan.Status.AnsweredAt != nil, err
+	})
 	switch {
 	case plan.Status.Error != "":
 		err = errors.New("the operator refused to plan: " + plan.Status.Error)
 	case plan.Status.AnsweredAt != nil:
 	case ctx.Err() != nil:
 		err = errors.New("interrupted")
-	case waiting.Err() != nil && standing.Server != nil:
-		err = fmt.Errorf("%s did not answer within %s; read its log, or raise --timeout", fleet.ReleaseName(standing.Release), o.Timeout)
+	case waiting.Err() != nil && state.Server != nil:
+		err = fmt.Errorf("%s did not answer within %s; read its log, or raise --timeout", fleet.ReleaseName(state.Release), o.Timeout)
 	case waiting.Err() != nil:
-		err = fmt.Errorf("nobody answered within %s. %s", o.Timeout, standing.Why)
+		err = fmt.Errorf("nobody answered within %s. %s", o.Timeout, state.Why)
 	}
 	return plan.Status, microerror.Mask(err)
 }
 
-func create(ctx context.Context, s *kube.Session, obj *kube.Object, standing fleet.Standing, o Options) (*v1alpha1.TeardownPlan, error) {
-	if standing.Service == fleet.Unserved {
-		return nil, errors.New("nobody would answer. " + standing.Why)
+func create(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.ChainState, o Options) (*v1alpha1.TeardownPlan, error) {
+	if state.Service == fleet.Unserved {
+		return nil, errors.New("nobody would answer. " + state.Why)
 	}
-	operatorNamespace, _, _ := lease.SplitClaim(standing.Claim(obj))
-	if standing.Server != nil {
-		operatorNamespace = standing.Server.Namespace
+	operatorNamespace, _, _ := lease.SplitClaim(state.Claim(obj))
+	if state.Server != nil {
+		operatorNamespace = state.Server.Namespace
 	}
 	plan := &v1alpha1.TeardownPlan{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-", Namespace: cmp.Or(obj.Namespace, o.OperatorNamespace, operatorNamespace)},

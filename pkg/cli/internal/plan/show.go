@@ -10,10 +10,11 @@ import (
 	"github.com/giantswarm/microerror"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 // formatVersion changes only if a field of the JSON output goes or changes its meaning.
@@ -28,26 +29,26 @@ type document struct {
 }
 
 // Run prints the plan for an object, as JSON or as text.
-func Run(ctx context.Context, f *fleet.Fleet, obj *kube.Object, o Options, asJSON bool, out io.Writer) error {
-	ref, standings := kube.Ref(obj), f.Standings(ctx, obj)
-	if len(standings) == 0 {
-		return screen.Suggest(f.Holdfast("explain", ref), "no chain has anything to tear down for %s; to see what else holds it:", f.Name(ref))
+func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, obj *kube.Object, o Options, asJSON bool, out io.Writer) error {
+	ref, states := kube.Ref(obj), f.ChainStates(ctx, obj)
+	if len(states) == 0 {
+		return screen.Suggest(s.Holdfast("explain", ref), "no chain has anything to tear down for %s; to see what else holds it:", s.Name(ref))
 	}
-	standing := standings[max(slices.IndexFunc(standings, func(s fleet.Standing) bool { return s.Service != fleet.Unserved }), 0)]
-	answer, err := Ask(ctx, f.Session, obj, standing, o)
+	state := states[max(slices.IndexFunc(states, func(c fleet.ChainState) bool { return c.Service != fleet.Unserved }), 0)]
+	answer, err := Ask(ctx, s, obj, state, o)
 	if err != nil {
-		return fmt.Errorf("no plan for %s: %w", f.Name(ref), err)
+		return fmt.Errorf("no plan for %s: %w", s.Name(ref), err)
 	}
 
-	d := document{Version: formatVersion, Object: ref, Chain: answer.Chain, Paused: standing.Paused, Steps: answer.Steps}
+	d := document{Version: formatVersion, Object: ref, Chain: answer.Chain, Paused: state.Paused, Steps: answer.Steps}
 	if asJSON {
 		return microerror.Mask(screen.JSON(out, d))
 	}
-	show(screen.New(out), f.Session, d)
+	show(screen.New(out), s, d)
 	return nil
 }
 
-func show(p screen.Page, s *kube.Session, d document) {
+func show(p screen.Page, s *session.Session, d document) {
 	p.In(screen.Bold).Say("Deleting %s takes these steps of chain %s:", s.Name(d.Object), d.Chain)
 	p.Blank()
 	var deletes, blockers, keeps, unsure int
@@ -92,7 +93,7 @@ func remark(step v1alpha1.StepPlan) string {
 }
 
 // Refs lists resources, each beside what happens to it.
-func Refs(p screen.Page, s *kube.Session, verb string, refs []hold.Ref) {
+func Refs(p screen.Page, s *session.Session, verb string, refs []hold.Ref) {
 	for _, ref := range refs {
 		line := s.Name(ref)
 		if ref.Detail != "" {

@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 const (
@@ -86,7 +88,7 @@ func (p Page) Branch(last bool, text string) Page {
 
 // hang never breaks a word, so that a long id can still be copied.
 func (p Page) hang(first, rest, text string) Page {
-	for _, line := range fill(strings.Fields(Clip(Clean(text), maxText)), p.room()-columns(rest)) {
+	for _, line := range fill(strings.Fields(prose.Clip(Clean(text), maxText)), p.room()-columns(rest)) {
 		p.write(Clean(first), line)
 		first = rest
 	}

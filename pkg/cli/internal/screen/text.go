@@ -29,14 +29,6 @@ func Clean(text string) string {
 	}, text)
 }
 
-// Clip cuts text to a number of characters, and marks the cut.
-func Clip(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit]) + "..."
-	}
-	return text
-}
-
 // Count gives "1 object" or "2 objects".
 func Count(n int, noun string) string {
 	if n != 1 {
@@ -47,9 +39,6 @@ func Count(n int, noun string) string {
 
 // Age is the time since then, as kubectl shows it.
 func Age(then time.Time) string { return duration.HumanDuration(max(time.Since(then), 0)) }
-
-// Sentence ends text with one full stop.
-func Sentence(text string) string { return strings.TrimRight(text, ". \n") + "." }
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 

@@ -1,4 +1,4 @@
-package explain
+package inspect
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // maxSearches bounds the namespaces that one report lists kind by kind.
@@ -25,7 +25,7 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 	for _, name := range names {
 		n.Finalizers = append(n.Finalizers, &Finalizer{Name: name, SetBy: kube.Manager(obj, "f:finalizers", "v:"+strconv.Quote(name))})
 	}
-	if n.State != Terminating {
+	if n.State != StateTerminating {
 		return
 	}
 
@@ -34,7 +34,7 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 	_, searched := w.contents[obj.Namespace]
 	if len(names) > 0 && !slices.Contains(names, metav1.FinalizerDeleteDependents) && (w.atRoot() || searched) {
 		terminating := w.owned(ctx, obj, func(dependent *kube.Object, _ metav1.OwnerReference) bool { return dependent.DeletionTimestamp != nil })
-		n.Dependents = w.loosely(func() Blockers { return w.descend(ctx, terminating) })
+		n.Dependents = w.withoutCycleCheck(func() Blockers { return w.descend(ctx, terminating) })
 	}
 	for _, f := range n.Finalizers {
 		switch f.Name {
@@ -43,35 +43,35 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 			fallthrough
 		case metav1.FinalizerOrphanDependents:
 			if !slices.ContainsFunc(f.Blockers.Items, isHeld) {
-				w.act(n, w.awaitKubernetes(n, "garbage collector"))
+				w.found(n, w.kubernetesBusy(n, "garbage collector"))
 			}
 		default:
-			w.act(n, w.askController(n, f))
+			w.found(n, w.foreignFinalizer(n, f))
 		}
 	}
 
 	if kube.GroupKind(n.Ref) == namespaceKind {
 		w.inspectNamespace(ctx, n)
 	} else if len(obj.Finalizers) == 0 {
-		w.act(n, w.awaitGracePeriod(n))
+		w.found(n, w.gracePeriod(n))
 	}
 }
 
-func isHeld(n *Node) bool { return n.State != Live }
+func isHeld(n *Node) bool { return n.State != StateLive }
 
 // inspectNamespace shows the finalizers in a namespace's spec, the first of
 // which stays until the namespace is empty.
 func (w *walk) inspectNamespace(ctx context.Context, n *Node) {
 	var namespace corev1.Namespace
-	if err := w.Client.Get(ctx, client.ObjectKey{Name: n.Name}, &namespace); err != nil {
-		w.limit("The namespace's conditions could not be read: %s.", brief(err))
+	if err := w.Reader.Get(ctx, client.ObjectKey{Name: n.Name}, &namespace); err != nil {
+		w.limit("The namespace's conditions could not be read: %s.", shortError(err))
 		return
 	}
 	for _, name := range first(w, namespace.Spec.Finalizers, "finalizers") {
 		f := &Finalizer{Name: string(name)}
 		n.Finalizers = append(n.Finalizers, f)
 		if name != corev1.FinalizerKubernetes {
-			w.act(n, w.askController(n, f))
+			w.found(n, w.foreignFinalizer(n, f))
 			continue
 		}
 
@@ -81,13 +81,13 @@ func (w *walk) inspectNamespace(ctx context.Context, n *Node) {
 			if condition.Status != corev1.ConditionTrue || countsContent && f.Blockers.Count > 0 && len(w.limits) == 0 {
 				continue
 			}
-			f.Notes = append(f.Notes, screen.Clip(condition.Message, maxMessage))
+			f.Notes = append(f.Notes, prose.Clip(condition.Message, maxMessage))
 			if !countsContent {
-				w.act(n, w.repairAPI(n, condition))
+				w.found(n, w.namespaceFailure(n, condition))
 			}
 		}
 		if !slices.ContainsFunc(f.Blockers.Items, isHeld) {
-			w.act(n, w.awaitKubernetes(n, "namespace controller"))
+			w.found(n, w.kubernetesBusy(n, "namespace controller"))
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
@@ -32,21 +31,22 @@ func (d Deployment) Serves(c Chain, set labels.Set) bool {
 	return d.Runs(c) && (c.AnyRelease || d.selector.Matches(set))
 }
 
-// Fleet is the deployments at one moment.
-type Fleet struct {
-	*kube.Session
+// Snapshot is the deployments at one moment.
+type Snapshot struct {
 	Catalog     []Chain
 	Deployments []Deployment
-	// Unlisted is why Deployments is empty although some may be running.
-	Unlisted error
+	// ListErr is why Deployments is empty although some may be running.
+	ListErr error
+
+	reader client.Reader
 }
 
-// Survey reads the Leases of all namespaces.
-func Survey(ctx context.Context, s *kube.Session, catalog []Chain) *Fleet {
+// TakeSnapshot reads the Leases of all namespaces.
+func TakeSnapshot(ctx context.Context, reader client.Reader, catalog []Chain) *Snapshot {
 	var leases coordinationv1.LeaseList
 	// Taken first, so that a slow answer does not make a Lease look expired.
 	now := time.Now()
-	f := &Fleet{Session: s, Catalog: catalog, Unlisted: s.Client.List(ctx, &leases, client.HasLabels{lease.Label})}
+	f := &Snapshot{reader: reader, Catalog: catalog, ListErr: reader.List(ctx, &leases, client.HasLabels{lease.Label})}
 	for _, l := range leases.Items {
 		d := Deployment{Deployment: lease.FromLease(&l), Namespace: l.Namespace, Claim: l.Namespace + "/" + l.Name, Running: lease.IsRunning(&l, now)}
 		if d.ReleaseLabel == "" {
@@ -62,12 +62,12 @@ func Survey(ctx context.Context, s *kube.Session, catalog []Chain) *Fleet {
 }
 
 // Where returns the deployments that pass a test.
-func (f *Fleet) Where(test func(Deployment) bool) []Deployment {
+func (f *Snapshot) Where(test func(Deployment) bool) []Deployment {
 	return slices.DeleteFunc(slices.Clone(f.Deployments), func(d Deployment) bool { return !test(d) })
 }
 
 // Servers are the running deployments that serve objects with these labels.
-func (f *Fleet) Servers(c Chain, set labels.Set) []Deployment {
+func (f *Snapshot) Servers(c Chain, set labels.Set) []Deployment {
 	return f.Where(func(d Deployment) bool { return d.Running && d.Serves(c, set) })
 }
 

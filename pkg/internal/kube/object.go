@@ -3,13 +3,14 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"time"
+	"errors"
 
 	"github.com/giantswarm/microerror"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -18,8 +19,7 @@ import (
 // PageSize is how many objects one request lists.
 const PageSize = 500
 
-// Conflicts paces the retries of an Edit that loses to a busy operator.
-var Conflicts = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
+var errStop = errors.New("the visitor has seen enough")
 
 // Object is an object's metadata, with its kind set. Reading no more than that
 // keeps the data of Secrets on the server.
@@ -28,55 +28,57 @@ type Object = metav1.PartialObjectMetadata
 // Ref refers to an object.
 func Ref(obj *Object) hold.Ref { return hold.Object(obj.GroupVersionKind(), obj) }
 
+// Identity is a reference without its detail, so that two references to one object are equal.
+func Identity(ref hold.Ref) hold.Ref {
+	ref.Detail = ""
+	return ref
+}
+
 // GroupKind is the kind that a reference names.
 func GroupKind(ref hold.Ref) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 }
 
 // Get reads an object.
-func (s *Session) Get(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*Object, error) {
+func (c *Cluster) Get(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*Object, error) {
 	obj := &Object{}
 	obj.SetGroupVersionKind(gvk)
-	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); err != nil {
+	if err := c.Reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); err != nil {
 		return nil, microerror.Mask(err)
 	}
 	return obj, nil
 }
 
 // Reread returns the object as it is now, or nil if it is gone or another has its name.
-func (s *Session) Reread(ctx context.Context, obj *Object) (*Object, error) {
-	now, err := s.Get(ctx, obj.GroupVersionKind(), obj.Namespace, obj.Name)
-	if err != nil || now.UID != obj.UID {
+// An object without a UID stands for whichever has that name.
+func (c *Cluster) Reread(ctx context.Context, obj *Object) (*Object, error) {
+	now, err := c.Get(ctx, obj.GroupVersionKind(), obj.Namespace, obj.Name)
+	if err != nil || obj.UID != "" && now.UID != obj.UID {
 		return nil, microerror.Mask(client.IgnoreNotFound(err))
 	}
 	return now, nil
 }
 
-// Edit patches the object's metadata, unless it has changed since it was read.
-func (s *Session) Edit(ctx context.Context, obj *Object, change func(*metav1.ObjectMeta)) error {
-	changed := obj.DeepCopy()
-	change(&changed.ObjectMeta)
-	return microerror.Mask(s.Client.Patch(ctx, changed, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})))
-}
-
 // Each visits the objects of a kind, page by page, until visit returns false.
-func (s *Session) Each(ctx context.Context, gvk schema.GroupVersionKind, options client.ListOptions, visit func(*Object) bool) error {
-	for options.Limit = PageSize; ; {
+func (c *Cluster) Each(ctx context.Context, gvk schema.GroupVersionKind, options client.ListOptions, visit func(*Object) bool) error {
+	pages := pager.ListPager{PageSize: PageSize, PageFn: func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-		if err := s.Client.List(ctx, list, &options); err != nil {
-			return microerror.Mask(err)
+		return list, c.Reader.List(ctx, list, &options, client.Limit(page.Limit), client.Continue(page.Continue))
+	}}
+	// With Alloc, an object that visit keeps does not keep its whole page in memory.
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		obj := item.(*Object)
+		obj.SetGroupVersionKind(gvk)
+		if !visit(obj) {
+			return errStop
 		}
-		for _, obj := range list.Items {
-			obj.SetGroupVersionKind(gvk)
-			if !visit(&obj) {
-				return nil
-			}
-		}
-		if options.Continue = list.Continue; options.Continue == "" {
-			return nil
-		}
+		return nil
+	})
+	if errors.Is(err, errStop) {
+		return nil
 	}
+	return microerror.Mask(err)
 }
 
 // Manager names the client that set a field of the metadata, such as
@@ -92,14 +94,4 @@ func Manager(obj *Object, field, entry string) string {
 		}
 	}
 	return ""
-}
-
-// Pause waits, and reports false if the context ended first.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
 // Service says whether a deployment is working on an object.
-type Service string
+type Service = string
 
 // The kinds of service.
 const (
@@ -26,8 +26,18 @@ const (
 	Unknown     Service = "Unknown"
 )
 
-// Standing is how one object stands with one chain.
-type Standing struct {
+// The states of a step.
+const (
+	StepDone = "done"
+	// StepPassed is done, or skipped because a Setup step that it needs was abandoned.
+	StepPassed    = "passed"
+	StepHeld      = "held"
+	StepWaiting   = "waiting"
+	StepAbandoned = "abandoned"
+)
+
+// ChainState is how far one chain has come with one object, and who runs it.
+type ChainState struct {
 	Chain
 	Status    chain.Status
 	StatusErr error
@@ -43,26 +53,26 @@ type Standing struct {
 }
 
 // TeardownSteps prefers the steps of the release that serves the object to this program's.
-func (s Standing) TeardownSteps() []string {
+func (s ChainState) TeardownSteps() []string {
 	if s.Status.Phase == chain.PhaseDeleting && len(s.Status.Steps) > 0 {
 		return s.Status.Steps
 	}
 	return s.Steps(true)
 }
 
-// Standings has an entry for each chain that has work to do on the object, or
+// ChainStates has an entry for each chain that has work to do on the object, or
 // will have once it is deleted.
-func (f *Fleet) Standings(ctx context.Context, obj *kube.Object) []Standing {
-	var standings []Standing
+func (f *Snapshot) ChainStates(ctx context.Context, obj *kube.Object) []ChainState {
+	var states []ChainState
 	for _, c := range f.chainsOf(obj) {
 		if obj.DeletionTimestamp != nil && c.IsIdle(obj) {
 			continue
 		}
-		takes, err := c.Takes(ctx, f.Session, obj)
+		takes, err := c.Takes(ctx, f.reader, obj)
 		if !takes && err == nil && !c.HasTouched(obj) {
 			continue
 		}
-		s := Standing{Chain: c, Paused: c.IsPaused(obj), Release: f.releaseOf(c, obj)}
+		s := ChainState{Chain: c, Paused: c.IsPaused(obj), Release: f.releaseOf(c, obj)}
 		s.Status, s.StatusErr = chain.ReadStatus(obj, c.Name)
 		switch {
 		case err != nil:
@@ -72,15 +82,15 @@ func (f *Fleet) Standings(ctx context.Context, obj *kube.Object) []Standing {
 		default:
 			f.findServer(&s, obj)
 		}
-		standings = append(standings, s)
+		states = append(states, s)
 	}
-	return standings
+	return states
 }
 
 var chainAnnotation = regexp.MustCompile(`^holdfast\.dev/([a-z0-9-]+)\.(?:status|owner)$`)
 
 // chainsOf adds to the catalog's chains any that left their name on the object.
-func (f *Fleet) chainsOf(obj *kube.Object) []Chain {
+func (f *Snapshot) chainsOf(obj *kube.Object) []Chain {
 	chains := slices.DeleteFunc(slices.Clone(f.Catalog), func(c Chain) bool { return c.Kind.GroupKind() != obj.GroupVersionKind().GroupKind() })
 	add := func(name string) {
 		if !slices.ContainsFunc(chains, func(c Chain) bool { return c.Name == name }) {
@@ -101,7 +111,7 @@ func (f *Fleet) chainsOf(obj *kube.Object) []Chain {
 	return chains
 }
 
-func (f *Fleet) releaseOf(c Chain, obj *kube.Object) string {
+func (f *Snapshot) releaseOf(c Chain, obj *kube.Object) string {
 	for _, d := range f.Deployments {
 		if release, ok := obj.Labels[d.ReleaseLabel]; ok && d.Runs(c) {
 			return release
@@ -110,7 +120,7 @@ func (f *Fleet) releaseOf(c Chain, obj *kube.Object) string {
 	return obj.Labels[lease.DefaultReleaseLabel]
 }
 
-func (f *Fleet) findServer(s *Standing, obj *kube.Object) {
+func (f *Snapshot) findServer(s *ChainState, obj *kube.Object) {
 	claim := s.Claim(obj)
 	isClaimant := func(d Deployment) bool { return d.Claim == claim }
 	// A claim shows that a deployment has the chain, even if its Lease does not say so.
@@ -124,7 +134,7 @@ func (f *Fleet) findServer(s *Standing, obj *kube.Object) {
 	}
 
 	switch {
-	case f.Unlisted != nil:
+	case f.ListErr != nil:
 		s.Service, s.Why = Unknown, "It is unknown whether anyone runs this chain, because Leases cannot be listed"
 	case s.Server != nil && (claim == "" || isClaimant(*s.Server)):
 		s.Service = Served
@@ -139,7 +149,7 @@ func (f *Fleet) findServer(s *Standing, obj *kube.Object) {
 	}
 }
 
-func (f *Fleet) whyUnserved(s *Standing) string {
+func (f *Snapshot) whyUnserved(s *ChainState) string {
 	running := f.Where(func(d Deployment) bool { return d.Running && d.Release == s.Release })
 	switch {
 	case len(running) == 0 && s.Release == "":

@@ -1,24 +1,23 @@
-package explain
+package inspect
 
 import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 const (
 	maxPerKind = 10 * kube.PageSize
 	// maxPerChain is higher, since those objects are what a person came for.
-	maxPerChain  = 200 * kube.PageSize
-	parallelism  = 8
-	namedInLimit = 3
+	maxPerChain = 200 * kube.PageSize
+	parallelism = 8
 )
 
 // search lists every kind in a namespace, or with "" in the whole cluster. What
@@ -28,21 +27,21 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 		return !k.Stored || k.Kind == "Event" || namespace != "" && !k.Namespaced
 	})
 	results := make([]struct {
-		objects []*kube.Object
-		room    int
-		err     error
+		objects   []*kube.Object
+		remaining int
+		err       error
 	}, len(kinds))
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i, kind := range kinds {
 		result := &results[i]
-		result.room = w.roomFor(kind)
+		result.remaining = w.searchLimit(kind)
 		group.Go(func() error {
 			result.err = w.Each(ctx, kind.GroupVersionKind, client.ListOptions{Namespace: namespace}, func(obj *kube.Object) bool {
-				if result.room--; result.room >= 0 && keep(obj) {
+				if result.remaining--; result.remaining >= 0 && keep(obj) {
 					result.objects = append(result.objects, obj)
 				}
-				return result.room >= 0
+				return result.remaining >= 0
 			})
 			return result.err
 		})
@@ -55,16 +54,16 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 		objects = append(objects, result.objects...)
 		name := w.KindName(kinds[i].GroupKind())
 		if result.err != nil {
-			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, brief(result.err)))
-		} else if result.room < 0 {
-			w.limit("Only the first %d objects of kind %s were searched.", w.roomFor(kinds[i]), name)
+			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, shortError(result.err)))
+		} else if result.remaining < 0 {
+			w.limit("Only the first %d objects of kind %s were searched.", w.searchLimit(kinds[i]), name)
 		}
 	}
 	if len(unlisted) > 0 {
-		w.limit("Could not search %s.", some(unlisted))
+		w.limit("Could not search %s.", prose.Some(unlisted))
 	}
 	if len(w.Undiscovered) > 0 {
-		w.limit("Could not search the unavailable APIs %s.", some(w.Undiscovered))
+		w.limit("Could not search the unavailable APIs %s.", prose.Some(w.Undiscovered))
 	}
 	if len(unlisted) < len(kinds) {
 		err = nil
@@ -72,16 +71,9 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 	return objects, err
 }
 
-func (w *walk) roomFor(kind kube.Kind) int {
+func (w *walk) searchLimit(kind kube.Kind) int {
 	if slices.ContainsFunc(w.Catalog, func(c fleet.Chain) bool { return c.Kind.GroupKind() == kind.GroupKind() }) {
 		return maxPerChain
 	}
 	return maxPerKind
-}
-
-func some(names []string) string {
-	if len(names) <= namedInLimit {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:namedInLimit], ", "), len(names)-namedInLimit)
 }

@@ -1,37 +1,37 @@
-package explain
+package inspect
 
 import (
 	"context"
 	"slices"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // maxMessage is above what a runner stores. Annotations can be edited, though.
 const maxMessage = 1100
 
-func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fleet.Standing) *Chain {
+func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fleet.ChainState) *Chain {
 	c := &Chain{Name: s.Name, Phase: string(s.Status.Phase), Release: s.Release, Service: s.Service, Paused: s.Paused}
 	if s.Paused {
 		c.Notes = append(c.Notes, "The object is paused, so no step runs.")
 	}
 	if s.Why != "" {
-		c.Notes = append(c.Notes, screen.Sentence(s.Why))
+		c.Notes = append(c.Notes, prose.Sentence(s.Why))
 	}
 	if s.StatusErr != nil {
-		c.Notes = append(c.Notes, "Its status cannot be read: "+screen.Sentence(s.StatusErr.Error()))
+		c.Notes = append(c.Notes, "Its status cannot be read: "+prose.Sentence(s.StatusErr.Error()))
 	}
 
 	stored := currentHold(obj, s)
 	steps, abandoned := s.Status.Steps, []chain.Abandonment(nil)
-	if n.State == Terminating {
+	if n.State == StateTerminating {
 		var err error
 		steps = s.TeardownSteps()
 		if abandoned, err = chain.ReadAbandonments(obj, s.Name); err != nil {
-			c.Notes = append(c.Notes, "The requests to abandon steps are ignored: "+screen.Sentence(err.Error()))
+			c.Notes = append(c.Notes, "The requests to abandon steps are ignored: "+prose.Sentence(err.Error()))
 		}
 	}
 	if s.StatusErr == nil {
@@ -40,26 +40,26 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 
 	if stored != nil {
 		c.Hold = &Hold{
-			Step: stored.Step, Code: stored.Code, Message: screen.Clip(stored.Message, maxMessage), Since: stored.Since,
+			Step: stored.Step, Code: stored.Code, Message: prose.Clip(stored.Message, maxMessage), Since: stored.Since,
 			NeedsPerson: stored.NeedsPerson, Failed: stored.Failed,
 			Stale: s.Paused || s.Service == fleet.Unserved || s.Service == fleet.HandingOver,
 		}
 		follow := func() Blockers { return w.follow(ctx, stored.Blockers, stored.BlockerCount) }
 		if stored.Failed {
-			c.Hold.Blockers = w.loosely(follow) // such as the Secret that it could not use
+			c.Hold.Blockers = w.withoutCycleCheck(follow) // such as the Secret that it could not use
 		} else {
 			c.Hold.Blockers = follow()
 		}
 	}
-	// What keeps a chain from a live blocker does not keep that blocker's owner.
-	if n.State == Terminating || c.Hold != nil || w.atRoot() && !s.IsIdle(obj) {
-		w.adviseOnChain(n, obj, s, c.Hold)
+	// A live blocker has to be deleted first, so trouble with its own chain is no cause yet.
+	if n.State == StateTerminating || c.Hold != nil || w.atRoot() && !s.IsIdle(obj) {
+		w.findChainCause(n, obj, s, c.Hold)
 	}
 	return c
 }
 
 // currentHold leaves out a hold that dates from before the deletion.
-func currentHold(obj *kube.Object, s fleet.Standing) *chain.Hold {
+func currentHold(obj *kube.Object, s fleet.ChainState) *chain.Hold {
 	if obj.DeletionTimestamp != nil && s.Status.Phase != chain.PhaseDeleting {
 		return nil
 	}
@@ -72,16 +72,16 @@ func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain
 		at = slices.Index(names, held.Step)
 	}
 	var steps []Step
-	behind := StepDone
+	behind := fleet.StepDone
 	for i, name := range names {
-		state := StepWaiting
+		state := fleet.StepWaiting
 		switch {
 		case i == at:
-			state = StepHeld
+			state = fleet.StepHeld
 		case slices.ContainsFunc(abandoned, func(a chain.Abandonment) bool { return a.Step == name }):
-			state = StepAbandoned
+			state = fleet.StepAbandoned
 			if c.IsSetup(name) || !c.Known() {
-				behind = StepPassed
+				behind = fleet.StepPassed
 			}
 		case i < at:
 			state = behind
@@ -89,46 +89,46 @@ func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain
 		steps = append(steps, Step{Name: name, State: state})
 	}
 	if held != nil && at < 0 {
-		steps = slices.Insert(steps, 0, Step{Name: held.Step, State: StepHeld})
+		steps = slices.Insert(steps, 0, Step{Name: held.Step, State: fleet.StepHeld})
 	}
 	return steps
 }
 
-func (w *walk) adviseOnChain(n *Node, obj *kube.Object, s fleet.Standing, held *Hold) {
+func (w *walk) findChainCause(n *Node, obj *kube.Object, s fleet.ChainState, held *Hold) {
 	if s.Paused {
-		w.act(n, w.unpause(n, obj))
+		w.found(n, w.paused(n, obj))
 	}
 	switch {
 	case s.Service == fleet.Unserved:
-		w.act(n, w.runRelease(n, obj, s))
+		w.found(n, w.unserved(n, obj, s))
 	case s.Service == fleet.HandingOver:
-		w.act(n, w.awaitHandover(n, s))
+		w.found(n, w.handingOver(n, s))
 	case s.Paused:
 	case s.StatusErr != nil:
-		w.act(n, w.repairStatus(n, s))
+		w.found(n, w.statusUnreadable(n, s))
 	case held != nil:
-		w.adviseOnHold(n, s, held)
-	case n.State == Terminating && (s.HasFinalizer(obj) || !s.Known()):
-		w.act(n, w.awaitReason(n, s))
+		w.findHoldCause(n, s, held)
+	case n.State == StateTerminating && (s.HasFinalizer(obj) || !s.Known()):
+		w.found(n, w.noReasonYet(n, s))
 	}
 }
 
-func (w *walk) adviseOnHold(n *Node, s fleet.Standing, held *Hold) {
+func (w *walk) findHoldCause(n *Node, s fleet.ChainState, held *Hold) {
 	if held.NeedsPerson || held.Failed {
-		w.act(n, w.fixStep(n, s, held))
+		w.found(n, w.stepStuck(n, s, held))
 		return
 	}
 	explained := false
 	for _, blocker := range held.Blockers.Items {
 		switch {
-		case blocker.State == Live && n.State == Terminating:
-			w.act(blocker, w.askOwner(n, blocker))
+		case blocker.State == StateLive && n.State == StateTerminating:
+			w.found(blocker, w.liveBlocker(n, blocker))
 		case blocker.Cluster != "":
-			w.act(blocker, w.lookElsewhere(blocker))
+			w.found(blocker, otherCluster(blocker))
 		}
 		explained = explained || blocker.urgency > byItself
 	}
 	if !explained {
-		w.act(n, w.awaitStep(n, s, held))
+		w.found(n, w.stepWaiting(n, s, held))
 	}
 }

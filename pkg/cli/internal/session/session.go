@@ -1,10 +1,9 @@
-// Package kube is the commands' connection to the API server: it finds what a
-// person names, and names things so that they can be found again.
-package kube
+// Package session is the commands' connection to the API server: it finds what a
+// person names, and suggests commands that reach the same cluster.
+package session
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -20,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -32,6 +30,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/project"
 )
 
@@ -61,27 +60,17 @@ func AddFlags(cmd *cobra.Command) Flags {
 
 // Session is one command's view of a cluster.
 type Session struct {
+	*kube.Cluster
 	Client client.Client
+	// Discovery keeps its first answers for as long as the command runs.
+	Discovery discovery.DiscoveryInterface
 	// Namespace is that of -n, or else of the context.
 	Namespace string
-	// Undiscovered are the API groups that did not answer.
-	Undiscovered []string
 
-	mapper meta.RESTMapper
-	kinds  []Kind
-	// shortNames has every kind of each, where the mapper expands one to only the first.
-	shortNames map[string][]schema.GroupVersionKind
-	program    string
-	repeated   []string
-	requests   atomic.Int64
-}
-
-// Kind is a served kind at its best version.
-type Kind struct {
-	schema.GroupVersionKind
-	Namespaced bool
-	// Stored kinds can be listed and deleted, so their objects can be held.
-	Stored bool
+	mapper   meta.RESTMapper
+	program  string
+	repeated []string
+	requests atomic.Int64
 }
 
 // Connect discovers the cluster afresh, since kubectl's cache can be hours old.
@@ -91,7 +80,7 @@ func (f Flags) Connect(program string) (*Session, error) {
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
 
-	s := &Session{program: program, repeated: f.worthRepeating(), shortNames: map[string][]schema.GroupVersionKind{}}
+	s := &Session{program: program, repeated: f.worthRepeating()}
 	config, err := f.config.ToRESTConfig()
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -102,17 +91,10 @@ func (f Flags) Connect(program string) (*Session, error) {
 	if s.Namespace, _, err = f.config.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	if err := s.discover(config); err != nil {
+	if err := s.connect(config); err != nil {
 		return nil, fmt.Errorf("cannot use the API server at %s: %w", config.Host, err)
 	}
-
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme, v1alpha1.AddToScheme)
-	if err := builder.AddToScheme(scheme); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	s.Client, err = client.New(config, client.Options{Scheme: scheme, Mapper: s.mapper})
-	return s, microerror.Mask(err)
+	return s, nil
 }
 
 // worthRepeating are the given flags that a suggested command needs in order to
@@ -134,48 +116,28 @@ func (f Flags) worthRepeating() []string {
 	return parts
 }
 
-func (s *Session) discover(config *rest.Config) error {
+func (s *Session) connect(config *rest.Config) error {
 	live, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	cached := memory.NewMemCacheClient(live)
-	lists, err := cached.ServerPreferredResources()
-	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
-		for version := range partial.Groups {
-			s.Undiscovered = append(s.Undiscovered, version.String())
-		}
-		slices.Sort(s.Undiscovered)
-	} else if err != nil {
+	s.Discovery = memory.NewMemCacheClient(live)
+	groups, err := restmapper.GetAPIGroupResources(s.Discovery)
+	if err != nil {
 		return microerror.Mask(err)
 	}
-	for _, list := range lists {
-		for _, r := range list.APIResources {
-			stored := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
-			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)
-			s.kinds = append(s.kinds, Kind{gvk, r.Namespaced, stored})
-			for _, name := range r.ShortNames {
-				s.shortNames[name] = append(s.shortNames[name], gvk)
-			}
-		}
-	}
-	slices.SortFunc(s.kinds, func(a, b Kind) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group)) })
+	s.mapper = restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), s.Discovery, nil)
 
-	groups, err := restmapper.GetAPIGroupResources(cached)
-	s.mapper = restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), cached, nil)
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, coordinationv1.AddToScheme, authenticationv1.AddToScheme, v1alpha1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		return microerror.Mask(err)
+	}
+	if s.Client, err = client.New(config, client.Options{Scheme: scheme, Mapper: s.mapper}); err != nil {
+		return microerror.Mask(err)
+	}
+	s.Cluster, err = kube.Discover(s.Client, s.Discovery)
 	return microerror.Mask(err)
-}
-
-// Kinds are all that the server has, by name.
-func (s *Session) Kinds() []Kind { return s.kinds }
-
-// Kind looks a kind up, whatever its version.
-func (s *Session) Kind(wanted schema.GroupKind) (Kind, bool) {
-	i := slices.IndexFunc(s.kinds, func(k Kind) bool { return k.GroupKind() == wanted })
-	if i < 0 {
-		return Kind{}, false
-	}
-	return s.kinds[i], true
 }
 
 // Requests counts what the session has sent so far.

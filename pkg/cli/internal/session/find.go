@@ -1,4 +1,4 @@
-package kube
+package session
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 // Target is an object as a person typed it.
@@ -32,12 +32,12 @@ func ParseTarget(args []string) (Target, error) {
 
 // Find reads the object that a target names. Where several groups have the kind,
 // kubectl takes the first; Find takes the one that has such an object.
-func (s *Session) Find(ctx context.Context, target Target) (*Object, error) {
+func (s *Session) Find(ctx context.Context, target Target) (*kube.Object, error) {
 	kinds := s.spelledAs(target.kind)
 	if len(kinds) == 0 {
 		return nil, fmt.Errorf("the server has no kind %q; `kubectl api-resources` lists those it has", target.kind)
 	}
-	var found []*Object
+	var found []*kube.Object
 	var unreadable error
 	place := ""
 	for _, kind := range kinds {
@@ -59,7 +59,7 @@ func (s *Session) Find(ctx context.Context, target Target) (*Object, error) {
 	case len(found) > 1:
 		problem := &screen.Problem{Text: fmt.Sprintf("%s/%s could be more than one object; name one of these:", target.kind, target.name)}
 		for _, obj := range found {
-			problem.Lines = append(problem.Lines, s.Argument(Ref(obj)))
+			problem.Lines = append(problem.Lines, s.Argument(kube.Ref(obj)))
 		}
 		return nil, problem
 	case unreadable != nil:
@@ -68,7 +68,7 @@ func (s *Session) Find(ctx context.Context, target Target) (*Object, error) {
 	return nil, fmt.Errorf("there is no %s %q%s", kinds[0].Kind, target.name, place)
 }
 
-func (s *Session) spelledAs(spelling string) []Kind {
+func (s *Session) spelledAs(spelling string) []kube.Kind {
 	versioned, unversioned := schema.ParseResourceArg(spelling)
 	var matches []schema.GroupVersionKind
 	// The mapper's only error is that nothing matches.
@@ -78,71 +78,15 @@ func (s *Session) spelledAs(spelling string) []Kind {
 	if len(matches) == 0 {
 		matches, _ = s.mapper.KindsFor(unversioned.WithVersion(""))
 	}
-	var kinds []Kind
-	for _, match := range append(matches, s.shortNames[spelling]...) {
+	var kinds []kube.Kind
+	for _, match := range append(matches, s.ShortFor(spelling)...) {
 		kind, served := s.Kind(match.GroupKind())
 		if served && kind.Group == "" {
-			return []Kind{kind} // the core group has no name to qualify it with
+			return []kube.Kind{kind} // the core group has no name to qualify it with
 		}
 		if served && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
 	return kinds
-}
-
-// KindName adds the group where the kind alone could mean another.
-func (s *Session) KindName(gk schema.GroupKind) string {
-	if slices.ContainsFunc(s.kinds, func(k Kind) bool { return strings.EqualFold(k.Kind, gk.Kind) && k.Group != gk.Group }) {
-		return gk.String()
-	}
-	return gk.Kind
-}
-
-// Name is how prose names an object or a cloud resource.
-func (s *Session) Name(ref hold.Ref) string {
-	if ref.APIVersion != "" {
-		ref.Kind = s.KindName(GroupKind(ref))
-	}
-	if ref.Cluster != "" {
-		return ref.String() + " in cluster " + ref.Cluster
-	}
-	return ref.String()
-}
-
-// Argument is the KIND/NAME that resolves to the object, here and in kubectl.
-func (s *Session) Argument(ref hold.Ref) string {
-	return strings.ToLower(s.KindName(GroupKind(ref))) + "/" + ref.Name
-}
-
-// Holdfast suggests one of our commands on an object.
-func (s *Session) Holdfast(verb string, ref hold.Ref, more ...string) screen.Command {
-	return s.suggest(s.program+" "+verb, s.locate(ref), more)
-}
-
-// Kubectl suggests a kubectl command on an object.
-func (s *Session) Kubectl(verb string, ref hold.Ref, more ...string) screen.Command {
-	return s.suggest("kubectl "+verb, s.locate(ref), more)
-}
-
-// Command suggests one of our commands that names no object.
-func (s *Session) Command(verb string, more ...string) screen.Command {
-	return s.suggest(s.program+" "+verb, nil, more)
-}
-
-// KubectlCommand suggests a kubectl command that names no object.
-func (s *Session) KubectlCommand(verb string, more ...string) screen.Command {
-	return s.suggest("kubectl "+verb, nil, more)
-}
-
-func (s *Session) suggest(start string, object, more []string) screen.Command {
-	return slices.Concat([]string{start}, object, more, s.repeated)
-}
-
-func (s *Session) locate(ref hold.Ref) []string {
-	parts := []string{screen.Quote(s.Argument(ref))}
-	if ref.Namespace != "" {
-		parts = append(parts, screen.Flag("-n", ref.Namespace))
-	}
-	return parts
 }

@@ -1,4 +1,4 @@
-package explain
+package inspect
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/fleet"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 const (
@@ -24,64 +24,63 @@ const (
 
 // walk is one look at an object and all that it waits for.
 type walk struct {
-	*fleet.Fleet
-	actions []Action
-	limits  []string
+	*kube.Cluster
+	*fleet.Snapshot
+	causes []Cause
+	limits []string
 
 	path []types.UID
-	// waitsFrom is where the end of the path begins in which each object surely waits for the next.
+	// From path[waitsFrom] on, each object surely waits for the next. Only a way back into that part is a cycle.
 	waitsFrom int
 	visited   map[types.UID]bool
-	looks     int
+	followed  int
 	// contents are the objects of each namespace that was searched; "" is the whole cluster.
 	contents map[string][]*kube.Object
 }
 
-func newWalk(f *fleet.Fleet) *walk {
-	return &walk{Fleet: f, visited: map[types.UID]bool{}, contents: map[string][]*kube.Object{}}
-}
-
-func explain(ctx context.Context, f *fleet.Fleet, obj *kube.Object) Report {
-	w := newWalk(f)
+func (w *walk) explain(ctx context.Context, obj *kube.Object) Explanation {
 	root := &Node{Ref: kube.Ref(obj)}
 	w.inspect(ctx, root, obj)
-	if len(w.actions) == 0 {
-		w.act(root, w.nothingHeld(root))
+	if len(w.causes) == 0 {
+		w.found(root, nothingHeld(root))
 	}
-	slices.SortStableFunc(w.actions, func(a, b Action) int { return cmp.Compare(b.urgency, a.urgency) })
-	return Report{Version: formatVersion, Object: root, Actions: w.actions, Limits: w.limits}
+	slices.SortStableFunc(w.causes, func(a, b Cause) int { return cmp.Compare(b.urgency, a.urgency) })
+	for i, c := range w.causes {
+		w.causes[i].Minor = c.urgency < min(w.causes[0].urgency, likely)
+	}
+	return Explanation{Object: root, Causes: w.causes, Limits: w.limits}
 }
 
 func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 	switch {
 	case len(w.path) > 0 && w.path[len(w.path)-1] == obj.UID:
-		n.State = Itself // a step names its own object when that has to change
+		n.State = StateItself // a step names its own object when that has to change
 		return
 	case slices.Contains(w.path[w.waitsFrom:], obj.UID):
-		n.State = Cycle
-		w.act(n, w.breakCycle(n))
+		n.State = StateCycle
+		w.found(n, w.cycle(n))
 		return
 	case w.visited[obj.UID]:
-		n.State = Repeated
+		n.State = StateRepeated
 		return
 	}
 	w.visited[obj.UID] = true
 	w.path = append(w.path, obj.UID)
 	defer func() { w.path = w.path[:len(w.path)-1] }()
 
-	n.State, n.DeletingSince = Live, obj.DeletionTimestamp
+	n.State, n.DeletingSince = StateLive, obj.DeletionTimestamp
 	if obj.DeletionTimestamp != nil {
-		n.State = Terminating
+		n.State = StateTerminating
 	}
 	foreign := slices.Clone(obj.Finalizers)
-	for _, standing := range first(w, w.Standings(ctx, obj), "chains") {
+	for _, state := range first(w, w.ChainStates(ctx, obj), "chains") {
 		// An inherited finalizer stays the original controller's until a deployment takes the object on.
-		involved := standing.HasTouched(obj) || standing.Server != nil
+		involved := state.HasTouched(obj) || state.Server != nil
 		if involved {
-			foreign = slices.DeleteFunc(foreign, standing.Removes)
+			foreign = slices.DeleteFunc(foreign, state.Removes)
 		}
 		if involved || w.atRoot() {
-			n.Chains = append(n.Chains, w.inspectChain(ctx, n, obj, standing))
+			n.Chains = append(n.Chains, w.inspectChain(ctx, n, obj, state))
 		}
 	}
 	w.inspectFinalizers(ctx, n, obj, first(w, foreign, "finalizers"))
@@ -93,9 +92,9 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 
 func (w *walk) atRoot() bool { return len(w.path) == 1 }
 
-// loosely walks on to objects that are involved but perhaps not waited for, so
+// withoutCycleCheck walks on to objects that are involved but perhaps not waited for, so
 // that a way back from them is no cycle.
-func (w *walk) loosely(walkOn func() Blockers) Blockers {
+func (w *walk) withoutCycleCheck(walkOn func() Blockers) Blockers {
 	defer func(before int) { w.waitsFrom = before }(w.waitsFrom)
 	w.waitsFrom = len(w.path)
 	return walkOn()
@@ -140,7 +139,7 @@ func (w *walk) ranked(b Blockers) Blockers {
 // lookUp returns the object, or sets the node's state to why there is none.
 func (w *walk) lookUp(ctx context.Context, n *Node) *kube.Object {
 	if n.APIVersion == "" || n.Cluster != "" {
-		n.State = External
+		n.State = StateExternal
 		return nil
 	}
 	if !w.mayFollow(n) {
@@ -152,10 +151,10 @@ func (w *walk) lookUp(ctx context.Context, n *Node) *kube.Object {
 	}
 	obj, err := w.Get(ctx, gvk, n.Namespace, n.Name)
 	if apierrors.IsNotFound(err) {
-		n.State = Gone
+		n.State = StateGone
 	} else if err != nil {
-		n.State, n.Error = Unreadable, brief(err)
-		w.act(n, w.askForAccess(n))
+		n.State, n.Error = StateUnreadable, shortError(err)
+		w.found(n, w.unreadable(n))
 	}
 	return obj
 }
@@ -164,31 +163,30 @@ func (w *walk) mayFollow(n *Node) bool {
 	switch {
 	case len(w.path) > maxDepth:
 		w.limit("Blockers more than %d levels down were not followed.", maxDepth)
-	case w.looks >= maxObjects:
+	case w.followed >= maxObjects:
 		w.limit("No more than %d blockers were followed.", maxObjects)
 	default:
-		w.looks++
+		w.followed++
 		return true
 	}
-	n.State = NotFollowed
-	w.act(n, w.lookFurther(n))
+	n.State = StateNotFollowed
+	w.found(n, w.notFollowed(n))
 	return false
 }
 
-// act notes a root cause, once for all objects of a kind that share it.
-func (w *walk) act(n *Node, a Action) {
-	n.urgency = max(n.urgency, a.urgency)
-	a.Object, a.NeedsPerson = n.Ref, a.urgency >= likely
-	a.Object.Detail = ""
-	for i, known := range w.actions {
-		if known.Cause == a.Cause && known.about == a.about && known.urgency == a.urgency && kube.GroupKind(known.Object) == kube.GroupKind(a.Object) {
-			if known.Object != a.Object {
-				w.actions[i].Alike++
+// found notes a root cause, once for all objects of a kind that share it.
+func (w *walk) found(n *Node, c Cause) {
+	n.urgency = max(n.urgency, c.urgency)
+	c.Node, c.NeedsPerson = n, c.urgency >= likely
+	for i, known := range w.causes {
+		if known.Code == c.Code && known.subject == c.subject && known.urgency == c.urgency && kube.GroupKind(known.Node.Ref) == kube.GroupKind(n.Ref) {
+			if kube.Identity(known.Node.Ref) != kube.Identity(n.Ref) {
+				w.causes[i].Alike++
 			}
 			return
 		}
 	}
-	w.actions = append(w.actions, a)
+	w.causes = append(w.causes, c)
 }
 
 func (w *walk) limit(format string, args ...any) {
@@ -204,7 +202,7 @@ func first[T any](w *walk, list []T, what string) []T {
 	return list[:min(len(list), maxBreadth)]
 }
 
-func brief(err error) string {
+func shortError(err error) string {
 	if apierrors.IsForbidden(err) {
 		return "forbidden"
 	}

@@ -1,5 +1,5 @@
 // Package fleet knows the chains and the deployments that run them, and tells
-// how an object stands with both.
+// which of them work on an object.
 package fleet
 
 import (
@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 // Chain is a chain of this program, or, with only a name, another operator's.
 type Chain struct {
 	chain.Chain
 	Kind schema.GroupVersionKind
-	// runWith are the chains that bring this one along without the Lease saying so.
+	// runWith are the chains that this one helps. It runs wherever they do, although no Lease lists it.
 	runWith []string
 }
 
@@ -36,7 +36,7 @@ func NewCatalog(chains []chain.Chain, scheme *runtime.Scheme) ([]Chain, error) {
 			return nil, microerror.Mask(err)
 		}
 		described := Chain{Chain: c, Kind: gvk}
-		// A helper chain shares the very prototype of each chain that it helps.
+		// A helper chain's Dependent.Object is the same pointer as the helped chain's For.
 		for _, other := range chains {
 			if c.AnyRelease && slices.ContainsFunc(c.Dependents, func(d *chain.Dependent) bool { return d.Object == other.For }) {
 				described.runWith = append(described.runWith, other.Name)
@@ -82,11 +82,11 @@ func (c Chain) IsIdle(obj *kube.Object) bool {
 }
 
 // Takes reports whether the object is one of the chain's, releases aside.
-func (c Chain) Takes(ctx context.Context, s *kube.Session, obj *kube.Object) (bool, error) {
+func (c Chain) Takes(ctx context.Context, reader client.Reader, obj *kube.Object) (bool, error) {
 	if c.Selector != nil && !c.Selector.Matches(labels.Set(obj.Labels)) {
 		return false, nil
 	}
-	// A claim is the word of a deployment, whose settings may differ from the defaults here.
+	// A claim shows that a deployment took the object, under settings that may differ from the defaults here.
 	if c.Serves == nil || c.Claim(obj) != "" {
 		return true, nil
 	}
@@ -99,7 +99,7 @@ func (c Chain) Takes(ctx context.Context, s *kube.Session, obj *kube.Object) (bo
 
 	whole := &unstructured.Unstructured{}
 	whole.SetGroupVersionKind(c.Kind)
-	if err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), whole); err != nil {
+	if err := reader.Get(ctx, client.ObjectKeyFromObject(obj), whole); err != nil {
 		return false, microerror.Mask(client.IgnoreNotFound(err))
 	}
 	typed := reflect.New(reflect.TypeOf(c.For).Elem()).Interface().(client.Object)

@@ -1,0 +1,44 @@
+package inspect
+
+// Cause is one root cause, and who must act on it.
+type Cause struct {
+	// Code is one of the values of "cause" in docs/commands.md. More may be added.
+	Code string
+	// Node is where in the explanation the cause was first found.
+	Node *Node
+	// Alike counts further objects with the same cause.
+	Alike       int
+	NeedsPerson bool
+	// Minor is set if the cause probably follows from a more urgent one.
+	Minor bool
+	// Who and Message are for people, and their wording may change.
+	Who, Message string
+
+	// PauseAnnotations are those that pause the object.
+	PauseAnnotations []string
+	// AbandonableStep is the stuck step, if a person may give it up.
+	AbandonableStep string
+	// Handover is set if a running release could take the object.
+	Handover *Handover
+
+	urgency urgency
+	// subject tells apart causes with one code, such as two finalizers.
+	subject string
+}
+
+// Handover is a move between releases. "" is the release of the objects without the label.
+type Handover struct{ From, To string }
+
+// urgency is how sure it is that a person must act.
+type urgency int
+
+const (
+	// byItself needs nobody.
+	byItself urgency = iota
+	// perhaps may need a person, or may only follow from another cause.
+	perhaps
+	// likely depends on someone whom holdfast cannot see.
+	likely
+	// surely will not end by waiting.
+	surely
+)

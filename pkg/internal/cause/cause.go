@@ -1,0 +1,24 @@
+// Package cause names the root causes that pkg/inspect finds.
+package cause
+
+// The values are part of the JSON output, so they never change.
+const (
+	NotHeld          = "NotHeld"
+	Waiting          = "Waiting"
+	NoReasonYet      = "NoReasonYet"
+	NeedsPerson      = "NeedsPerson"
+	StepFailing      = "StepFailing"
+	Paused           = "Paused"
+	Unserved         = "Unserved"
+	AwaitingHandover = "AwaitingHandover"
+	StatusUnreadable = "StatusUnreadable"
+	LiveBlocker      = "LiveBlocker"
+	ForeignFinalizer = "ForeignFinalizer"
+	OtherCluster     = "OtherCluster"
+	Kubernetes       = "Kubernetes"
+	GracePeriod      = "GracePeriod"
+	NamespaceFailure = "NamespaceFailure"
+	Cycle            = "Cycle"
+	Unreadable       = "Unreadable"
+	NotFollowed      = "NotFollowed"
+)
