@@ -21,7 +21,7 @@ func (b *Bastion) register(fs *pflag.FlagSet) {
 	fs.StringVar(&b.Endpoint, "azure-endpoint", "", "HTTPS URL that replaces Azure Resource Manager's, in every cloud")
 	fs.StringVar(&b.Authority, "azure-authority", "", "HTTPS URL that replaces Entra ID's, in every cloud")
 	fs.StringVar(&b.FallbackCloud, "azure-fallback-cloud", azureClouds[0],
-		"Where to look for an adopted bastion that has lost both its Cluster and its Infrastructure: "+strings.Join(azureClouds, ", "))
+		"Azure cloud in which to look for an adopted bastion that has lost both its Cluster and its Infrastructure: "+strings.Join(azureClouds, ", "))
 }
 
 func (b *Bastion) validate() error {

@@ -8,7 +8,7 @@ type Cleanup struct {
 }
 
 func (c *Cleanup) register(fs *pflag.FlagSet) {
-	fs.BoolVar(&c.Unconditional, "cleanup-unconditional", false, "Remove the Turtles finalizer without a look at the owner, even if the cluster is then imported again")
+	fs.BoolVar(&c.Unconditional, "cleanup-unconditional", false, "Remove the Turtles finalizer without checking the Cluster API Cluster, even if the cluster is then imported again")
 }
 
 func (*Cleanup) validate() error { return nil }

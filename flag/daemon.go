@@ -74,21 +74,21 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 	fs.StringSliceVar(&d.Chains, "chains", nil, "Chains to run (required): "+strings.Join(ChainNames, ", "))
 	fs.StringVar(&d.Release, "release", "", "Serve the objects whose release label has this value; if empty, those without the label")
 	fs.StringVar(&d.ReleaseLabel, "release-label", lease.DefaultReleaseLabel, "Key of the release label")
-	fs.StringVar(&d.Selector, "selector", "", "Label selector that narrows the release to a shard")
+	fs.StringVar(&d.Selector, "selector", "", "Serve only those objects of the release that match this label selector (a shard)")
 
 	fs.StringVar(&d.Config, configFlag, "", "YAML file of settings, with the flags' names as keys")
 	fs.StringVar(&d.Kubeconfig, "kubeconfig", "", "Kubeconfig file; if empty, $KUBECONFIG, ~/.kube/config or the pod's account")
-	fs.StringVar(&d.Namespace, "namespace", "", "Namespace of the Lease; if empty, the pod's, else default")
+	fs.StringVar(&d.Namespace, "namespace", "", "Namespace of the Lease; if empty, the pod's namespace, or default outside a pod")
 	fs.StringVar(&d.Installation, "installation", "holdfast", "Name of this management cluster in ownership tags; never change it while clusters exist")
 	fs.StringVar(&d.ListenAddress, "listen-address", ":8080", "Address of /healthz, /readyz, /metrics and /version")
 	fs.StringVar(&d.PprofAddress, "pprof-address", "", "Address of Go's profiler, /debug/pprof, which asks for no credentials; if empty, it is off")
 	fs.StringVar(&d.LogLevel, "log-level", "info", "Least severe level to log: "+strings.Join(logLevels, ", "))
 
-	fs.IntVar(&d.Workers, "workers", chain.DefaultWorkers, "Objects of one chain that are handled at once")
+	fs.IntVar(&d.Workers, "workers", chain.DefaultWorkers, "How many objects of one chain are worked on at once")
 	fs.DurationVar(&d.PassTimeout, "pass-timeout", chain.DefaultPassTimeout, "Time limit of one pass over an object")
-	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before another look at a hold or a failure; grows to 30 and 60 times this. A new finalizer, and a wait on other objects, must also last this long to count")
-	fs.DurationVar(&d.Resync, "resync", chain.DefaultResync, "Time between passes over an object on which nothing happens")
-	fs.DurationVar(&d.LeaseDuration, "lease-duration", 15*time.Second, "How long others wait for a silent leader, in whole seconds")
+	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before a held or failed object is tried again; it grows to 30 times this for a hold, and 60 times for a failure. Also how long a new finalizer must stay before the first step runs (5s at most), and how long a wait on other objects must last before it is written to the status")
+	fs.DurationVar(&d.Resync, "resync", chain.DefaultResync, "Time between passes over an object that has not changed and waits for nothing")
+	fs.DurationVar(&d.LeaseDuration, "lease-duration", 15*time.Second, "How long other replicas and releases wait for a leader that has stopped renewing its Lease, in whole seconds")
 
 	for _, g := range d.groups() {
 		g.register(fs)

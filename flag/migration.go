@@ -17,7 +17,7 @@ type Migration struct {
 
 func (m *Migration) register(fs *pflag.FlagSet) {
 	fs.StringSliceVar(&m.DependentKinds, "migration-dependent-kinds", nil, "Further kinds, as PLURAL.GROUP, whose owner references move to the new pool")
-	fs.BoolVar(&m.HoldUnknownFinalizers, "migration-hold-unknown-finalizers", false, "Hold a pool that has another controller's finalizer, instead of carrying that over")
+	fs.BoolVar(&m.HoldUnknownFinalizers, "migration-hold-unknown-finalizers", false, "Hold a pool that has another controller's finalizer, instead of copying that finalizer to the new pool")
 }
 
 func (m *Migration) validate() error {

@@ -25,12 +25,12 @@ type TCCP struct {
 func (t *TCCP) register(fs *pflag.FlagSet) {
 	fs.StringVar(&t.Endpoint, "aws-endpoint", "", "URL that replaces the endpoint of every AWS service")
 	fs.Float64Var(&t.RateLimit, "aws-rate-limit", 20, "Most calls a second to one AWS account and region; lowered while AWS throttles")
-	fs.BoolVar(&t.Cascade, "tccp-cascade", false, "Delete a deleted cluster's node pools and control plane instead of waiting for them")
-	fs.BoolVar(&t.KeepVolumes, "tccp-keep-volumes", false, "Keep the EBS volumes that a deleted cluster leaves")
+	fs.BoolVar(&t.Cascade, "tccp-cascade", false, "When a cluster is deleted, delete its node pools and control plane instead of waiting for someone else to")
+	fs.BoolVar(&t.KeepVolumes, "tccp-keep-volumes", false, "Keep a deleted cluster's EBS volumes instead of deleting them")
 	fs.BoolVar(&t.Route53, "tccp-route53", false, "Give each stack a public and a private hosted zone")
-	fs.BoolVar(&t.TakeOver, "tccp-take-over", false, "Remove aws-operator's finalizer after a teardown")
-	fs.StringVar(&t.VPCRange, "tccp-vpc-cidr", "10.1.0.0/24", "VPC range of a cluster whose status and annotation name none, from /16 to /24")
-	fs.StringSliceVar(&t.SecretNamespaces, "tccp-secret-namespaces", []string{"giantswarm"}, "Namespaces, besides its own, in which a cluster may name a Secret")
+	fs.BoolVar(&t.TakeOver, "tccp-take-over", false, "Take over from aws-operator: also remove its finalizer after a teardown")
+	fs.StringVar(&t.VPCRange, "tccp-vpc-cidr", "10.1.0.0/24", "VPC range, from /16 to /24, for a cluster that has none in its status or annotation")
+	fs.StringSliceVar(&t.SecretNamespaces, "tccp-secret-namespaces", []string{"giantswarm"}, "Namespaces, besides the cluster's own, that may hold its credentials Secret")
 }
 
 func (t *TCCP) validate() error {
