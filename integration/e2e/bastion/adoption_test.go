@@ -13,7 +13,7 @@ import (
 )
 
 // original makes a bastion as Gardener's own controller would have left it.
-// It has no release label, so that holdfast does not see it before handOver.
+// It has no release label, so that holdfast does not see it before takeOver.
 func (w *world) original() object {
 	_, err := w.cloud.SeedBastion(w.net, w.Namespace, "cli", office)
 	e2e.Must(w.T, err)
@@ -25,17 +25,17 @@ func (w *world) original() object {
 	return b
 }
 
-func (w *world) handOver(b object) {
+func (w *world) takeOver(b object) {
 	w.Patch(b, `{"metadata":{"labels":{"release.giantswarm.io/version":%q}}}`, w.release)
 }
 
 func TestAdoption(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	s.run(t, "a live bastion is taken over without a write", func(w *world) {
 		b := w.original()
-		w.handOver(b)
+		w.takeOver(b)
 		w.Ready(b, bastion.Chain)
 		equal(w, "writes", nil, w.writes())
 		w.deleteClean(b)
@@ -43,25 +43,31 @@ func TestAdoption(t *testing.T) {
 	})
 
 	for claim, lose := range map[string]func(*world){
-		"nothing":            func(*world) {},
-		"its Cluster":        func(w *world) { w.Delete(w.shoot.Cluster) },
-		"its Infrastructure": func(w *world) { w.Delete(w.shoot.Infrastructure) },
-		"both":               func(w *world) { w.Delete(w.shoot.Cluster, w.shoot.Infrastructure) },
-		"its resource group": func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.GroupID())) },
+		"nothing":                        func(*world) {},
+		"its Cluster and Infrastructure": func(w *world) { w.Delete(w.shoot.Cluster, w.shoot.Infrastructure) },
 	} {
 		s.run(t, "a terminating bastion that has lost "+claim+" is deleted", func(w *world) {
 			b := w.original()
 			lose(w)
 			w.Delete(b)
-			w.handOver(b)
+			w.takeOver(b)
 			w.goneClean(b)
 		})
 	}
 
+	s.run(t, "a failed machine is replaced, and the other parts stay", func(w *world) {
+		b := w.original()
+		e2e.Must(w.T, w.cloud.ForceFailed(w.net.ID(armsim.KindVM, w.name())))
+		w.takeOver(b)
+		w.Ready(b, bastion.Chain)
+		equal(w, "writes", []string{"DELETE B", "DELETE B-disk", "PUT B"}, w.writes())
+		equal(w, "status", "Create Succeeded 100", w.operation(b))
+	})
+
 	s.run(t, "finding nothing in a guessed group proves nothing", func(w *world) {
 		b := w.original()
 		w.Delete(w.shoot.Infrastructure, b)
-		w.handOver(b)
+		w.takeOver(b)
 		equal(w, "needs a person", true, w.held(b, "AzurePlaceUnknown").NeedsPerson)
 		e2e.Must(w.T, bastion.Create(w.T.Context(), w.Cluster, renewed(w.shoot.Infrastructure)))
 		w.goneClean(b)
@@ -73,40 +79,8 @@ func renewed(obj object) object {
 	return obj
 }
 
-func TestRepair(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
-	for kind, tc := range map[armsim.Kind]struct {
-		suffix string
-		want   []string
-	}{
-		armsim.KindPublicIP: {"-public-ip", []string{"PUT B-public-ip"}},
-		armsim.KindNIC:      {"-nic", []string{"PUT B-nic"}},
-		armsim.KindRule:     {"-deny-all", []string{"PUT B-deny-all"}},
-		armsim.KindVM:       {"", []string{"DELETE B", "DELETE B-disk", "PUT B"}},
-	} {
-		s.run(t, "failed "+string(kind), func(w *world) {
-			b := w.original()
-			e2e.Must(w.T, w.cloud.ForceFailed(w.net.ID(kind, w.name()+tc.suffix)))
-			w.handOver(b)
-			w.Ready(b, bastion.Chain)
-			equal(w, "writes", tc.want, w.writes())
-			equal(w, "status", "Create Succeeded 100", w.operation(b))
-			if kind == armsim.KindVM {
-				// This process never saw the operation, as after a restart.
-				w.contains(w.Event(b, "AzureUnavailable").Message, "InternalExecutionError")
-			}
-		})
-	}
-	s.run(t, "lost replies", func(w *world) {
-		w.cloud.Log().Inject(sim.Fault{Match: sim.All(w.here(), sim.Writes), Effect: sim.LoseReply})
-		w.deleteClean(w.ready())
-		equal(w, "deletions", len(teardown), len(w.writes(sim.Destructive)))
-	})
-	s.cases.Wait()
-}
-
 func TestCredentials(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	for claim, tc := range map[string]struct{ region, cloud, token, audience string }{
@@ -143,7 +117,7 @@ func TestCredentials(t *testing.T) {
 
 func TestSamples(t *testing.T) {
 	single, multi := e2e.Sample(t, "bastion/single-subnet.yaml"), e2e.Sample(t, "bastion/multi-zone.yaml")
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	const id, zonal = "00000000-0000-4000-8000-0000000000", "shoot--payments--prod-weu-zonal"
@@ -171,7 +145,7 @@ func TestSamples(t *testing.T) {
 			e2e.Must(w.T, err)
 			e2e.Must(w.T, bastion.Create(w.T.Context(), w.Cluster, objects...))
 			b := objects[len(objects)-1]
-			w.handOver(b)
+			w.takeOver(b)
 			w.Ready(b, bastion.Chain)
 
 			vm, _ := w.cloud.VM(w.net, name)

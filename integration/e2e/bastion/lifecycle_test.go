@@ -19,7 +19,7 @@ var teardown = []string{
 }
 
 func TestLifecycle(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	s.run(t, "builds in order, settles, and deletes what it planned", func(w *world) {

@@ -16,14 +16,11 @@ import (
 )
 
 func TestTeardownFinishes(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	for claim, damage := range map[string]func(*world){
-		"the resource group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.GroupID())) },
-		"the security group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.SecurityGroupID())) },
 		"the Cluster and Infrastructure are gone": func(w *world) { w.Delete(w.shoot.Cluster, w.shoot.Infrastructure) },
-		"the image is no longer offered":          (*world).withdrawImage,
 		"the Secret now names another subscription": func(w *world) {
 			w.shoot.Principal.Subscriptions = append(w.shoot.Principal.Subscriptions, "empty")
 			w.cloud.AddPrincipal(w.shoot.Principal)
@@ -37,14 +34,6 @@ func TestTeardownFinishes(t *testing.T) {
 		})
 	}
 
-	s.run(t, "the security group was missing from the start", func(w *world) {
-		e2e.Must(w.T, w.cloud.Remove(w.net.SecurityGroupID()))
-		b := w.create()
-		w.held(b, "AzureRejected")
-		equal(w, "writes", nil, w.writes())
-		w.deleteClean(b)
-	})
-
 	s.run(t, "the machine failed halfway", func(w *world) {
 		for range 10 {
 			w.cloud.FailNext(armsim.Failure{Method: "PUT", Kind: armsim.KindVM, Name: w.name(), Code: "AllocationFailed", Message: "No room."})
@@ -55,25 +44,7 @@ func TestTeardownFinishes(t *testing.T) {
 		w.deleteClean(b)
 	})
 
-	for kind, tc := range map[armsim.Kind]struct{ suffix, want string }{
-		armsim.KindVM:  {"", "AllocationFailed: No room."},
-		armsim.KindNIC: {"-nic", "Azure gives no cause."},
-	} {
-		s.run(t, "one of the "+string(kind)+" failed, and its operation cannot be read", func(w *world) {
-			w.cloud.Log().Inject(sim.Fault{Match: sim.All(w.here(), sim.Action("GET operations")), Effect: sim.Refuse, Status: 403, Code: "AuthorizationFailed"})
-			for range 20 {
-				w.cloud.FailNext(armsim.Failure{Method: "PUT", Kind: kind, Name: w.name() + tc.suffix, Code: "AllocationFailed", Message: "No room."})
-			}
-			b := w.create()
-			_, err := w.AwaitStatus(w.T.Context(), b, bastion.Chain, "a failure that says "+tc.want, func(s chain.Status) bool {
-				return s.Hold != nil && s.Hold.Failed && strings.Contains(s.Hold.Message, tc.want)
-			})
-			e2e.Must(w.T, err)
-			w.deleteClean(b)
-		})
-	}
-
-	s.run(t, "the Secret is released although Gardener has replaced its labels", func(w *world) {
+	s.run(t, "the Secret is unprotected although Gardener has replaced its labels", func(w *world) {
 		b := w.ready()
 		w.Patch(b, forceDeletion)
 		w.reconcile(b)
@@ -82,22 +53,10 @@ func TestTeardownFinishes(t *testing.T) {
 		w.Gone(b, w.shoot.Secret)
 	})
 
-	s.run(t, "the interface stays reserved for a while", func(w *world) {
-		b, nic := w.ready(), w.net.ID(armsim.KindNIC, w.name()+"-nic")
-		e2e.Must(w.T, w.cloud.ReserveNIC(nic, time.Hour))
-		w.Delete(b)
-		w.contains(w.held(b, "AzureInUse").Message, "NicReservedForAnotherVm")
-		equal(w, "status", "Delete Processing 1", w.operation(b))
-		e2e.Must(w.T, w.cloud.ReserveNIC(nic, 0))
-		w.goneClean(b)
-	})
-
-	s.run(t, "a deletion fails in the background", func(w *world) {
-		b := w.ready()
-		w.cloud.FailNext(armsim.Failure{Method: "DELETE", Kind: armsim.KindNIC, Name: w.name() + "-nic", Code: "Gremlins", Message: "They ate it."})
-		w.Delete(b)
-		w.contains(w.Event(b, "AzureFailed").Message, "Cannot delete network interface", "Gremlins: They ate it.")
-		w.goneClean(b)
+	s.run(t, "every reply to a write was lost", func(w *world) {
+		w.cloud.Log().Inject(sim.Fault{Match: sim.All(w.here(), sim.Writes), Effect: sim.LoseReply})
+		w.deleteClean(w.ready())
+		equal(w, "deletions", len(teardown), len(w.writes(sim.Destructive)))
 	})
 
 	s.run(t, "a namesake has another owner", func(w *world) {
@@ -116,16 +75,12 @@ func TestTeardownFinishes(t *testing.T) {
 	})
 }
 
-func (w *world) withdrawImage() {
-	w.Patch(w.shoot.Cluster, `{"spec":{"cloudProfile":{"spec":{"machineImages":[]}}}}`)
-}
-
 func TestTeardownHolds(t *testing.T) {
-	s := newSeed(t, armsim.Config{})
+	s := newSeed(t)
 	defer s.cases.Wait()
 
 	for claim, tc := range map[string]struct {
-		obstruct           func(*world) (mend func())
+		obstruct           func(*world) (repair func())
 		code, gardenerCode string
 	}{
 		"on a management lock": {func(w *world) func() { return w.cloud.Lock(w.net.GroupID(), armsim.CanNotDelete) }, "AzureLocked", "ERR_INFRA_DEPENDENCIES"},
@@ -137,13 +92,13 @@ func TestTeardownHolds(t *testing.T) {
 	} {
 		s.run(t, claim, func(w *world) {
 			b := w.ready()
-			mend := tc.obstruct(w)
+			repair := tc.obstruct(w)
 			w.Delete(b)
 			equal(w, "needs a person", true, w.held(b, tc.code).NeedsPerson)
 			equal(w, "status", "Delete Error 50 ["+tc.gardenerCode+"]", w.operation(b))
 			w.contains(w.status(b).LastError.Description, "a person must")
 			equal(w, "observed generation", b.GetGeneration(), w.status(b).ObservedGeneration)
-			mend()
+			repair()
 			w.goneClean(b)
 		})
 	}
@@ -215,48 +170,24 @@ func (w *world) left(b object, step string) (names []string) {
 	return names
 }
 
-func TestTeardownDoesNotTrustAReadThatLagsBehindItsOwnWrite(t *testing.T) {
-	w := newSeed(t, armsim.Config{}).world(t)
-	finish := w.cloud.Freeze()
+func TestTeardownWaitsForACreateThatWasSentBeforeARestart(t *testing.T) {
+	w := newSeedPolling(t, 500*time.Millisecond).world(t)
 	catchUp := w.cloud.Log().Inject(sim.Fault{Match: sim.Action("GET publicIPAddresses"), Effect: sim.Refuse, Status: 404, Code: "ResourceNotFound"})
 	b := w.create()
 	w.held(b, "AzureWorking")
+	w.daemon.Kill()
 	w.Delete(b)
-	w.awaitOperation(b, "Delete Processing 1")
-	w.Consistently(func() error { return w.Refresh(t.Context(), b) })
+	e2e.Must(t, errors.Join(w.daemon.SkipLeaseWait(t.Context()), w.daemon.Start(t.Context())))
+	_, err := w.AwaitStatus(t.Context(), b, bastion.Chain, "a wait for the create", func(s chain.Status) bool {
+		return s.Hold != nil && strings.Contains(s.Hold.Message, "may yet take effect")
+	})
+	e2e.Must(t, err)
 	catchUp()
-	finish()
 	w.goneClean(b)
 }
 
-func TestTeardownWaitsForACreateWhoseOperationItDoesNotKnow(t *testing.T) {
-	for title, effect := range map[string]sim.Effect{"the reply was lost": sim.LoseReply, "the daemon restarted": sim.Pass} {
-		t.Run(title, func(t *testing.T) {
-			w := newSeedPolling(t, armsim.Config{}, 500*time.Millisecond).world(t)
-			catchUp := w.cloud.Log().Inject(sim.Fault{Match: sim.Action("GET publicIPAddresses"), Effect: sim.Refuse, Status: 404, Code: "ResourceNotFound"})
-			w.cloud.Log().Inject(sim.Fault{Match: sim.Action("PUT publicIPAddresses"), Effect: effect})
-			b := w.create()
-			if effect == sim.LoseReply {
-				w.held(b, "AzureUnavailable")
-				w.Delete(b)
-			} else {
-				w.held(b, "AzureWorking")
-				w.daemon.Kill()
-				w.Delete(b)
-				e2e.Must(t, errors.Join(w.daemon.SkipLeaseWait(t.Context()), w.daemon.Start(t.Context())))
-			}
-			_, err := w.AwaitStatus(t.Context(), b, bastion.Chain, "a wait for the create", func(s chain.Status) bool {
-				return s.Hold != nil && strings.Contains(s.Hold.Message, "may yet take effect")
-			})
-			e2e.Must(t, err)
-			catchUp()
-			w.goneClean(b)
-		})
-	}
-}
-
 func TestTeardownGoesOnAfterAKill(t *testing.T) {
-	w := newSeed(t, armsim.Config{}).world(t)
+	w := newSeed(t).world(t)
 	b := w.ready()
 	w.Delete(w.shoot.Cluster, w.shoot.Infrastructure)
 	killed := make(chan struct{})

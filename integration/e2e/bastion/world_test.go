@@ -37,14 +37,14 @@ type seed struct {
 	cases   sync.WaitGroup
 }
 
-func newSeed(t *testing.T, config armsim.Config) *seed {
-	return newSeedPolling(t, config, 50*time.Millisecond)
+func newSeed(t *testing.T) *seed {
+	return newSeedPolling(t, 50*time.Millisecond)
 }
 
-func newSeedPolling(t *testing.T, config armsim.Config, interval time.Duration) *seed {
+func newSeedPolling(t *testing.T, interval time.Duration) *seed {
 	t.Parallel()
 	e := shared.Env(t)
-	config.OperationTime, config.NICReservation = 30*time.Millisecond, time.Second
+	config := armsim.Config{OperationTime: 30 * time.Millisecond, NICReservation: time.Second}
 	s := &seed{cloud: armsim.New(config), release: e.Release}
 	t.Cleanup(s.cloud.Close)
 	options := harness.DaemonOptions{Settings: map[string]any{"poll-interval": interval.String()}}
