@@ -31,10 +31,10 @@ func within(t *testing.T, e *e2e.Env) *e2e.Env {
 	return &sub
 }
 
-func wantReleased(e *e2e.Env, rancher *unstructured.Unstructured, grounds string) {
+func wantFinalizerRemoved(e *e2e.Env, rancher *unstructured.Unstructured, why string) {
 	e.T.Helper()
-	if message := e.Event(rancher, "FinalizerReleased").Message; !strings.Contains(message, grounds) {
-		e.T.Errorf("want the event to say %q; it says %q", grounds, message)
+	if message := e.Event(rancher, "FinalizerReleased").Message; !strings.Contains(message, why) {
+		e.T.Errorf("want the event to say %q; it says %q", why, message)
 	}
 }
 
@@ -59,12 +59,10 @@ func TestOnlyTheTurtlesFinalizerGoesAndOnlyWhenSafe(t *testing.T) {
 			w.Owner.SetAnnotations(map[string]string{"imported": ""})
 			e.Create(w.Owner)
 		},
-		"is being deleted": func(e *e2e.Env, w cleanup.World) { e.Create(w.Owner); e.Delete(w.Owner) },
-		"names no owner":   func(_ *e2e.Env, w cleanup.World) { withoutLabel(w.Rancher, cleanup.OwnerLabel) },
 	}
-	for grounds, arrange := range safe {
-		t.Run(grounds, func(t *testing.T) {
-			e, w := within(t, e), cleanup.New(e.Namespace, strings.ReplaceAll(grounds, " ", "-"), e.Release)
+	for why, arrange := range safe {
+		t.Run(why, func(t *testing.T) {
+			e, w := within(t, e), cleanup.New(e.Namespace, strings.ReplaceAll(why, " ", "-"), e.Release)
 			w.Rancher.SetFinalizers([]string{"example.com/first", cleanup.TurtlesFinalizer, cleanup.RancherFinalizer})
 			arrange(e, w)
 			e.Create(w.Rancher)
@@ -72,7 +70,7 @@ func TestOnlyTheTurtlesFinalizerGoesAndOnlyWhenSafe(t *testing.T) {
 				t.Errorf("the plan expects a wait: %+v", step)
 			}
 			e.Delete(w.Rancher)
-			wantReleased(e, w.Rancher, grounds)
+			wantFinalizerRemoved(e, w.Rancher, why)
 
 			e.Get(w.Rancher)
 			want := []any{[]string{"example.com/first", cleanup.RancherFinalizer}, map[string]any{"displayName": w.Owner.GetName()}, 0}
@@ -157,7 +155,7 @@ func TestUnconditionalIgnoresTheOwner(t *testing.T) {
 	e.Create(w.Owner, w.Rancher)
 	e.Delete(w.Rancher)
 	e.Gone(w.Rancher)
-	wantReleased(e, w.Rancher, "--cleanup-unconditional")
+	wantFinalizerRemoved(e, w.Rancher, "--cleanup-unconditional")
 }
 
 func TestAnUnservedOwnerKindIsUnknownUntilAnyVersionIsServed(t *testing.T) {

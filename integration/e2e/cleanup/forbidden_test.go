@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
-// The owner does not exist, so only the refusal stands between the Rancher Cluster and its release.
+// The owner does not exist, so only the refusal stands in the way of removing the finalizer.
 func TestAnOwnerThatMayNotBeReadIsNotTakenForAbsent(t *testing.T) {
 	t.Parallel()
 	e, ctx := shared.Env(t), t.Context()
@@ -64,5 +64,5 @@ func TestAnOwnerThatMayNotBeReadIsNotTakenForAbsent(t *testing.T) {
 	role.Rules = granted
 	e2e.Must(t, e.Client.Update(ctx, role))
 	e.Gone(w.Rancher)
-	wantReleased(e, w.Rancher, "does not exist")
+	wantFinalizerRemoved(e, w.Rancher, "does not exist")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
-func isRelease(request admission.Request) bool {
+func removesFinalizer(request admission.Request) bool {
 	quoted := []byte(`"` + cleanup.TurtlesFinalizer + `"`)
 	return request.Operation == "UPDATE" && bytes.Contains(request.OldObject.Raw, quoted) && !bytes.Contains(request.Object.Raw, quoted)
 }
@@ -37,13 +37,13 @@ func TestThePatchMeetsOthers(t *testing.T) {
 		w.Rancher.SetFinalizers([]string{"example.com/quick", cleanup.TurtlesFinalizer, cleanup.RancherFinalizer})
 		var raced atomic.Bool
 		deleteBehind(e, w, func(request admission.Request) error {
-			if !isRelease(request) || raced.Swap(true) {
+			if !removesFinalizer(request) || raced.Swap(true) {
 				return nil
 			}
 			rival := cleanup.New(root.Namespace, "raced", root.Release).Rancher
 			return e.Merge(t.Context(), rival, `{"metadata":{"finalizers":["`+cleanup.TurtlesFinalizer+`","`+cleanup.RancherFinalizer+`"]}}`)
 		})
-		wantReleased(e, w.Rancher, "does not exist")
+		wantFinalizerRemoved(e, w.Rancher, "does not exist")
 		if e.Get(w.Rancher); !raced.Load() || !slices.Equal(w.Rancher.GetFinalizers(), []string{cleanup.RancherFinalizer}) {
 			t.Errorf("raced: %v; finalizers: %q", raced.Load(), w.Rancher.GetFinalizers())
 		}
@@ -56,7 +56,7 @@ func TestThePatchMeetsOthers(t *testing.T) {
 		e, w := within(t, root), cleanup.New(root.Namespace, "refused", root.Release)
 		var relented atomic.Bool
 		deleteBehind(e, w, func(request admission.Request) error {
-			if isRelease(request) && !relented.Load() {
+			if removesFinalizer(request) && !relented.Load() {
 				return errors.New("finalizers are frozen")
 			}
 			return nil

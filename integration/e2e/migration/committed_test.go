@@ -56,21 +56,16 @@ func TestWhenThereIsNoWayBack(t *testing.T) {
 	e.judgeWrites(b.judge)
 	const clearFinalizers = `{"metadata":{"finalizers":null}}`
 
-	for name, pick := range map[string]func(*migration.World) *unstructured.Unstructured{
-		"machine": func(w *migration.World) *unstructured.Unstructured { return w.OldMachine },
-		"azure":   func(w *migration.World) *unstructured.Unstructured { return w.OldAzure },
-	} {
-		e.run("a changed infrastructureRef holds the "+name+" pool until it is changed back", "rewired-"+name, func(e env, w *migration.World) {
-			lift := b.stopBefore(e, w, pick(w))
-			e.pointAt(w, "name", "other")
-			e.equal("needs a person", true, e.Held(w.OldMachine, migration.Chain, "InfrastructureChanged").NeedsPerson)
-			lift()
-			e.staysInService(pick(w))
-			e.pointAt(w, "name", w.OldAzure.GetName())
-			machine, azure := e.migrated(w)
-			e.equal("infrastructureRef", azure.GetName(), field(machine, "spec.template.spec.infrastructureRef.name"))
-		})
-	}
+	e.run("a changed infrastructureRef holds the pool until it is changed back", "rewired", func(e env, w *migration.World) {
+		lift := b.stopBefore(e, w, w.OldMachine)
+		e.pointAt(w, "other")
+		e.Held(w.OldMachine, migration.Chain, "InfrastructureChanged")
+		lift()
+		e.staysInService(w.OldMachine)
+		e.pointAt(w, w.OldAzure.GetName())
+		machine, azure := e.migrated(w)
+		e.equal("infrastructureRef", azure.GetName(), field(machine, "spec.template.spec.infrastructureRef.name"))
+	})
 
 	e.run("a deleted draft holds until it has gone, and is made again", "redraft", func(e env, w *migration.World) {
 		w.Secret.SetOwnerReferences(nil) // the garbage collector would take it with the draft

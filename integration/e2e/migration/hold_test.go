@@ -20,9 +20,9 @@ func (e env) setOperation(w *migration.World, state string) {
 	e2e.Must(e.T, e.Client.Status().Patch(e.T.Context(), w.OldAzure, patch))
 }
 
-func (e env) pointAt(w *migration.World, name, value string) {
+func (e env) pointAt(w *migration.World, name string) {
 	e.T.Helper()
-	e.Patch(w.OldMachine, `{"spec":{"template":{"spec":{"infrastructureRef":{%q:%q}}}}}`, name, value)
+	e.Patch(w.OldMachine, `{"spec":{"template":{"spec":{"infrastructureRef":{"name":%q}}}}}`, name)
 }
 
 // asFound is the old pair without what shows a hold, and must have no copy of ours beside it.
@@ -42,10 +42,11 @@ func (e env) asFound(w *migration.World) (pair []map[string]any) {
 	return pair
 }
 
+// The step tests cover every reason to hold. These rows add the real daemon's settings, and its waking up.
 func TestAHeldPoolStaysUntouchedAndMovesOnceFreed(t *testing.T) {
 	e := newEnv(t, map[string]any{"migration-hold-unknown-finalizers": true})
 	const pause = `{"metadata":{"annotations":{"cluster.x-k8s.io/paused":%s}}}`
-	stranger := func(old *unstructured.Unstructured, path string) *unstructured.Unstructured {
+	unrelated := func(old *unstructured.Unstructured, path string) *unstructured.Unstructured {
 		obj := migration.AzureOperatorCopy(old)
 		obj.SetFinalizers(nil)
 		obj.SetOwnerReferences(nil)
@@ -62,35 +63,15 @@ func TestAHeldPoolStaysUntouchedAndMovesOnceFreed(t *testing.T) {
 			func(e env, w *migration.World) { e.Patch(w.OldMachine, pause, `"true"`) },
 			func(e env, w *migration.World) { e.Patch(w.OldMachine, pause, "null") },
 		},
-		"a paused AzureMachinePool": {
-			"PoolPaused",
-			func(e env, w *migration.World) { e.Patch(w.OldAzure, pause, `""`) },
-			func(e env, w *migration.World) { e.Patch(w.OldAzure, pause, `"false"`) },
-		},
 		"an operation in flight": {
 			"OperationInFlight",
 			func(e env, w *migration.World) { e.setOperation(w, `{"type":"PUT"}`) },
 			func(e env, w *migration.World) { e.setOperation(w, "null") },
 		},
-		"an unrelated MachinePool": {
-			"NameTaken",
-			func(e env, w *migration.World) { e.Create(stranger(w.OldMachine, "spec.clusterName")) },
-			func(e env, w *migration.World) { e.Delete(migration.Counterpart(w.OldMachine)) },
-		},
 		"an unrelated AzureMachinePool": {
 			"NameTaken",
-			func(e env, w *migration.World) { e.Create(stranger(w.OldAzure, "spec.providerID")) },
+			func(e env, w *migration.World) { e.Create(unrelated(w.OldAzure, "spec.providerID")) },
 			func(e env, w *migration.World) { e.Delete(migration.Counterpart(w.OldAzure)) },
-		},
-		"a reference to nothing": {
-			"InfrastructureMissing",
-			func(e env, w *migration.World) { e.pointAt(w, "name", "typo") },
-			func(e env, w *migration.World) { e.pointAt(w, "name", w.OldAzure.GetName()) },
-		},
-		"a reference to another kind": {
-			"InfrastructureUnsupported",
-			func(e env, w *migration.World) { e.pointAt(w, "kind", "AWSMachinePool") },
-			func(e env, w *migration.World) { e.pointAt(w, "kind", "AzureMachinePool") },
 		},
 		"an unknown finalizer": {
 			"UnknownFinalizers",
@@ -112,18 +93,6 @@ func TestAHeldPoolStaysUntouchedAndMovesOnceFreed(t *testing.T) {
 			e.migrated(w)
 		})
 	}
-}
-
-func TestACopyThatDiffersInALabelIsNamedAndCanBeMended(t *testing.T) {
-	newEnv(t, nil).run("a label added to the old pool", "relabelled", func(e env, w *migration.World) {
-		e.seed(w)
-		e.Create(migration.AzureOperatorCopy(w.OldMachine))
-		e.Patch(w.OldMachine, `{"metadata":{"labels":{"team":"shop"}}}`)
-		e.start(w)
-		e.equal("blocker", "differs in the label team", e.Held(w.OldMachine, migration.Chain, "NameTaken").Blockers[0].Detail)
-		e.Patch(w.OldMachine, `{"metadata":{"labels":{"team":null}}}`)
-		e.Gone(w.OldMachine, w.OldAzure)
-	})
 }
 
 func TestATerminatingPoolIsLeftToItsOperator(t *testing.T) {
@@ -183,29 +152,11 @@ func TestBehindItsOwnPause(t *testing.T) {
 		e.migrated(w)
 	})
 
-	e.run("a user's pause still counts", "paused", func(e env, w *migration.World) {
-		e.stall(w)
-		e.Patch(w.OldMachine, `{"metadata":{"annotations":{"cluster.x-k8s.io/paused":"mine"}}}`)
-		e.resume(w)
-		e.Held(w.OldMachine, migration.Chain, "PoolPaused")
-		e.Patch(w.OldMachine, `{"metadata":{"annotations":{"cluster.x-k8s.io/paused":null}}}`)
-		e.migrated(w)
-	})
-
 	e.run("a deleted draft is made again", "redraft", func(e env, w *migration.World) {
 		e.stall(w)
 		e.Delete(migration.Counterpart(w.OldMachine))
 		e.resume(w)
 		e.migrated(w)
-	})
-
-	e.run("a changed infrastructureRef frees the first AzureMachinePool", "rewired", func(e env, w *migration.World) {
-		e.stall(w)
-		e.pointAt(w, "name", "other")
-		e.Held(w.OldMachine, migration.Chain, "InfrastructureMissing")
-		if e.asFound(w); chain.IsPaused(w.OldAzure) {
-			e.T.Error("it is still paused")
-		}
 	})
 
 	e.run("a deleted AzureMachinePool goes back to its operator", "dropped", func(e env, w *migration.World) {

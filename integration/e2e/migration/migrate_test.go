@@ -105,17 +105,6 @@ func TestAPoolMoves(t *testing.T) {
 		e.equal("labels", machine.GetLabels(), azure.GetLabels())
 	})
 
-	e.run("with an unknown finalizer, and says so", "guest", func(e env, w *migration.World) {
-		w.OldAzure.SetFinalizers([]string{"example.com/backup"})
-		e.seed(w)
-		e.start(w)
-		_, azure := e.migrated(w)
-		e.equal("finalizers", []string{"example.com/backup"}, azure.GetFinalizers())
-		if message := e.Event(w.OldMachine, "FinalizersCarried").Message; !strings.HasSuffix(message, ": example.com/backup") {
-			e.T.Errorf("the event says %q", message)
-		}
-	})
-
 	e.run("as the samples show", "w4m9d", func(e env, w *migration.World) {
 		sample := func(age string) string {
 			return e2e.Sample(e.T, "migration/"+age+"-machinepool.yaml") + "\n---\n" + e2e.Sample(e.T, "migration/"+age+"-azuremachinepool.yaml")

@@ -1,6 +1,7 @@
 package cleanup_test
 
 import (
+	"context"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/chain/chaintest"
@@ -25,6 +27,7 @@ type world struct {
 	namespace      *corev1.Namespace
 
 	unconditional, ownerKindNotServed bool
+	readError                         error
 }
 
 func newWorld() *world {
@@ -51,7 +54,18 @@ func (w *world) start(t *testing.T) (*chaintest.Runner, client.Client) {
 		scheme.AddKnownTypeWithName(kind, &unstructured.Unstructured{})
 		scheme.AddKnownTypeWithName(kind.GroupVersion().WithKind("ClusterList"), &unstructured.UnstructuredList{})
 	}
-	step, c := reimport.New(w.unconditional), chaintest.NewClient(scheme, w.owner, w.namespace)
+	step := reimport.New(w.unconditional)
+	c := interceptor.NewClient(chaintest.NewClient(scheme, w.owner, w.namespace), interceptor.Funcs{
+		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			if w.readError != nil {
+				return w.readError
+			}
+			// The fake client cannot select by name. The dependent's keys still do.
+			asked := (&client.ListOptions{}).ApplyOptions(options)
+			asked.FieldSelector = nil
+			return c.List(ctx, list, asked)
+		},
+	})
 	var served []*chain.Dependent
 	if !w.ownerKindNotServed {
 		served = step.Dependents()

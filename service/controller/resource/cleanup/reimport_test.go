@@ -1,10 +1,13 @@
 package cleanup_test
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -43,6 +46,16 @@ func TestReimport(t *testing.T) {
 		"asks a person if neither is labelled":           {func(*world) {}, notMarked},
 		"asks a person if the namespace says false":      {func(w *world) { imports(w.namespace, "false") }, notMarked},
 		"the owner's label wins over the namespace's":    {func(w *world) { imports(w.namespace, "true"); imports(w.owner, "false") }, notMarked},
+		"a failed read is not absence": {
+			func(w *world) { w.readError = apierrors.NewServiceUnavailable("etcd is down") },
+			outcome{PlanUnknown: true, Code: "OwnerUnknown", Events: []string{"OwnerUnknown"}},
+		},
+		"a forbidden read needs a person": {
+			func(w *world) {
+				w.readError = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no permission"))
+			},
+			outcome{PlanUnknown: true, Code: "OwnerUnknown", NeedsPerson: true, Events: []string{"OwnerUnknown"}},
+		},
 		"a kind that is not served is not absence": {
 			func(w *world) { w.ownerKindNotServed = true },
 			outcome{PlanUnknown: true, Code: "OwnerUnknown", NeedsPerson: true, Events: []string{"OwnerUnknown"}},

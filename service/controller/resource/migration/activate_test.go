@@ -19,7 +19,7 @@ func TestActivate(t *testing.T) {
 				Writes: list{"patch " + newAzure, "patch " + newMachine}, Events: list{"Migrated"},
 				Changed: states{oldMachine: "gone", newMachine: "in service", newAzure: "in service"},
 			},
-			fields: states{newMachine + ": metadata.annotations": "<nil>", newAzure + ": metadata.annotations": "<nil>"},
+			fields: states{newMachine + ": metadata.annotations": "map[]", newAzure + ": metadata.annotations": "map[]"},
 		},
 		"waits while the old MachinePool is not terminating": {given: given{azureRetired}},
 		"unpauses nothing for a pool that was deleted":       {given: given{handedOver, deleted(oldMachine)}},

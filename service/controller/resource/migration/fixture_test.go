@@ -420,6 +420,12 @@ func (r *recorder) Create(ctx context.Context, obj client.Object, options ...cli
 }
 
 func (r *recorder) Update(ctx context.Context, obj client.Object, options ...client.UpdateOption) error {
+	// An API server keeps the UID when an update leaves it out, and the fake does not.
+	stored := obj.DeepCopyObject().(client.Object)
+	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(obj), stored); err != nil {
+		return err
+	}
+	obj.SetUID(cmp.Or(obj.GetUID(), stored.GetUID()))
 	return r.call(ctx, "update", obj, func() error { return r.Client.Update(ctx, obj, options...) })
 }
 

@@ -1,6 +1,7 @@
 package migration_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
@@ -71,7 +72,8 @@ func TestUndo(t *testing.T) {
 		},
 		"starts over when a draft is deleted": {
 			given: given{handedOver, deleted(newMachine)},
-			want:  outcome{Code: "StartingOver", Writes: allWrites, Changed: undone("in service", "in service")},
+			// The terminating draft goes with its finalizers, so it needs no delete.
+			want: outcome{Code: "StartingOver", Writes: slices.Concat(allWrites[:5], allWrites[6:]), Changed: undone("in service", "in service")},
 		},
 		"keeps the drafts while their dependents are unknown": {
 			given: given{handedOver, operationInFlight, failing("list "+secret, errDown)}, want: outcome{Code: "DependentsUnknown"},
