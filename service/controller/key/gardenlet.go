@@ -27,11 +27,11 @@ const (
 	InstallationsAnnotation = "holdfast.dev/installations"
 )
 
-// What the gardenlet chain records.
+// The keys of the gardenlet chain's identifiers. They are stored, so they never change.
 const (
 	RecordSeed        = "seed"
-	RecordClaimed     = "claimed"
-	RecordRelease     = "release"
+	RecordReserved    = "claimed"
+	RecordHelmRelease = "release"
 	RecordSecrets     = "gardenSecrets"
 	RecordKubeconfigs = "kubeconfigSecrets"
 )
@@ -47,13 +47,13 @@ func ToInstallation(obj any) (*v1alpha1.GardenletInstallation, error) {
 	return As[*v1alpha1.GardenletInstallation](obj)
 }
 
-// SeedNameClaim is the ConfigMap in the garden that reserves a Seed's name.
-func SeedNameClaim(in *v1alpha1.GardenletInstallation) types.NamespacedName {
+// SeedNameReservation is the ConfigMap in the garden that reserves a Seed's name.
+func SeedNameReservation(in *v1alpha1.GardenletInstallation) types.NamespacedName {
 	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-seed-" + in.Spec.SeedName}
 }
 
-// SeedClusterClaim is the ConfigMap that reserves a seed cluster.
-var SeedClusterClaim = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}
+// SeedClusterReservation is the ConfigMap that reserves a seed cluster.
+var SeedClusterReservation = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}
 
 // BootstrapTokenID is the id that Gardener gives a Seed's token.
 func BootstrapTokenID(in *v1alpha1.GardenletInstallation) string {

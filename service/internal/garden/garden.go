@@ -118,7 +118,7 @@ func (g Garden) SecretsInUse(ctx context.Context, except string) (map[types.Name
 	return users, nil
 }
 
-// secretsOf goes by the names of fields at any depth, as each Gardener release adds places for them.
+// secretsOf goes by the names of fields at any depth, as each Gardener version adds places for them.
 func secretsOf(value any) (names []types.NamespacedName) {
 	switch value := value.(type) {
 	case []any:

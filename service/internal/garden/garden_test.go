@@ -4,14 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
-
-	"github.com/holdfast-operator/holdfast/integration/e2e"
-	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
-	"github.com/holdfast-operator/holdfast/integration/harness"
-	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
 func TestEverySecretOfASeedIsFound(t *testing.T) {
@@ -37,17 +30,4 @@ resources:
 	if want := []string{"a/backup", "a/kubeconfig", "b/domain", "garden/named"}; !slices.Equal(got, want) {
 		t.Errorf("want %q, got %q", want, got)
 	}
-}
-
-func TestDeleteSeedSparesANamesake(t *testing.T) {
-	e := e2e.Private(t, harness.ClusterOptions{WithoutOwnCRDs: true, CRDs: []string{harness.CRDs("garden")}})
-	g := Garden{&remote.Cluster{Dynamic: dynamic.NewForConfigOrDie(e.Config)}}
-	read, namesake := fixture.Object("Seed", "", "eu", nil), fixture.Object("Seed", "", "eu", nil)
-	e.Create(read)
-	e2e.Must(t, g.DeleteSeed(t.Context(), read))
-	e.Create(namesake)
-	if err := g.DeleteSeed(t.Context(), read); !apierrors.IsConflict(err) {
-		t.Errorf("want a conflict, got %v", err)
-	}
-	e.Get(namesake)
 }

@@ -17,25 +17,26 @@ import (
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 // CodeReleaseFailed is given when Helm cannot render or apply the chart.
 const CodeReleaseFailed = "ReleaseFailed"
 
-// Desired is what a release should be.
+// Desired is what a Helm release should be.
 type Desired struct {
 	// Inputs are all that Load depends on. While they stay the same, it is not called.
 	Inputs any
 	Load   func() (*chart.Chart, map[string]any, error)
-	// Deployment is the name of one that the chart must render in the release's namespace.
+	// Deployment is the name of one that the chart must render in the Helm release's namespace.
 	Deployment string
 	// Repair applies the chart even if the inputs are the same.
 	Repair bool
 }
 
-// Apply installs or upgrades the release, and takes over objects that belong to
-// no release. The caller must be the only one who works on it.
+// Apply installs or upgrades the Helm release, and takes over objects that belong to
+// no Helm release. The caller must be the only one who works on it.
 func (r Release) Apply(ctx context.Context, desired Desired) error {
 	history, err := r.History(ctx)
 	if err != nil {
@@ -65,7 +66,7 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	check := guard{ctx: ctx, release: r, deployment: desired.Deployment, onlyMarked: takeoverFinished(history)}
+	check := manifestCheck{ctx: ctx, release: r, deployment: desired.Deployment, onlyMarked: takeOverFinished(history)}
 	if status != common.StatusUninstalled {
 		if check.replaced, err = r.objectsOf(cfg, current(history)); err != nil {
 			return microerror.Mask(err)
@@ -92,6 +93,10 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		_, err = upgrade.Run(r.Name, loaded, values)
 	}
 	if err != nil {
+		// A write that the fence refused is no fault of the chart's.
+		if fenced := chain.MayWrite(ctx); fenced != nil {
+			return microerror.Mask(fenced)
+		}
 		// No Cause: it would put the unredacted text in the log.
 		return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeReleaseFailed, Message: "Helm failed: " + r.redact(err.Error(), values)}})
 	}

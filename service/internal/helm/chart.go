@@ -51,7 +51,7 @@ func (c Charts) Open(ctx context.Context, source v1alpha1.ChartSource) (fingerpr
 }
 
 func (c Charts) pull(ctx context.Context, reference string) (*chart.Chart, error) {
-	connection := &http.Client{Transport: bound{ctx, http.DefaultTransport}}
+	connection := &http.Client{Transport: withContext{ctx, http.DefaultTransport}}
 	options := []registry.ClientOption{
 		registry.ClientOptHTTPClient(connection),
 		registry.ClientOptAuthorizer(auth.Client{Client: connection, Credential: login, Cache: auth.NewCache()}),

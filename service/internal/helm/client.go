@@ -26,46 +26,50 @@ var setUpHelm = sync.OnceFunc(func() {
 	kube.ManagedFieldsManager = project.Name
 })
 
-// configuration is good for one pass.
+// configuration is good for one pass. Helm makes each of its clients, the storage
+// driver's included, from this one rest.Config.
 func (r Release) configuration(ctx context.Context) (*action.Configuration, error) {
 	setUpHelm()
 	config := rest.CopyConfig(r.Cluster.Config)
-	config.Wrap(func(fenced http.RoundTripper) http.RoundTripper { return bound{ctx, fenced} })
+	config.Wrap(func(fenced http.RoundTripper) http.RoundTripper { return withContext{ctx, fenced} })
 	kinds, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
 	cfg := action.NewConfiguration()
-	err = cfg.Init(clients{config, memory.NewMemCacheClient(kinds), r.Namespace}, r.Namespace, "secret")
+	err = cfg.Init(restClientGetter{config, memory.NewMemCacheClient(kinds), r.Namespace}, r.Namespace, "secret")
 	return cfg, microerror.Mask(err)
 }
 
-// bound gives the pass's context to Helm's requests, which have none. The
-// fence below it and the pass's time limit then apply to them.
-type bound struct {
+// withContext gives the pass's context to Helm's requests, which have none:
+// the fence below it would let them all through. The pass's time limit then
+// applies to them too.
+type withContext struct {
 	ctx  context.Context
 	next http.RoundTripper
 }
 
-func (b bound) RoundTrip(request *http.Request) (*http.Response, error) {
-	return b.next.RoundTrip(request.WithContext(b.ctx))
+func (w withContext) RoundTrip(request *http.Request) (*http.Response, error) {
+	return w.next.RoundTrip(request.WithContext(w.ctx))
 }
 
-// clients keeps Helm away from the process's own kubeconfig and from caches on disk.
-type clients struct {
+// restClientGetter keeps Helm away from the process's own kubeconfig and from caches on disk.
+type restClientGetter struct {
 	config    *rest.Config
 	kinds     discovery.CachedDiscoveryInterface
 	namespace string
 }
 
-func (c clients) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
+func (c restClientGetter) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(c.config), nil }
 
-func (c clients) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) { return c.kinds, nil }
+func (c restClientGetter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {
+	return c.kinds, nil
+}
 
-func (c clients) ToRESTMapper() (meta.RESTMapper, error) {
+func (c restClientGetter) ToRESTMapper() (meta.RESTMapper, error) {
 	return restmapper.NewDeferredDiscoveryRESTMapper(c.kinds), nil
 }
 
-func (c clients) ToRawKubeConfigLoader() clientcmd.ClientConfig {
+func (c restClientGetter) ToRawKubeConfigLoader() clientcmd.ClientConfig {
 	return clientcmd.NewDefaultClientConfig(*clientcmdapi.NewConfig(), &clientcmd.ConfigOverrides{Context: clientcmdapi.Context{Namespace: c.namespace}})
 }

@@ -18,7 +18,7 @@ func TestTheKeepPolicyIgnoresCaseAndSpace(t *testing.T) {
 }
 
 func TestADeploymentInAnotherNamespaceIsRefused(t *testing.T) {
-	check := guard{ctx: t.Context(), release: Release{Namespace: "garden", Name: "gardenlet"}, deployment: "gardenlet"}
+	check := manifestCheck{ctx: t.Context(), release: Release{Namespace: "garden", Name: "gardenlet"}, deployment: "gardenlet"}
 	_, err := check.Run(bytes.NewBufferString("apiVersion: apps/v1\nkind: Deployment\nmetadata: {namespace: other, name: gardenlet}\n"))
 	if want := "the chart renders no Deployment garden/gardenlet"; fmt.Sprint(err) != want {
 		t.Errorf("want %q, got %v", want, err)

@@ -19,12 +19,12 @@ func (r Release) prune(ctx context.Context, history []Revision) error {
 	if excess <= 0 {
 		return nil
 	}
-	strays, err := r.listedOnlyBy(ctx, history[:excess], history[excess:])
+	leftovers, err := r.listedOnlyBy(ctx, history[:excess], history[excess:])
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	// An object that is slow to go keeps the revisions until a later pass, and holds nothing else up.
-	if remaining, err := r.Cluster.Remove(ctx, strays...); err != nil || len(remaining) > 0 {
+	if remaining, err := r.Cluster.Remove(ctx, leftovers...); err != nil || len(remaining) > 0 {
 		return microerror.Mask(err)
 	}
 	_, err = r.Cluster.Remove(ctx, secretsOf(history[:excess])...)
@@ -38,11 +38,11 @@ func (r Release) closeLastAttempt(ctx context.Context, cfg *action.Configuration
 	last := history[n-1]
 	if n > 1 && last.inputs() == inputs && history[n-2].inputs() == inputs && history[n-2].status() == common.StatusFailed {
 		// The same inputs can render other objects, as when a tag has moved.
-		strays, err := r.listedOnlyBy(ctx, history[n-1:], history[n-2:n-1])
+		leftovers, err := r.listedOnlyBy(ctx, history[n-1:], history[n-2:n-1])
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if len(strays) == 0 {
+		if len(leftovers) == 0 {
 			_, err = cfg.Releases.Delete(r.Name, last.number())
 			return microerror.Mask(err)
 		}
@@ -61,11 +61,11 @@ func (r Release) closeLastAttempt(ctx context.Context, cfg *action.Configuration
 // listedOnlyBy returns the objects that a teardown would miss if only the others
 // were stored. It compares UIDs, as two manifests can spell one object differently.
 func (r Release) listedOnlyBy(ctx context.Context, these, others []Revision) ([]client.Object, error) {
-	theirs, err := r.inventory(ctx, these, true)
+	theirs, err := r.remainsOf(ctx, these, true)
 	if err != nil || len(theirs.Objects) == 0 {
 		return nil, microerror.Mask(err)
 	}
-	rest, err := r.inventory(ctx, others, true)
+	rest, err := r.remainsOf(ctx, others, true)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}

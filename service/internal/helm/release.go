@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// inputsLabel is a digest of what a revision was made from. Only holdfast's releases have it.
+	// inputsLabel is a digest of what a revision was made from. Only holdfast's Helm releases have it.
 	inputsLabel = "holdfast.dev/inputs"
 
 	nameAnnotation      = "meta.helm.sh/release-name"

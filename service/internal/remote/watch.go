@@ -7,15 +7,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kubewatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
-// Topic is a resource whose changes are sorted by key.
+// Topic is a resource to watch. A change wakes only those who subscribed to one of the changed object's keys.
 type Topic struct {
 	Resource  schema.GroupVersionResource
 	Namespace string
@@ -34,7 +33,7 @@ type watch struct {
 	subscribers map[*subscription]bool
 }
 
-// A lifetime stands for one object of a chain.
+// subscriptionKey names an object of a chain by its lifetime, which chain.Waker keeps the same on every pass.
 type subscriptionKey struct {
 	lifetime context.Context
 	topic    *Topic
@@ -96,15 +95,7 @@ func (p *Pool) unsubscribe(id subscriptionKey) {
 const keysAnnotation = "keys"
 
 func (c *Cluster) startWatch(topic *Topic) *watch {
-	resource := c.watching.Resource(topic.Resource).Namespace(topic.Namespace)
-	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return resource.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (kubewatch.Interface, error) {
-			return resource.Watch(ctx, options)
-		},
-	}, &unstructured.Unstructured{}, 0, nil)
+	informer := dynamicinformer.NewFilteredDynamicInformer(c.watching, topic.Resource, topic.Namespace, 0, nil, nil).Informer()
 	ctx, stop := context.WithCancel(context.Background())
 	w := &watch{informer: informer, stop: stop, subscribers: map[*subscription]bool{}}
 

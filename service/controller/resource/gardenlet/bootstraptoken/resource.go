@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 // CodeTokenTaken is given when another token has the id that Gardener derives from the Seed's name.
@@ -40,7 +41,7 @@ func (*Resource) Name() string { return "token" }
 
 // EnsureCreated hands a valid token to the later steps, or removes one that has done its job.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -95,7 +96,7 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 }
 
 func find(ctx context.Context, obj any) (*controllercontext.Garden, []client.Object, error) {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}

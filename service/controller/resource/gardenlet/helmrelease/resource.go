@@ -12,10 +12,11 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 )
 
-// Resource is the release step.
+// Resource is the step. Its name is "release".
 type Resource struct{ charts helm.Charts }
 
 // New returns the step.
@@ -27,11 +28,11 @@ func (*Resource) Name() string { return "release" }
 // EnsureCreated makes a revision if the chart, the values or the configuration
 // have changed, or if the Deployment has gone missing.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	spec, release := i.Installation.Spec, i.SeedCluster.Release()
+	spec, release := i.Installation.Spec, i.SeedCluster.HelmRelease
 	fingerprint, load, err := r.charts.Open(ctx, spec.Chart)
 	if err != nil {
 		return microerror.Mask(err)
@@ -58,36 +59,36 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	// Helm stores a revision before it creates an object, so until now that was the record.
-	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordRelease: key.GardenletDeployment.String()}))
+	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordHelmRelease: key.GardenletDeployment.String()}))
 }
 
-// EnsureDeleted removes the release's objects, and the release once they have gone.
+// EnsureDeleted removes the Helm release's objects, and its revisions once they have gone.
 func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
-	cluster, inventory, err := find(ctx)
+	cluster, remains, err := find(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if gone, err := cluster.RemoveOrHold(ctx, inventory.Objects...); !gone {
+	if gone, err := cluster.RemoveOrHold(ctx, remains.Objects...); !gone {
 		return microerror.Mask(err)
 	}
-	_, err = cluster.RemoveOrHold(ctx, inventory.Revisions...)
+	_, err = cluster.RemoveOrHold(ctx, remains.Revisions...)
 	return microerror.Mask(err)
 }
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
-	cluster, inventory, err := find(ctx)
+	cluster, remains, err := find(ctx)
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	return chain.Plan{Deletes: cluster.Refs(slices.Concat(inventory.Objects, inventory.Revisions)...), Keeps: inventory.Keeps}, nil
+	return chain.Plan{Deletes: cluster.Refs(slices.Concat(remains.Objects, remains.Revisions)...), Keeps: remains.Keeps}, nil
 }
 
-func find(ctx context.Context) (*controllercontext.SeedCluster, helm.Inventory, error) {
+func find(ctx context.Context) (*controllercontext.SeedCluster, helm.Remains, error) {
 	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil || !cluster.OwnsGardenlet {
-		return cluster, helm.Inventory{}, microerror.Mask(err)
+		return cluster, helm.Remains{}, microerror.Mask(err)
 	}
-	inventory, err := cluster.Release().Inventory(ctx)
-	return cluster, inventory, microerror.Mask(err)
+	remains, err := cluster.HelmRelease.Remains(ctx)
+	return cluster, remains, microerror.Mask(err)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
@@ -32,7 +33,7 @@ func (*Resource) Name() string { return "kubeconfigs" }
 
 // EnsureCreated keeps the bootstrap kubeconfig for as long as there is a token.
 func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -88,7 +89,7 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 }
 
 func find(ctx context.Context, obj any) (*controllercontext.SeedCluster, []client.Object, error) {
-	in, cluster, err := controllercontext.InSeedCluster(ctx, obj)
+	in, cluster, err := scope.InSeedCluster(ctx, obj)
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}
@@ -122,7 +123,7 @@ func knownNames(ctx context.Context, config key.GardenletConfig) ([]types.Namesp
 	return key.AddSecretNames(chain.Recorded(ctx, key.RecordKubeconfigs), config.Bootstrap, config.Certificate)
 }
 
-func bootstrapKubeconfig(i controllercontext.Installing) ([]byte, error) {
+func bootstrapKubeconfig(i scope.Install) ([]byte, error) {
 	ours := i.Garden.Config
 	server := &clientcmdapi.Cluster{Server: ours.Host, CertificateAuthorityData: ours.CAData, TLSServerName: ours.ServerName, InsecureSkipTLSVerify: ours.Insecure}
 	if i.Config.GardenAddress != "" {

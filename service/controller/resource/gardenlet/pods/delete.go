@@ -12,6 +12,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 const (
@@ -23,14 +25,14 @@ const (
 
 // EnsureDeleted stops the gardenlet, and then looks for the Seed once more.
 func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	in, cluster, err := controllercontext.InSeedCluster(ctx, obj)
+	in, cluster, err := scope.InSeedCluster(ctx, obj)
 	if err != nil || !cluster.OwnsGardenlet {
 		return microerror.Mask(err)
 	}
 	deployment := &appsv1.Deployment{}
 	found, err := cluster.Find(ctx, key.GardenletDeployment, deployment)
 	if found {
-		err = stop(ctx, cluster, deployment)
+		err = scale.Stop(ctx, cluster, deployment)
 	}
 	if err != nil {
 		return microerror.Mask(err)
@@ -55,7 +57,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 func holdIfSeedReturned(ctx context.Context, name string) error {
 	g, err := controllercontext.GardenFrom(ctx)
 	if err != nil || !g.SeedSeenGone {
-		return nil // a person has given up on the garden or the Seed
+		return nil // a person has abandoned the garden or the Seed
 	}
 	returned, err := g.Seed(ctx, name)
 	if returned != nil {

@@ -15,48 +15,48 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
-// findSeedOwnership goes by the record, which is all there is once the seed cluster was given up on.
+// findSeedOwnership goes by the record, which is all there is once the seed cluster was abandoned.
 func findSeedOwnership(ctx context.Context, in *v1alpha1.GardenletInstallation, cc *controllercontext.Gardenlet) (err error) {
-	cc.Garden.ClaimsSeed, err = isClaimed(ctx, in, cc.Garden.Cluster, key.SeedNameClaim(in))
-	cc.Garden.OwnsSeed = cc.Garden.ClaimsSeed && chain.Recorded(ctx, key.RecordRelease) != ""
+	cc.Garden.ReservedSeedName, err = isReserved(ctx, in, cc.Garden.Cluster, key.SeedNameReservation(in))
+	cc.Garden.OwnsSeed = cc.Garden.ReservedSeedName && chain.Recorded(ctx, key.RecordHelmRelease) != ""
 	return microerror.Mask(err)
 }
 
-// A claim is not enough: a gardenlet that was there before, and its Seed, become
+// A reservation is not enough: a gardenlet that was there before, and its Seed, become
 // ours only when Helm stores the first revision, and only until someone else's
-// release takes its place.
+// Helm release takes its place.
 func findGardenletOwnership(ctx context.Context, in *v1alpha1.GardenletInstallation, cc *controllercontext.Gardenlet) error {
-	owns, err := isClaimed(ctx, in, cc.SeedCluster.Cluster, key.SeedClusterClaim)
+	owns, err := isReserved(ctx, in, cc.SeedCluster.Cluster, key.SeedClusterReservation)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	if owns {
-		history, err := cc.SeedCluster.Release().History(ctx)
+		history, err := cc.SeedCluster.HelmRelease.History(ctx)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		owns = !helm.IsForeign(history) && (len(history) > 0 || chain.Recorded(ctx, key.RecordRelease) != "")
+		owns = !helm.IsForeign(history) && (len(history) > 0 || chain.Recorded(ctx, key.RecordHelmRelease) != "")
 	}
 	cc.SeedCluster.OwnsGardenlet = owns
 	if cc.Garden != nil {
-		cc.Garden.OwnsSeed = cc.Garden.ClaimsSeed && owns
+		cc.Garden.OwnsSeed = cc.Garden.ReservedSeedName && owns
 	}
 	if !owns {
 		return nil
 	}
-	// The teardown goes on after the release is gone.
-	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordRelease: key.GardenletDeployment.String()}))
+	// The teardown goes on after the Helm release is gone.
+	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordHelmRelease: key.GardenletDeployment.String()}))
 }
 
-// A claim that was made and is now missing still counts. Another's never does.
-func isClaimed(ctx context.Context, in *v1alpha1.GardenletInstallation, cluster *remote.Cluster, name types.NamespacedName) (bool, error) {
-	claim := &corev1.ConfigMap{}
-	found, err := cluster.Find(ctx, name, claim)
+// isReserved counts a reservation that was made and is now missing, but never another installation's.
+func isReserved(ctx context.Context, in *v1alpha1.GardenletInstallation, cluster *remote.Cluster, name types.NamespacedName) (bool, error) {
+	reservation := &corev1.ConfigMap{}
+	found, err := cluster.Find(ctx, name, reservation)
 	if err != nil {
 		return false, microerror.Mask(err)
 	}
 	if found {
-		return key.IsMadeFor(in, claim), nil
+		return key.IsMadeFor(in, reservation), nil
 	}
-	return chain.Recorded(ctx, key.RecordClaimed) != "", nil
+	return chain.Recorded(ctx, key.RecordReserved) != "", nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/garden"
+	"github.com/holdfast-operator/holdfast/service/internal/helm"
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
@@ -68,6 +69,7 @@ func NewSeedCluster(c client.Client, clusters *remote.Pool) *Resource {
 		secret: func(spec v1alpha1.GardenletInstallationSpec) v1alpha1.SecretReference { return spec.SeedKubeconfig },
 		provide: func(cc *controllercontext.Gardenlet, cluster *remote.Cluster, kubeconfig []byte) {
 			cc.SeedCluster = &controllercontext.SeedCluster{Cluster: cluster, Kubeconfig: kubeconfig}
+			cc.SeedCluster.HelmRelease = helm.Release{Cluster: cluster, Namespace: key.GardenNamespace, Name: key.GardenletName}
 		},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 )
 
@@ -22,57 +23,57 @@ const CodeSeedTaken = "SeedTaken"
 
 // EnsureCreated makes the first write of an installation, after recording where it goes.
 func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	in := i.Installation
-	places := []place{{i.Garden.Cluster, key.SeedNameClaim(in)}, {i.SeedCluster.Cluster, key.SeedClusterClaim}}
-	var missing []place
-	var rivals []hold.Ref
-	for _, p := range places {
-		claim := &corev1.ConfigMap{}
-		switch found, err := p.cluster.Find(ctx, p.name, claim); {
+	locations := []location{{i.Garden.Cluster, key.SeedNameReservation(in)}, {i.SeedCluster.Cluster, key.SeedClusterReservation}}
+	var missing []location
+	var blockers []hold.Ref
+	for _, l := range locations {
+		reservation := &corev1.ConfigMap{}
+		switch found, err := l.cluster.Find(ctx, l.name, reservation); {
 		case err != nil:
 			return microerror.Mask(err)
 		case !found:
-			missing = append(missing, p)
-		case !key.IsMadeFor(in, claim):
-			rivals = append(rivals, p.cluster.Ref(claim, "is the claim of GardenletInstallation "+claim.Data["installation"]))
+			missing = append(missing, l)
+		case !key.IsMadeFor(in, reservation):
+			blockers = append(blockers, l.cluster.Ref(reservation, "is the reservation of GardenletInstallation "+reservation.Data["installation"]))
 		}
 	}
-	if len(rivals) == 0 {
-		if rivals, err = foreignRelease(ctx, i.SeedCluster); err != nil {
+	if len(blockers) == 0 {
+		if blockers, err = foreignHelmRelease(ctx, i.SeedCluster); err != nil {
 			return microerror.Mask(err)
 		}
 	}
-	if len(rivals) == 0 && len(missing) > 0 {
-		if rivals, err = otherManagers(ctx, i); err != nil {
+	if len(blockers) == 0 && len(missing) > 0 {
+		if blockers, err = otherManagers(ctx, i); err != nil {
 			return microerror.Mask(err)
 		}
 	}
-	if len(rivals) > 0 {
-		hold.Until(ctx, hold.Reason{Code: CodeSeedTaken, Message: "Something else manages this Seed or this seed cluster", Blockers: rivals, NeedsPerson: true})
+	if len(blockers) > 0 {
+		hold.Until(ctx, hold.Reason{Code: CodeSeedTaken, Message: "Something else manages this Seed or this seed cluster", Blockers: blockers, NeedsPerson: true})
 		return nil
 	}
 
-	if err := recordTargets(ctx, in, places); err != nil {
+	if err := recordTargets(ctx, in, locations); err != nil {
 		return microerror.Mask(err)
 	}
-	for _, p := range missing {
-		claim := &corev1.ConfigMap{ObjectMeta: key.MadeFor(in, p.name), Data: map[string]string{"installation": in.Name, "seed": in.Spec.SeedName}}
-		if err := p.cluster.Create(ctx, claim); err != nil {
+	for _, l := range missing {
+		reservation := &corev1.ConfigMap{ObjectMeta: key.MadeFor(in, l.name), Data: map[string]string{"installation": in.Name, "seed": in.Spec.SeedName}}
+		if err := l.cluster.Create(ctx, reservation); err != nil {
 			return microerror.Mask(err)
 		}
 	}
-	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordClaimed: "true"}))
+	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordReserved: "true"}))
 }
 
-func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, places []place) error {
+func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, locations []location) error {
 	record := map[string]string{key.RecordSeed: in.Spec.SeedName}
-	for _, p := range places {
-		if name := key.RecordIdentity(p.cluster.Name); chain.Recorded(ctx, name) == "" {
-			identity, err := p.cluster.Identity(ctx)
+	for _, l := range locations {
+		if name := key.RecordIdentity(l.cluster.Name); chain.Recorded(ctx, name) == "" {
+			identity, err := l.cluster.Identity(ctx)
 			if err != nil {
 				return microerror.Mask(err)
 			}
@@ -82,18 +83,18 @@ func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, plac
 	return microerror.Mask(chain.Record(ctx, record))
 }
 
-// foreignRelease is looked for on every pass, as a claim does not stop `helm install`.
-func foreignRelease(ctx context.Context, cluster *controllercontext.SeedCluster) ([]hold.Ref, error) {
-	history, err := cluster.Release().History(ctx)
+// foreignHelmRelease is looked for on every pass, as a reservation does not stop `helm install`.
+func foreignHelmRelease(ctx context.Context, cluster *controllercontext.SeedCluster) ([]hold.Ref, error) {
+	history, err := cluster.HelmRelease.History(ctx)
 	if err != nil || !helm.IsForeign(history) {
 		return nil, microerror.Mask(err)
 	}
 	return []hold.Ref{cluster.Ref(history[len(history)-1].PartialObjectMetadata, "is a Helm release that holdfast did not make")}, nil
 }
 
-// otherManagers finds those that make no claim. A gardenlet that is already
+// otherManagers finds those that make no reservation. A gardenlet that is already
 // there can be taken over only together with its own Seed.
-func otherManagers(ctx context.Context, i controllercontext.Installing) ([]hold.Ref, error) {
+func otherManagers(ctx context.Context, i scope.Install) ([]hold.Ref, error) {
 	name := i.Installation.Spec.SeedName
 	managedSeeds, err := i.Garden.ManagedSeeds(ctx, name)
 	if err != nil {
@@ -118,7 +119,7 @@ func otherManagers(ctx context.Context, i controllercontext.Installing) ([]hold.
 	switch served, err := seedServedBy(ctx, i.SeedCluster, deployment); {
 	case err != nil:
 		return nil, microerror.Mask(err)
-	case i.SeedCluster.Release().IsAnothers(deployment):
+	case i.SeedCluster.HelmRelease.IsAnothers(deployment):
 		return []hold.Ref{i.SeedCluster.Ref(deployment, "belongs to another Helm release")}, nil
 	case served != name:
 		return []hold.Ref{i.SeedCluster.Ref(deployment, "is not configured for Seed "+name)}, nil

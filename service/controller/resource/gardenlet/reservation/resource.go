@@ -1,6 +1,6 @@
 // Package reservation reserves a Seed's name and a seed cluster for one
-// installation. A claim is a ConfigMap, which only one creator can win, from
-// whichever management cluster.
+// installation. A reservation is a ConfigMap with a fixed name, so only one
+// creator can win it, from whichever management cluster.
 package reservation
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
-// Resource is the claim step.
+// Resource is the step. Its name is "claim", which annotations and TeardownRecords store.
 type Resource struct{}
 
 // New returns the step.
@@ -27,43 +27,43 @@ func New() *Resource { return &Resource{} }
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "claim" }
 
-// EnsureDeleted gives up the claims.
+// EnsureDeleted deletes the reservations.
 func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	return eachClaim(ctx, obj, func(cluster *remote.Cluster, claim *corev1.ConfigMap) error {
-		_, err := cluster.RemoveOrHold(ctx, claim)
+	return eachReservation(ctx, obj, func(cluster *remote.Cluster, reservation *corev1.ConfigMap) error {
+		_, err := cluster.RemoveOrHold(ctx, reservation)
 		return microerror.Mask(err)
 	})
 }
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
-	err = eachClaim(ctx, obj, func(cluster *remote.Cluster, claim *corev1.ConfigMap) error {
-		plan.Deletes = append(plan.Deletes, cluster.Ref(claim, ""))
+	err = eachReservation(ctx, obj, func(cluster *remote.Cluster, reservation *corev1.ConfigMap) error {
+		plan.Deletes = append(plan.Deletes, cluster.Ref(reservation, ""))
 		return nil
 	})
 	return plan, microerror.Mask(err)
 }
 
-// eachClaim visits the claim in one cluster even if the other was given up on.
-func eachClaim(ctx context.Context, obj any, visit func(*remote.Cluster, *corev1.ConfigMap) error) error {
+// eachReservation visits our reservation in one cluster even if the other was abandoned.
+func eachReservation(ctx context.Context, obj any, visit func(*remote.Cluster, *corev1.ConfigMap) error) error {
 	in, err := key.ToInstallation(obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	var places []place
+	var locations []location
 	seedCluster, noSeedCluster := controllercontext.SeedClusterFrom(ctx)
 	if noSeedCluster == nil {
-		places = append(places, place{seedCluster.Cluster, key.SeedClusterClaim})
+		locations = append(locations, location{seedCluster.Cluster, key.SeedClusterReservation})
 	}
 	g, noGarden := controllercontext.GardenFrom(ctx)
 	if noGarden == nil {
-		places = append(places, place{g.Cluster, key.SeedNameClaim(in)})
+		locations = append(locations, location{g.Cluster, key.SeedNameReservation(in)})
 	}
-	for _, p := range places {
-		claim := &corev1.ConfigMap{}
-		found, err := p.cluster.Find(ctx, p.name, claim)
-		if found && key.IsMadeFor(in, claim) {
-			err = visit(p.cluster, claim)
+	for _, l := range locations {
+		reservation := &corev1.ConfigMap{}
+		found, err := l.cluster.Find(ctx, l.name, reservation)
+		if found && key.IsMadeFor(in, reservation) {
+			err = visit(l.cluster, reservation)
 		}
 		if _, held := hold.FromContext(ctx); held || err != nil {
 			return microerror.Mask(err)
@@ -72,7 +72,8 @@ func eachClaim(ctx context.Context, obj any, visit func(*remote.Cluster, *corev1
 	return microerror.Mask(cmp.Or(noSeedCluster, noGarden))
 }
 
-type place struct {
+// location is where a reservation is stored.
+type location struct {
 	cluster *remote.Cluster
 	name    types.NamespacedName
 }

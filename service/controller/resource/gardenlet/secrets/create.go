@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
@@ -25,7 +26,7 @@ const CodeGardenSecretConflict = "GardenSecretConflict"
 
 // EnsureCreated writes the seed kubeconfig and the backup credentials, if the Seed refers to them.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -66,7 +67,7 @@ func (r *Resource) backupCredentials(ctx context.Context, name types.NamespacedN
 	return source.Data, nil
 }
 
-func ensure(ctx context.Context, g *controllercontext.Garden, us string, wanted *corev1.Secret) error {
+func ensure(ctx context.Context, g *controllercontext.Garden, uid string, wanted *corev1.Secret) error {
 	secret := &corev1.Secret{}
 	found, err := g.Find(ctx, client.ObjectKeyFromObject(wanted), secret)
 	if err != nil {
@@ -77,10 +78,10 @@ func ensure(ctx context.Context, g *controllercontext.Garden, us string, wanted 
 	}
 
 	owners, managed := ownersOf(secret)
-	if !slices.Contains(owners, us) {
-		owners = append(owners, us)
+	if !slices.Contains(owners, uid) {
+		owners = append(owners, uid)
 	}
-	if mayChange := managed && owners[0] == us; !mayChange && !maps.EqualFunc(secret.Data, wanted.Data, bytes.Equal) {
+	if mayChange := managed && owners[0] == uid; !mayChange && !maps.EqualFunc(secret.Data, wanted.Data, bytes.Equal) {
 		return person.Needed(CodeGardenSecretConflict, "A Secret in the garden has other data than this installation would give it", g.Refs(secret)...)
 	}
 	if !managed {
@@ -91,7 +92,7 @@ func ensure(ctx context.Context, g *controllercontext.Garden, us string, wanted 
 	updated.Data = wanted.Data
 	setOwners(updated, owners)
 	for label, value := range wanted.Labels {
-		if owners[0] == us {
+		if owners[0] == uid {
 			metav1.SetMetaDataLabel(&updated.ObjectMeta, label, value)
 		}
 	}

@@ -16,11 +16,12 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 // EnsureDeleted deletes the Secrets that nothing else needs, and stops owning the others.
 func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -42,26 +43,28 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	goneByThen := ""
+	// By the time this step runs, our own Seed will be gone.
+	ownSeed := ""
 	if g.OwnsSeed {
-		goneByThen = in.Spec.SeedName
+		ownSeed = in.Spec.SeedName
 	}
-	found, err := find(ctx, in, g, goneByThen)
+	found, err := find(ctx, in, g, ownSeed)
 	return chain.Plan{Deletes: g.Refs(found.unused...), Keeps: found.keeps}, microerror.Mask(err)
 }
 
-type secrets struct {
+// sortedSecrets are the known Secrets, by what a teardown does with them.
+type sortedSecrets struct {
 	unused []client.Object
 	// shared already lack this installation among their owners.
 	shared []*corev1.Secret
 	keeps  []hold.Ref
 }
 
-func find(ctx context.Context, in *v1alpha1.GardenletInstallation, g *controllercontext.Garden, exceptSeed string) (found secrets, err error) {
+func find(ctx context.Context, in *v1alpha1.GardenletInstallation, g *controllercontext.Garden, exceptSeed string) (found sortedSecrets, err error) {
 	config, _ := key.ParseGardenletConfig(in) // a teardown makes do with the record
 	names, _ := knownNames(ctx, config)
 	inUse := sync.OnceValues(func() (map[types.NamespacedName]hold.Ref, error) { return g.SecretsInUse(ctx, exceptSeed) })

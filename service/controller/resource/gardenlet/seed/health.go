@@ -40,7 +40,7 @@ func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version, pods 
 		return "is being deleted"
 	case status.ObservedGeneration < obj.GetGeneration():
 		return "has a change that the gardenlet has not seen yet"
-	case wanted != nil && (reported == nil || !sameRelease(reported, wanted)):
+	case wanted != nil && (reported == nil || !sameVersion(reported, wanted)):
 		return "has not been reconciled by gardenlet v" + wanted.String()
 	// An upgrade need not change the version. The name is a host name, which is usually the pod's.
 	case strings.HasPrefix(status.Gardener.Name, key.GardenletName+"-") && !slices.Contains(pods, status.Gardener.Name):
@@ -60,7 +60,7 @@ func healthProblem(obj *unstructured.Unstructured, wanted *semver.Version, pods 
 	return ""
 }
 
-// sameRelease ignores suffixes, which an image's tag may have and its program not.
-func sameRelease(a, b *semver.Version) bool {
+// sameVersion ignores suffixes, which an image's tag may have and its program not.
+func sameVersion(a, b *semver.Version) bool {
 	return a.Major() == b.Major() && a.Minor() == b.Minor() && a.Patch() == b.Patch()
 }

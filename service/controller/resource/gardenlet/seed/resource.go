@@ -12,8 +12,8 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	gardenletpods "github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/pods"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 const (
@@ -36,7 +36,7 @@ func (*Resource) Name() string { return "seed" }
 
 // EnsureCreated holds until the Seed is healthy.
 func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
-	i, err := controllercontext.ForInstalling(ctx, obj)
+	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -56,7 +56,7 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 
 // EnsureDeleted deletes the Seed and holds until it has gone.
 func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil || !g.OwnsSeed {
 		return microerror.Mask(err)
 	}
@@ -67,7 +67,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 
-	down, err := neededGardenlet(ctx, found)
+	down, err := missingGardenlet(ctx, found)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -91,7 +91,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil {
 		return plan, microerror.Mask(err)
 	}
@@ -103,7 +103,7 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err
 		return chain.Plan{Keeps: []hold.Ref{g.Ref(found, "is not this installation's")}}, nil
 	}
 	plan.Deletes = g.Refs(found)
-	if plan.Blockers, err = neededGardenlet(ctx, found); err != nil {
+	if plan.Blockers, err = missingGardenlet(ctx, found); err != nil {
 		return plan, microerror.Mask(err)
 	}
 	buckets, err := g.OwnBucket(ctx, found)
@@ -113,9 +113,9 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err
 	return plan, microerror.Mask(err)
 }
 
-// neededGardenlet returns the gardenlet's Deployment if it is down and the Seed cannot go without it.
-func neededGardenlet(ctx context.Context, seed client.Object) ([]hold.Ref, error) {
-	down, err := gardenletpods.Resume(ctx)
+// missingGardenlet returns the gardenlet's Deployment if it is down and the Seed cannot go without it.
+func missingGardenlet(ctx context.Context, seed client.Object) ([]hold.Ref, error) {
+	down, err := scale.EnsureRunning(ctx)
 	if len(seed.GetFinalizers()) == 0 {
 		down = nil
 	}

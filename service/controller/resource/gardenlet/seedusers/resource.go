@@ -9,9 +9,9 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	gardenletpods "github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/pods"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 // CodeSeedInUse is given while a Shoot, ManagedSeed, BackupEntry or foreign BackupBucket names the Seed.
@@ -35,7 +35,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err != nil || len(users) == 0 {
 		return microerror.Mask(err)
 	}
-	if _, err := gardenletpods.Resume(ctx); err != nil {
+	if _, err := scale.EnsureRunning(ctx); err != nil {
 		return microerror.Mask(err)
 	}
 	hold.Until(ctx, hold.Reason{Code: CodeSeedInUse, Message: "Waiting for the Seed's users to be deleted or moved", Blockers: users, Watched: watched})
@@ -49,12 +49,12 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 }
 
 func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err error) {
-	in, g, err := controllercontext.InGarden(ctx, obj)
+	in, g, err := scope.InGarden(ctx, obj)
 	if err != nil {
 		return nil, false, microerror.Mask(err)
 	}
 	if !g.OwnsSeed {
-		// The Seed's users need the gardenlet too, whoever has the claim on its name.
+		// The Seed's users need the gardenlet too, whoever has reserved its name.
 		if installed, err := isInstalled(ctx); !installed {
 			return nil, false, microerror.Mask(err)
 		}
@@ -65,9 +65,9 @@ func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err err
 }
 
 func isInstalled(ctx context.Context) (bool, error) {
-	cluster, err := controllercontext.SeedClusterFrom(ctx)
-	if err != nil || !cluster.OwnsGardenlet {
-		return false, nil // there is no gardenlet of ours within reach
+	cluster, ours := scope.OwnGardenlet(ctx)
+	if !ours {
+		return false, nil
 	}
 	found, err := cluster.Find(ctx, key.GardenletDeployment, &appsv1.Deployment{})
 	return found, microerror.Mask(err)

@@ -24,8 +24,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// Inventory is what is left of a release.
-type Inventory struct {
+// Remains are what still exists of a Helm release.
+type Remains struct {
 	// Objects are in the order of deletion.
 	Objects []client.Object
 	// Revisions must go last, as they are the only list of the objects.
@@ -33,35 +33,35 @@ type Inventory struct {
 	Keeps     []hold.Ref
 }
 
-// Inventory finds the objects of every stored revision, so that those of a failed
+// Remains finds the objects of every stored revision, so that those of a failed
 // upgrade count too. It needs neither chart nor values. Helm's own uninstall
 // reads only the last revision, and forgets it before the objects have gone.
-func (r Release) Inventory(ctx context.Context) (Inventory, error) {
+func (r Release) Remains(ctx context.Context) (Remains, error) {
 	history, err := r.History(ctx)
 	if err != nil {
-		return Inventory{}, microerror.Mask(err)
+		return Remains{}, microerror.Mask(err)
 	}
-	return r.inventory(ctx, history, takeoverFinished(history))
+	return r.remainsOf(ctx, history, takeOverFinished(history))
 }
 
 // Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
-func takeoverFinished(history []Revision) bool {
+func takeOverFinished(history []Revision) bool {
 	return slices.ContainsFunc(history, func(revision Revision) bool {
 		return history[0].number() > 1 || revision.status() == common.StatusDeployed || revision.status() == common.StatusSuperseded
 	})
 }
 
-func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked bool) (Inventory, error) {
+func (r Release) remainsOf(ctx context.Context, history []Revision, onlyMarked bool) (Remains, error) {
 	cfg, err := r.configuration(ctx)
 	if err != nil {
-		return Inventory{}, microerror.Mask(err)
+		return Remains{}, microerror.Mask(err)
 	}
-	inventory := Inventory{Revisions: secretsOf(history)}
+	remains := Remains{Revisions: secretsOf(history)}
 	var listed []object
 	for _, revision := range history {
 		objects, err := r.objectsOf(cfg, revision)
 		if err != nil {
-			return Inventory{}, microerror.Mask(err)
+			return Remains{}, microerror.Mask(err)
 		}
 		listed = append(listed, slices.DeleteFunc(objects, func(o object) bool { return slices.Contains(listed, o) })...)
 	}
@@ -73,30 +73,30 @@ func (r Release) inventory(ctx context.Context, history []Revision, onlyMarked b
 	for _, o := range listed {
 		live, err := r.find(ctx, o)
 		if err != nil {
-			return Inventory{}, microerror.Mask(err)
+			return Remains{}, microerror.Mask(err)
 		}
 		if live == nil || seen[live.GetUID()] {
 			continue
 		}
 		if why := r.whyKeep(live, onlyMarked); why != "" {
-			inventory.Keeps = append(inventory.Keeps, r.Cluster.Ref(live, why))
+			remains.Keeps = append(remains.Keeps, r.Cluster.Ref(live, why))
 		} else {
-			inventory.Objects = append(inventory.Objects, live)
+			remains.Objects = append(remains.Objects, live)
 		}
 		seen[live.GetUID()] = true
 	}
-	return inventory, nil
+	return remains, nil
 }
 
-// whyKeep returns "" for an object that is the release's to delete.
+// whyKeep returns "" for an object that is the Helm release's to delete.
 func (r Release) whyKeep(live *unstructured.Unstructured, onlyMarked bool) string {
 	switch {
 	case r.IsAnothers(live) || onlyMarked && !r.owns(live):
-		return "no longer belongs to the release"
+		return "no longer belongs to the Helm release"
 	case hasKeepPolicy(live):
 		return "has Helm's keep policy"
 	case live.GetKind() == "Namespace":
-		return "may hold more than the release"
+		return "may hold more than the Helm release"
 	}
 	return ""
 }
