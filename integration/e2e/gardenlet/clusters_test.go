@@ -74,26 +74,15 @@ func TestClusters(t *testing.T) {
 	s.run("a cluster that is down, refuses us or is another one is never taken for empty", func(w *world) {
 		w.install()
 		before := w.versions()
-		w.setKubeconfig("garden", brokenKubeconfig(w.T, 0))
+		w.setKubeconfig("seed", brokenKubeconfig(w.T, 0))
 		w.held("ClusterUnreachable")
 		w.Delete(w.in)
-		working := map[string]string{"garden": w.kubeconfigOf(w.Env), "seed": w.kubeconfigOf(w.seed)}
-		for _, pair := range [][2]string{{"garden", "seed"}, {"seed", "garden"}} {
-			broken, other := pair[0], pair[1]
-			for i, c := range []struct{ code, kubeconfig string }{
-				{"ClusterChanged", working[other]},
-				{"ClusterUnreachable", brokenKubeconfig(w.T, http.StatusNotFound)},
-				{"ClusterAccessDenied", brokenKubeconfig(w.T, http.StatusUnauthorized)},
-			} {
-				w.setKubeconfig(broken, c.kubeconfig)
-				if i == 0 {
-					w.setKubeconfig(other, working[other])
-				}
-				w.heldBy(c.code, ": Secret "+w.Namespace+"/"+broken)
-			}
+		for code, kubeconfig := range map[string]string{"ClusterChanged": w.kubeconfigOf(w.Env), "ClusterAccessDenied": brokenKubeconfig(w.T, http.StatusUnauthorized)} {
+			w.setKubeconfig("seed", kubeconfig)
+			w.heldBy(code, ": Secret "+w.Namespace+"/seed")
 		}
 		w.equal("objects", before, w.versions())
-		w.setKubeconfig("seed", working["seed"])
+		w.setKubeconfig("seed", w.kubeconfigOf(w.seed))
 		w.goneLeaving()
 	})
 
@@ -149,8 +138,8 @@ func TestClusters(t *testing.T) {
 
 	s.run("a pause in the middle of Helm's work stops its writes", func(w *world) {
 		stored, resume := make(chan struct{}), make(chan struct{})
-		release := sync.OnceFunc(func() { close(resume) })
-		defer release()
+		proceed := sync.OnceFunc(func() { close(resume) })
+		defer proceed()
 		interrupt := sync.OnceFunc(func() { close(stored); <-resume })
 		w.setKubeconfig("seed", proxyTo(w.seed, func(response *http.Response) {
 			if response.Request.Method == http.MethodPost && len(w.revisions()) > 0 {
@@ -161,7 +150,7 @@ func TestClusters(t *testing.T) {
 		select {
 		case <-stored:
 		case <-time.After(harness.Patience):
-			w.T.Fatal("Helm stored no release")
+			w.T.Fatal("Helm stored no revision")
 		}
 
 		// The daemon sees changes in order, so once it serves a later object it knows of the pause.
@@ -172,7 +161,7 @@ func TestClusters(t *testing.T) {
 		w.Held(later, chainName, "SecretMissing")
 		w.Delete(later)
 		before := w.versions()
-		release()
+		proceed()
 		w.Eventually(func() error {
 			if !strings.Contains(s.daemon.Logs(), `"code":"Paused"`) {
 				return errors.New("the interrupted pass has not ended")

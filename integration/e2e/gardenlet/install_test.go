@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
@@ -17,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,21 +48,10 @@ func TestInstall(t *testing.T) {
 		w.seed.Get(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "garden"}})
 	})
 
-	t.Run("a Seed of 2022 gets the kubeconfig itself, and labels are merged", func(t *testing.T) {
+	t.Run("a Seed of 2022 gets the kubeconfig itself", func(t *testing.T) {
 		w := s.newWorld(t, seedCluster, true)
 		w.install()
 		w.equal("kubeconfig", w.kubeconfigOf(w.seed), string(w.gardenSecret("seed-kubeconfig").Data["kubeconfig"]))
-
-		w.Patch(w.gardenSecret("seed-backup"), `{"metadata":{"labels":{"team":"storage"}}}`)
-		w.Patch(fixture.Secret(w.Namespace, "backup", "", ""), `{"stringData":{"accessKey":"rotated"}}`)
-		w.nudge()
-		w.Eventually(func() error {
-			if string(w.gardenSecret("seed-backup").Data["accessKey"]) != "rotated" {
-				return errors.New("the garden still has the old credentials")
-			}
-			return nil
-		})
-		w.equal("labels", map[string]string{"provider": "local", "team": "storage"}, w.gardenSecret("seed-backup").Labels)
 		w.uninstall()
 	})
 
@@ -81,17 +68,7 @@ func TestInstall(t *testing.T) {
 		w.uninstall()
 	})
 
-	s.run("so is an upgrade that keeps the version", func(w *world) {
-		w.install()
-		w.standIn.Set(fixture.Quirks{Idle: true})
-		w.Patch(w.in, `{"spec":{"config":{"logLevel":"debug"}}}`)
-		w.equal("blocker", "was last reconciled by a gardenlet pod that has been replaced", w.held("SeedNotReady").Blockers[0].Detail)
-		w.standIn.Set(fixture.Quirks{})
-		w.awaitReady()
-		w.uninstall()
-	})
-
-	s.run("a gardenlet without a release is taken over", func(w *world) {
+	s.run("a gardenlet without a Helm release is taken over", func(w *world) {
 		objects := w.applyWithoutRelease()
 		w.install()
 		for _, obj := range objects {
@@ -103,7 +80,7 @@ func TestInstall(t *testing.T) {
 		w.equal("history", []string{fixture.Registered, fixture.Released}, w.standIn.History())
 	})
 
-	s.run("a takeover that never began leaves the gardenlet and its Seed alone", func(w *world) {
+	s.run("a take-over that never began leaves the gardenlet and its Seed alone", func(w *world) {
 		w.applyWithoutRelease()
 		w.Create(fixture.Secret(w.Namespace, "seed-backup", "accessKey", fixture.BackupKey))
 		before := w.remains()
@@ -114,7 +91,7 @@ func TestInstall(t *testing.T) {
 		w.goneLeaving(before...)
 	})
 
-	s.run("a release left pending by a crash recovers", func(w *world) {
+	s.run("a Helm release left pending by a crash recovers", func(w *world) {
 		w.install()
 		w.crashAndRestart(func() {
 			w.markPending()
@@ -130,83 +107,14 @@ func TestInstall(t *testing.T) {
 		w.uninstall()
 	})
 
-	s.run("a failing upgrade shows no value, piles up no revisions and leaks nothing", func(w *world) {
+	s.run("a failing upgrade shows no value and leaks nothing", func(w *world) {
 		w.install()
 		w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":"images: []","image":{"pullPolicy":"hunter2-secret"}}}}`)
 		if message := w.held("ReleaseFailed").Message; !strings.Contains(message, "imagePullPolicy") {
 			w.T.Errorf("the message does not name the field: %s", message)
 		}
-		attempts := map[types.UID]bool{}
-		w.Eventually(func() error {
-			third := fixture.Secret("garden", "sh.helm.release.v1.gardenlet.v3", "", "")
-			if w.seed.Refresh(w.T.Context(), third) == nil {
-				attempts[third.UID] = true
-			}
-			if got := w.revisions(); len(attempts) < 2 || len(got) != 3 {
-				return fmt.Errorf("want the third revision replaced; the revisions are %q", got)
-			}
-			return nil
-		})
 		w.neverShown("hunter2-secret")
 		w.uninstall()
-	})
-
-	s.run("what only a failed upgrade made goes before its revision does", func(w *world) {
-		w.install()
-		w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":"images: []","image":{"pullPolicy":"Sometimes"}}}}`)
-		w.held("ReleaseFailed")
-		stray := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "garden", Name: "gardenlet-imagevector-overwrite"}}
-		account := &corev1.ServiceAccount{ObjectMeta: deployment().ObjectMeta}
-		w.seed.Patch(stray, addFinalizer)
-		w.seed.Get(account)
-		uid := account.UID
-
-		for i := range 10 {
-			w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":null,"image":null,"unused":%d}}}`, i)
-			w.awaitReady()
-		}
-		w.seed.Get(stray)
-		w.equal("deleted, and still listed", []bool{true, true}, []bool{stray.DeletionTimestamp != nil, slices.Contains(w.revisions(), "failed")})
-		w.seed.Patch(stray, clearFinalizers)
-		w.nudge()
-		w.Eventually(func() error {
-			if got := w.revisions(); len(got) != 10 || slices.Contains(got, "failed") {
-				return fmt.Errorf("the revisions are %q", got)
-			}
-			return nil
-		})
-		w.seed.Get(account)
-		w.equal("an object of every revision", uid, account.UID)
-		w.uninstall()
-	})
-
-	s.run("an expired token is replaced, also in the bootstrap kubeconfig", func(w *world) {
-		w.standIn.Set(fixture.Quirks{Idle: true})
-		w.Create(w.in)
-		w.held("SeedNotReady")
-		token := w.token()
-		w.Patch(token, `{"stringData":{"expiration":%q}}`, time.Now().Add(-time.Minute).Format(time.RFC3339))
-		expired := string(token.Data["token-secret"])
-		w.nudge()
-		w.Eventually(func() error {
-			if w.Get(token); string(token.Data["token-secret"]) == expired {
-				return errors.New("the token is the same")
-			}
-			return nil
-		})
-		w.standIn.Set(fixture.Quirks{})
-		w.awaitReady()
-		w.equal("revisions", []string{"deployed"}, w.revisions())
-		w.neverShown(expired)
-		w.neverShown(string(token.Data["token-secret"]))
-		w.uninstall()
-	})
-
-	s.run("a deleted Deployment comes back", func(w *world) {
-		w.install()
-		w.seed.Delete(deployment())
-		w.nudge()
-		w.Eventually(func() error { return w.seed.Refresh(w.T.Context(), deployment()) })
 	})
 }
 

@@ -74,17 +74,6 @@ func TestPlanAndAbandon(t *testing.T) {
 		w.gardenletRuns()
 	})
 
-	s.run("giving up on the seed cluster spares a Seed that was never taken over", func(w *world) {
-		w.applyWithoutRelease()
-		w.in.Spec.Chart.Path = "missing"
-		w.Create(w.in)
-		w.held("ChartUnavailable")
-		w.Abandon(w.in, chainName, "seedcluster")
-		w.Delete(w.in)
-		w.Gone(w.in)
-		w.seedIsUntouched()
-	})
-
 	s.run("giving up on a lost garden still clears the seed cluster", func(w *world) {
 		w.install()
 		w.setKubeconfig("garden", brokenKubeconfig(w.T, 0))

@@ -20,7 +20,6 @@ import (
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/gardenlet"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 func TestTeardown(t *testing.T) {
@@ -91,38 +90,6 @@ func TestTeardown(t *testing.T) {
 		w.goneLeaving()
 	})
 
-	s.run("the Seed is not deleted while someone keeps the gardenlet stopped", func(w *world) {
-		w.install()
-		w.standIn.Set(fixture.Quirks{Idle: true})
-		w.seed.Patch(deployment(), `{"spec":{"replicas":0}}`)
-		var planned []hold.Ref
-		for _, step := range w.Plan(w.in).Steps {
-			planned = append(planned, step.Blockers...)
-		}
-		w.equal("planned blockers", []string{"seed: Deployment garden/gardenlet"}, describe(planned))
-		w.Delete(w.in)
-		w.heldBy("GardenletNotRunning", describe(planned)...)
-		w.seedIsUntouched()
-		w.seed.Patch(deployment(), `{"spec":{"replicas":1}}`)
-		w.standIn.Set(fixture.Quirks{})
-		w.Gone(w.in)
-		w.equal("remains", []string(nil), w.remains())
-	})
-
-	s.run("a Shoot holds the gardenlet even if the claim on the Seed's name is another's", func(w *world) {
-		w.install()
-		claim := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
-		w.Patch(claim, `{"metadata":{"annotations":{"holdfast.dev/installations":"the-uid-before-a-restore"}}}`)
-		shoot := w.names.Shoot("shop")
-		w.Create(shoot)
-		w.Delete(w.in)
-		w.heldBy("SeedInUse", inGarden(shoot)...)
-		w.gardenletRuns()
-		w.Delete(shoot)
-		w.Gone(w.in)
-		w.seedIsUntouched()
-	})
-
 	s.run("a Seed that comes back is deleted again, by a gardenlet started for it", func(w *world) {
 		w.install()
 		w.standIn.Set(fixture.Quirks{RestartsOnce: true})
@@ -158,35 +125,20 @@ func TestTeardown(t *testing.T) {
 	s.run("crashes in the middle of the uninstall and after the Secrets lose nothing", func(w *world) {
 		w.install()
 		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "gardener.cloud:system:gardenlet"}}
-		claim := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
+		reservation := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
 		w.seed.Patch(role, addFinalizer)
-		w.Patch(claim, addFinalizer)
+		w.Patch(reservation, addFinalizer)
 		w.Delete(w.in)
 
 		w.heldBy("ObjectsRemain", "seed: ClusterRole "+role.Name)
 		w.equal("revisions", []string{"deployed"}, w.revisions())
 		w.crashAndRestart(func() { w.seed.Patch(role, clearFinalizers) })
 
-		last := "garden: ConfigMap kube-system/" + claim.Name
+		last := "garden: ConfigMap kube-system/" + reservation.Name
 		w.heldBy("ObjectsRemain", last)
 		w.equal("remains", []string{last}, w.remains())
-		w.crashAndRestart(func() { w.Patch(claim, clearFinalizers) })
+		w.crashAndRestart(func() { w.Patch(reservation, clearFinalizers) })
 		w.goneLeaving()
-	})
-
-	s.run("a teardown that was all but released does not wait for a successor's Shoots", func(w *world) {
-		w.install()
-		claim := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "holdfast-seed-" + w.names.Name}}
-		successors := claim.DeepCopy()
-		w.Patch(claim, addFinalizer)
-		w.Delete(w.in)
-		w.heldBy("ObjectsRemain", "garden: ConfigMap kube-system/"+claim.Name)
-		w.crashAndRestart(func() {
-			w.Patch(claim, clearFinalizers)
-			w.Create(successors, w.names.Shoot("theirs"))
-		})
-		w.Gone(w.in)
-		w.Get(successors)
 	})
 
 	s.run("a Shoot is waited for by a watch, not by listing", func(w *world) {

@@ -63,8 +63,8 @@ func newSuite(t *testing.T, settings map[string]any) *suite {
 	return s
 }
 
-func (s *suite) run(claim string, test func(*world)) {
-	s.t.Run(claim, func(t *testing.T) { test(s.newWorld(t, seedCluster, false)) })
+func (s *suite) run(name string, test func(*world)) {
+	s.t.Run(name, func(t *testing.T) { test(s.newWorld(t, seedCluster, false)) })
 }
 
 // world's Env is the management cluster and the garden.
@@ -233,7 +233,7 @@ func (w *world) crashAndRestart(meanwhile func()) {
 	e2e.Must(w.T, errors.Join(d.SkipLeaseWait(w.T.Context()), d.Start(w.T.Context())))
 }
 
-// revisions returns the status of each revision of the release.
+// revisions returns the status of each revision of the Helm release.
 func (w *world) revisions() []string {
 	var secrets corev1.SecretList
 	e2e.Must(w.T, w.seed.Client.List(w.T.Context(), &secrets, client.InNamespace("garden"), client.MatchingLabels{"owner": "helm"}))

@@ -63,12 +63,12 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return nil
 	}
 	expiry, _ := time.Parse(time.RFC3339, string(token.Data["expiration"])) // zero, and so due, if unreadable
-	if !key.IsMadeFor(in, token) || time.Until(expiry) < renewWithin {
+	if !key.IsMadeFor(in, token) || expiry.Sub(chain.Now(ctx)) < renewWithin {
 		write := func() error { return i.Garden.Create(ctx, token) }
 		if found {
 			write = func() error { return i.Garden.Update(ctx, token) }
 		}
-		issue(in, token)
+		issue(in, token, chain.Now(ctx).Add(lifetime))
 		if err := write(); err != nil {
 			return microerror.Mask(err)
 		}
@@ -118,14 +118,14 @@ func isForSeed(in *v1alpha1.GardenletInstallation, token *corev1.Secret) bool {
 	return key.IsMadeFor(in, token) || slices.Contains(words, in.Spec.SeedName)
 }
 
-func issue(in *v1alpha1.GardenletInstallation, token *corev1.Secret) {
+func issue(in *v1alpha1.GardenletInstallation, token *corev1.Secret, expiry time.Time) {
 	name := secretName(in)
 	token.Namespace, token.Name, token.Type = name.Namespace, name.Name, corev1.SecretTypeBootstrapToken
 	metav1.SetMetaDataAnnotation(&token.ObjectMeta, key.InstallationsAnnotation, string(in.UID))
 	token.Data = map[string][]byte{
 		"token-id":                       []byte(key.BootstrapTokenID(in)),
 		"token-secret":                   []byte(strings.ToLower(rand.Text()[:16])),
-		"expiration":                     []byte(time.Now().Add(lifetime).UTC().Format(time.RFC3339)),
+		"expiration":                     []byte(expiry.UTC().Format(time.RFC3339)),
 		"usage-bootstrap-authentication": []byte("true"),
 		"usage-bootstrap-signing":        []byte("true"),
 		"description":                    []byte("Lets the gardenlet of Seed " + in.Spec.SeedName + " ask for its certificate"),

@@ -1,0 +1,3 @@
+deployment: gardenlet
+# Whole objects to render beside the Deployment.
+objects: []
