@@ -10,23 +10,33 @@ import (
 
 // TCCP is the tccp chain's part of the Context.
 type TCCP struct {
-	Cluster         *giantswarm.AWSCluster
-	AWS             *aws.Client
-	Owner           aws.Owner
-	Account, Region string
-	PollInterval    time.Duration
+	Cluster *giantswarm.AWSCluster
+	Owner   aws.Owner
+	// Tenant is the account that the cluster runs in.
+	Tenant       AWSAccount
+	PollInterval time.Duration
 
-	// Sighting is set by the first step that asks for the stack, and serves the whole pass.
-	Sighting *StackSighting
+	// Stacks holds each stack's lookup under the stack's name. The first step
+	// that asks for a stack fills its entry, which then serves the whole pass.
+	Stacks map[string]StackLookup
 }
 
-// StackSighting is what a look for the cluster's stack found.
-type StackSighting struct {
-	// Ours is not yet deleted. Foreign has the name, or the recorded id, but is someone else's.
-	Ours, Foreign *aws.Stack
+// AWSAccount is one region of an account, with a client for it.
+type AWSAccount struct {
+	ID, Region string
+	Client     *aws.Client
+}
+
+// StackLookup is what AWS said about one of the cluster's stacks. The zero value means that the stack is gone.
+type StackLookup struct {
+	// Ours is the cluster's stack, with its status and outputs.
+	Ours *aws.Stack
+	// Foreign has the expected name, or the recorded id, but is someone else's.
+	Foreign *aws.Stack
 	// Unseen is set while AWS says "not found" too soon to be believed.
 	Unseen bool
-	Err    error
+	// Err is why the lookup has no answer.
+	Err error
 }
 
 // TCCPFrom returns what the tccp chain's Setup provided.

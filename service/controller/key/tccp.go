@@ -117,5 +117,5 @@ func AWSOperatorWorkedOn(cluster *giantswarm.AWSCluster) bool {
 	return cluster.Status.Provider.Network.VPCID != "" || slices.Contains(cluster.Finalizers, AWSOperatorFinalizer)
 }
 
-// TCCPStackName is the name of a cluster's control-plane stack.
-func TCCPStackName(clusterID string) string { return "cluster-" + clusterID + "-tccp" }
+// AWSStackName is the name of a cluster's stack of a kind such as "tccp".
+func AWSStackName(clusterID, kind string) string { return "cluster-" + clusterID + "-" + kind }

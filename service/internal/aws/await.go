@@ -11,8 +11,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// listingPatience is how long a pass waits for a listing, as it would for a call.
-const listingPatience = time.Second
+// maxListingWait is how long a pass waits for a listing, as it would for a call.
+const maxListingWait = time.Second
 
 var errListing = &hold.Error{Reason: hold.Reason{
 	Code:    CodeListing,
@@ -25,20 +25,20 @@ func (c *Client) query(l *listing, since time.Time, walk func(context.Context) (
 	return query{listing: l, role: c.role, since: since, grace: c.config.PollInterval, walk: walk}
 }
 
-// read returns a survey that answers the query, or errListing if that takes long.
-func (q query) read(ctx context.Context) (*survey, error) {
+// read returns a snapshot that answers the query, or errListing if that takes long.
+func (q query) read(ctx context.Context) (*snapshot, error) {
 	for {
 		s, wait := q.pick()
-		var impatient <-chan time.Time
+		var timeout <-chan time.Time
 		if !chain.Planning(ctx) {
-			if wait > listingPatience {
+			if wait > maxListingWait {
 				return nil, microerror.Mask(errListing)
 			}
-			impatient = time.After(listingPatience)
+			timeout = time.After(maxListingWait)
 		}
 		select {
 		case <-s.done.Done():
-		case <-impatient:
+		case <-timeout:
 			return nil, microerror.Mask(errListing)
 		case <-ctx.Done():
 			return nil, microerror.Mask(ctx.Err())
@@ -52,11 +52,11 @@ func (q query) read(ctx context.Context) (*survey, error) {
 // readOrAwait is read, and if that holds the pass, wakes the object once the
 // query is answered. following names the queries that the next pass would then
 // hold on. They are awaited too, so that the object comes back only once.
-func (c *Client) readOrAwait(ctx context.Context, q query, following func(*survey) []query) (*survey, error) {
+func (c *Client) readOrAwait(ctx context.Context, q query, following func(*snapshot) []query) (*snapshot, error) {
 	s, err := q.read(ctx)
 	if errors.Is(err, errListing) && c.awaiting.CompareAndSwap(false, true) {
 		wake, lifetime := chain.Waker(ctx)
-		q.whenAnswered(lifetime, func(s *survey) {
+		q.whenAnswered(lifetime, func(s *snapshot) {
 			awaitAll(lifetime, following(s), func() {
 				c.awaiting.Store(false)
 				wake()
@@ -74,5 +74,5 @@ func awaitAll(lifetime context.Context, queries []query, then func()) {
 	for _, later := range queries[1:] {
 		later.pick() // side by side
 	}
-	queries[0].whenAnswered(lifetime, func(*survey) { awaitAll(lifetime, queries[1:], then) })
+	queries[0].whenAnswered(lifetime, func(*snapshot) { awaitAll(lifetime, queries[1:], then) })
 }

@@ -49,7 +49,7 @@ func (c *Client) targetGroupKind() balancing {
 }
 
 func (c *Client) listed(b balancing, since time.Time) query {
-	return c.query(b.listing, since, b.survey)
+	return c.query(b.listing, since, b.walk)
 }
 
 // LoadBalancers finds the load balancers of both generations that the cluster left.
@@ -84,7 +84,7 @@ func (c *Client) TargetGroups(ctx context.Context, site Site) (*Leftovers, error
 }
 
 func (c *Client) findBalancing(ctx context.Context, site Site, found *Leftovers, b balancing) error {
-	listed, err := c.readOrAwait(ctx, c.listed(b, c.quietSince(b.kind)), func(*survey) []query { return nil })
+	listed, err := c.readOrAwait(ctx, c.listed(b, c.quietSince(b.kind)), func(*snapshot) []query { return nil })
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -107,7 +107,7 @@ func (c *Client) findBalancing(ctx context.Context, site Site, found *Leftovers,
 	return nil
 }
 
-func (b balancing) survey(ctx context.Context) (index, error) {
+func (b balancing) walk(ctx context.Context) (index, error) {
 	things, err := b.list(ctx)
 	if err != nil {
 		return nil, microerror.Mask(err)

@@ -39,9 +39,9 @@ func (c *Client) ChildStacks(ctx context.Context, owner Owner) ([]*Stack, error)
 // afterStacks names the listings that can begin once one shows no stack of the
 // cluster's nodes. It does so only once: they may take longer than that listing
 // lasts, and asking for all of them again would then never end.
-func (c *Client) afterStacks(owner Owner) func(*survey) []query {
+func (c *Client) afterStacks(owner Owner) func(*snapshot) []query {
 	wanted := c.stacksGone.IsZero()
-	return func(s *survey) []query {
+	return func(s *snapshot) []query {
 		if !wanted || s.err != nil || len(s.found[owner.Cluster]) > 0 || !c.cleared.CompareAndSwap(nil, new(s.span)) {
 			return nil
 		}

@@ -18,10 +18,14 @@ func (c *Client) Admit(ctx context.Context) error {
 	if chain.Planning(ctx) {
 		return nil
 	}
+	if turn := c.turns[c.scope]; turn != nil && turn.Err() == nil {
+		return nil // a pass needs one place, however many of its stacks are in the account
+	}
 	wake, lifetime := chain.Waker(ctx)
 	places := func() int { return min(c.limiter.passes(), c.config.MaxPasses) }
 	admitted, ahead := c.gate.enter(places(), lifetime, wake)
 	if admitted {
+		c.turns[c.scope] = ctx
 		context.AfterFunc(ctx, func() { c.gate.leave(places()) })
 		return nil
 	}

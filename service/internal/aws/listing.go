@@ -27,16 +27,16 @@ type index map[string][]string
 // or a fleet's teardown would cost the square of its size.
 type listing struct {
 	mu         sync.Mutex
-	last, next *survey
+	last, next *snapshot
 	// ofStacks are the things known to belong to a stack, which never changes.
-	// Only the running survey touches it.
+	// Only the running snapshot touches it.
 	ofStacks map[string]bool
 }
 
-// survey is one walk through a listing's pages.
-type survey struct {
+// snapshot is one walk through a listing's pages.
+type snapshot struct {
 	role string
-	// streak counts the costly surveys just before it.
+	// streak counts the costly snapshots just before it.
 	streak int
 	done   context.Context
 
@@ -53,21 +53,21 @@ type listingKey struct{}
 func (s span) took() time.Duration { return s.ended.Sub(s.began) }
 
 // answers is false for another role's failure, which may lack a permission that ours has.
-func (s *survey) answers(role string, since time.Time) bool {
+func (s *snapshot) answers(role string, since time.Time) bool {
 	return !s.began.Before(since) && (s.err == nil || s.role == role)
 }
 
-func (s *survey) isCostly() bool { return s.err == nil && s.took() > costlyListing }
+func (s *snapshot) isCostly() bool { return s.err == nil && s.took() > costlyListing }
 
-// rest is how long the next survey holds back, gathering those who need it.
-func (s *survey) rest() time.Duration {
+// rest is how long the next snapshot holds back, gathering those who need it.
+func (s *snapshot) rest() time.Duration {
 	if !s.isCostly() {
 		return 0
 	}
 	return min(time.Duration(min(max(s.streak+1-freeListings, 0), mostRests))*s.took(), longestRest)
 }
 
-func (s *survey) life() time.Duration {
+func (s *snapshot) life() time.Duration {
 	if s.err != nil {
 		return 0
 	}
@@ -78,15 +78,15 @@ func (s *survey) life() time.Duration {
 type query struct {
 	*listing
 	role string
-	// since is the earliest that a survey may have begun.
+	// since is the earliest that a snapshot may have begun.
 	since time.Time
-	// grace lengthens a survey's life.
+	// grace lengthens a snapshot's life.
 	grace time.Duration
 	walk  func(context.Context) (index, error)
 }
 
-// pick returns the last survey if it will do, and otherwise the next, with an estimate of the wait for it.
-func (q query) pick() (*survey, time.Duration) {
+// pick returns the last snapshot if it will do, and otherwise the next, with an estimate of the wait for it.
+func (q query) pick() (*snapshot, time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	last := q.last
@@ -108,13 +108,13 @@ func (q query) pick() (*survey, time.Duration) {
 	return last, 0
 }
 
-// start returns the next survey, and begins one if there is none.
-func (q query) start(streak int, rest time.Duration) *survey {
+// start returns the next snapshot, and begins one if there is none.
+func (q query) start(streak int, rest time.Duration) *snapshot {
 	if q.next != nil {
 		return q.next
 	}
 	done, finish := context.WithCancel(context.Background())
-	s := &survey{role: q.role, streak: streak, done: done}
+	s := &snapshot{role: q.role, streak: streak, done: done}
 	q.next = s
 	time.AfterFunc(rest, func() {
 		defer finish()
@@ -130,9 +130,9 @@ func (q query) start(streak int, rest time.Duration) *survey {
 	return s
 }
 
-// whenAnswered calls then with a survey that answers the query, unless lifetime
+// whenAnswered calls then with a snapshot that answers the query, unless lifetime
 // ends first. No goroutine waits meanwhile, as thousands of clusters might.
-func (q query) whenAnswered(lifetime context.Context, then func(*survey)) {
+func (q query) whenAnswered(lifetime context.Context, then func(*snapshot)) {
 	s, _ := q.pick()
 	context.AfterFunc(s.done, func() {
 		switch {

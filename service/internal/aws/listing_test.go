@@ -11,7 +11,7 @@ import (
 func TestAListingAnswersOnlyIfItBeganLateEnoughAndIsRecent(t *testing.T) {
 	const took = 400 * time.Millisecond
 	for name, tc := range map[string]struct {
-		age, since time.Duration // since counts from the first survey's start
+		age, since time.Duration // since counts from the first snapshot's start
 		role       string
 		fails      bool
 		walks      int
@@ -52,10 +52,10 @@ func taking(took time.Duration) func(context.Context) (index, error) {
 	}
 }
 
-// answer waits for the survey that a cluster which asks now would be given.
-func answer(t *testing.T, l *listing, took time.Duration) *survey {
-	answered := make(chan *survey)
-	query{listing: l, since: time.Now(), walk: taking(took)}.whenAnswered(t.Context(), func(s *survey) { answered <- s })
+// answer waits for the snapshot that a cluster which asks now would be given.
+func answer(t *testing.T, l *listing, took time.Duration) *snapshot {
+	answered := make(chan *snapshot)
+	query{listing: l, since: time.Now(), walk: taking(took)}.whenAnswered(t.Context(), func(s *snapshot) { answered <- s })
 	return <-answered
 }
 

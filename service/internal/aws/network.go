@@ -42,18 +42,18 @@ func (c *Client) PublicSubnets(ctx context.Context, s *Stack, vpc string) (map[s
 	return ranges, microerror.Mask(err)
 }
 
-// Occupants lists the interfaces in a stack's VPC, which are the usual cause of a failed deletion.
-func (c *Client) Occupants(ctx context.Context, s *Stack) ([]hold.Ref, error) {
+// InterfacesInVPC lists the interfaces in a stack's VPC, which are the usual cause of a failed deletion.
+func (c *Client) InterfacesInVPC(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 	vpc, err := c.MemberID(ctx, s, "VPC")
 	if err != nil || vpc == "" {
 		return nil, microerror.Mask(err)
 	}
-	var occupants []hold.Ref
+	var found []hold.Ref
 	err = c.eachInterface(ctx, filter("vpc-id", vpc), func(i *ec2.NetworkInterface) {
 		if sdk.StringValue(i.VpcId) == vpc {
 			detail := strings.TrimSuffix("in "+sdk.StringValue(i.SubnetId)+": "+sdk.StringValue(i.Description), ": ")
-			occupants = append(occupants, hold.Ref{Kind: "NetworkInterface", Name: sdk.StringValue(i.NetworkInterfaceId), Detail: detail})
+			found = append(found, hold.Ref{Kind: "NetworkInterface", Name: sdk.StringValue(i.NetworkInterfaceId), Detail: detail})
 		}
 	})
-	return occupants, microerror.Mask(err)
+	return found, microerror.Mask(err)
 }

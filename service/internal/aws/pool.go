@@ -166,12 +166,12 @@ func (p *Pool) baseFor(region string) (*session.Session, error) {
 func (p *Pool) progressOf(ctx context.Context) *progress {
 	_, lifetime := chain.Waker(ctx)
 	if lifetime.Err() != nil {
-		return &progress{}
+		return newProgress()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.progress[lifetime] == nil {
-		p.progress[lifetime] = &progress{}
+		p.progress[lifetime] = newProgress()
 		context.AfterFunc(lifetime, func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()

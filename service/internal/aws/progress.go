@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 )
@@ -13,11 +14,25 @@ type progress struct {
 	// stacksSeen is when a pass last found a stack of the nodes.
 	stacksSeen time.Time
 	deleted    map[string]time.Time // by kind
+	// deleting has the names of the stacks whose deletion was running at the last look.
+	deleting map[string]bool
+	// turns has, for each account that admitted a pass over the cluster, that pass's context.
+	turns map[*scope]context.Context
 
 	// These two are also written between passes. cleared is a listing without such stacks.
 	awaiting atomic.Bool
 	cleared  atomic.Pointer[span]
 }
+
+func newProgress() *progress {
+	return &progress{deleted: map[string]time.Time{}, deleting: map[string]bool{}, turns: map[*scope]context.Context{}}
+}
+
+// SetDeleting notes whether CloudFormation is deleting a stack for the cluster's teardown.
+func (c *Client) SetDeleting(stackName string, deleting bool) { c.deleting[stackName] = deleting }
+
+// Deleting returns what SetDeleting last noted. It is false after a restart.
+func (c *Client) Deleting(stackName string) bool { return c.deleting[stackName] }
 
 // SawNodes tells the client what a look at the cluster's dependents found.
 func (c *Client) SawNodes(remain bool) {
@@ -42,12 +57,7 @@ func (p *progress) sawStacks(remain bool, at time.Time) {
 	}
 }
 
-func (p *progress) sentDelete(kind string) {
-	if p.deleted == nil {
-		p.deleted = map[string]time.Time{}
-	}
-	p.deleted[kind] = time.Now()
-}
+func (p *progress) sentDelete(kind string) { p.deleted[kind] = time.Now() }
 
 // quietSince is since when neither the cluster nor holdfast has changed things of a kind.
 func (p *progress) quietSince(kind string) time.Time {

@@ -17,7 +17,7 @@ import (
 // groups. That includes the rules that Kubernetes adds to the stack's groups.
 func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, error) {
 	var ours []*ec2.SecurityGroup
-	var doomed []string
+	var toDelete []string
 	groups, err := c.groups(ctx, site.filter())
 	for _, g := range groups {
 		tags := ec2Tags(g.Tags)
@@ -27,24 +27,24 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 		ours = append(ours, g)
 		// A VPC's default group goes only with the VPC.
 		if site.left(tags) && sdk.StringValue(g.GroupName) != "default" {
-			doomed = append(doomed, sdk.StringValue(g.GroupId))
+			toDelete = append(toDelete, sdk.StringValue(g.GroupId))
 		}
 	}
 
 	found := &Leftovers{}
 	for _, g := range ours {
-		if rules := naming(g.IpPermissions, doomed); len(rules) > 0 {
+		if rules := naming(g.IpPermissions, toDelete); len(rules) > 0 {
 			found.deletes = append(found.deletes, func(ctx context.Context) error {
 				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupIngressWithContext(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: g.GroupId, IpPermissions: rules})))
 			})
 		}
-		if rules := naming(g.IpPermissionsEgress, doomed); len(rules) > 0 {
+		if rules := naming(g.IpPermissionsEgress, toDelete); len(rules) > 0 {
 			found.deletes = append(found.deletes, func(ctx context.Context) error {
 				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupEgressWithContext(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: g.GroupId, IpPermissions: rules})))
 			})
 		}
 	}
-	for _, id := range doomed {
+	for _, id := range toDelete {
 		group := found.add("SecurityGroup", id, func(ctx context.Context) error {
 			return errOf(c.ec2.DeleteSecurityGroupWithContext(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id}))
 		})
@@ -58,9 +58,9 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 	return found, microerror.Mask(err)
 }
 
-// Namesakes finds the groups that have the cluster's ownership tag in another VPC.
+// GroupsInOtherVPCs finds the groups that have the cluster's ownership tag in another VPC.
 // The tag holds only a name, and these are the sign that another cluster uses it too.
-func (c *Client) Namesakes(ctx context.Context, site Site) (found []hold.Ref, err error) {
+func (c *Client) GroupsInOtherVPCs(ctx context.Context, site Site) (found []hold.Ref, err error) {
 	home := site.VPC
 	if site.Stack != nil {
 		if home, err = c.MemberID(ctx, site.Stack, "VPC"); err != nil {

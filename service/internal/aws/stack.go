@@ -21,9 +21,25 @@ type Stack struct {
 	Reason    string
 	Protected bool
 	Tags      Tags
+	Outputs   map[string]string
 
-	outputs map[string]string
 	members []Member
+}
+
+// Template is what a stack is created or updated with.
+type Template struct {
+	Body string
+	Tags Tags
+	// Capabilities acknowledge what the body creates, such as CAPABILITY_NAMED_IAM for a named role.
+	Capabilities []string
+}
+
+// capabilities is nil if there are none. For an empty list the SDK would send an empty parameter.
+func (t Template) capabilities() []*string {
+	if len(t.Capabilities) == 0 {
+		return nil
+	}
+	return sdk.StringSlice(t.Capabilities)
 }
 
 // Member is one resource of a stack.
@@ -54,7 +70,7 @@ func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 				ID: sdk.StringValue(s.StackId), Name: sdk.StringValue(s.StackName), Status: sdk.StringValue(s.StackStatus),
 				Reason: scrub(sdk.StringValue(s.StackStatusReason)), Protected: sdk.BoolValue(s.EnableTerminationProtection),
 				Tags:    tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
-				outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
+				Outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
 			}, nil
 		}
 	}
@@ -90,7 +106,7 @@ func (c *Client) Members(ctx context.Context, s *Stack) ([]Member, error) {
 // stack that never finished has no outputs, but aws-operator's can lack that of
 // the private zone.
 func (c *Client) MemberID(ctx context.Context, s *Stack, logicalID string) (string, error) {
-	if id := s.outputs[logicalID+"ID"]; id != "" || s.outputs["VPCID"] != "" && s.outputs[publicZone+"ID"] == "" {
+	if id := s.Outputs[logicalID+"ID"]; id != "" || s.Outputs["VPCID"] != "" && s.Outputs[publicZone+"ID"] == "" {
 		return id, nil
 	}
 	members, err := c.Members(ctx, s)
@@ -126,9 +142,10 @@ func (c *Client) Failures(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 }
 
 // CreateStack starts to build a protected stack. It returns no id if the name is taken.
-func (c *Client) CreateStack(ctx context.Context, name, body string, tags Tags) (id string, err error) {
+func (c *Client) CreateStack(ctx context.Context, name string, t Template) (id string, err error) {
 	out, err := c.cloudformation.CreateStackWithContext(ctx, &cfn.CreateStackInput{
-		StackName: &name, TemplateBody: &body, Tags: stackTags(tags), EnableTerminationProtection: new(true), ClientRequestToken: newToken(),
+		StackName: &name, TemplateBody: &t.Body, Tags: stackTags(t.Tags), Capabilities: t.capabilities(),
+		EnableTerminationProtection: new(true), ClientRequestToken: newToken(),
 	})
 	if hasCode(err, cfn.ErrCodeAlreadyExistsException) {
 		return "", nil
@@ -137,9 +154,10 @@ func (c *Client) CreateStack(ctx context.Context, name, body string, tags Tags) 
 }
 
 // UpdateStack reports whether AWS found anything to change.
-func (c *Client) UpdateStack(ctx context.Context, s *Stack, body string, tags Tags) (started bool, err error) {
+func (c *Client) UpdateStack(ctx context.Context, s *Stack, t Template) (started bool, err error) {
 	_, err = c.cloudformation.UpdateStackWithContext(ctx, &cfn.UpdateStackInput{
-		StackName: &s.ID, TemplateBody: &body, Tags: stackTags(tags), ClientRequestToken: newToken(),
+		StackName: &s.ID, TemplateBody: &t.Body, Tags: stackTags(t.Tags), Capabilities: t.capabilities(),
+		ClientRequestToken: newToken(),
 	})
 	if says(err, "No updates are to be performed") {
 		return false, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
@@ -60,16 +60,16 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 // looks for a stack if it can, and goes without the look if it cannot.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	cluster, cc, err := controllercontext.ForSetup[*giantswarm.AWSCluster](ctx, obj)
-	if err != nil || !tccpstack.NeverBuilt(ctx, cluster) {
+	if err != nil || !controlplane.Stack.NeverBuilt(ctx, cluster) {
 		return microerror.Mask(r.EnsureCreated(ctx, obj))
 	}
 
-	var seen controllercontext.StackSighting
+	var found controllercontext.StackLookup
 	if cc.TCCP, err = r.connect(ctx, cluster); err == nil {
-		seen = tccpstack.Look(ctx, cc.TCCP)
-		err = seen.Err
+		found = controlplane.Stack.Lookup(ctx, cc.TCCP)
+		err = found.Err
 	}
-	if err == nil || seen.Ours != nil || aws.IsBusy(err) || aws.IsThrottled(err) {
+	if err == nil || found.Ours != nil || aws.IsBusy(err) || aws.IsThrottled(err) {
 		return microerror.Mask(err)
 	}
 	cc.TCCP = nil
@@ -94,14 +94,13 @@ func (r *Resource) connect(ctx context.Context, cluster *giantswarm.AWSCluster) 
 	cc := &controllercontext.TCCP{
 		Cluster:      cluster,
 		Owner:        aws.Owner{Cluster: id, Installation: r.settings.Installation, Object: key.AWSOwnerTag(cluster)},
-		Account:      role.Account,
-		Region:       region,
+		Tenant:       controllercontext.AWSAccount{ID: role.Account, Region: region},
 		PollInterval: r.settings.PollInterval,
 	}
-	if err := tccpstack.CheckIdentity(ctx, cc); err != nil {
+	if err := controlplane.Stack.CheckIdentity(ctx, cc); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	if cc.AWS, err = r.pool.Open(ctx, role, region); err != nil {
+	if cc.Tenant.Client, err = r.pool.Open(ctx, role, region); err != nil {
 		return nil, microerror.Mask(err)
 	}
 	return cc, nil
@@ -131,7 +130,7 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster)
 
 // WasRefusedItsSecret reports that a cluster for which nothing was built may not
 // use the Secret that it names. It goes by the word of the deployment that
-// serves the cluster, as another release may allow other namespaces.
+// serves the cluster, as another release's may allow other namespaces.
 func WasRefusedItsSecret(cluster *giantswarm.AWSCluster) bool {
 	name := key.AWSSecret(cluster)
 	if name.Namespace == cluster.Namespace || key.AWSOperatorWorkedOn(cluster) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 )
 
 // CodeChildStacksRemain holds a teardown while stacks of node pools or control-plane nodes exist.
@@ -42,7 +42,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
-	cloud, site, err := tccpstack.SiteToClear(ctx)
+	cloud, site, err := controlplane.SiteToClear(ctx)
 	if err != nil || site == nil {
 		return plan, microerror.Mask(err)
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
@@ -61,7 +61,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return microerror.Mask(err)
 	}
 
-	if others, err := namesakes(ctx, found); err != nil {
+	if others, err := signsOfSharedName(ctx, found); err != nil {
 		return microerror.Mask(err)
 	} else if len(others) > 0 {
 		hold.Until(ctx, hold.Reason{
@@ -108,22 +108,23 @@ func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 		}
 		return chain.Plan{Keeps: refs(found, everything)}, nil
 	}
-	others, err := namesakes(ctx, found)
+	others, err := signsOfSharedName(ctx, found)
 	stuck := refs(found, func(item *aws.Leftover) bool { return item.NeedsPerson })
 	return chain.Plan{Deletes: refs(found, everything), Blockers: append(others, stuck...)}, microerror.Mask(err)
 }
 
-// namesakes costs a call, so it asks only if something is to go on the word of its tag.
-func namesakes(ctx context.Context, found *aws.Leftovers) ([]hold.Ref, error) {
-	cloud, site, err := tccpstack.SiteToClear(ctx)
+// signsOfSharedName looks for another cluster that uses the same ownership tag.
+// That costs a call, so it looks only if something is to be deleted because of that tag.
+func signsOfSharedName(ctx context.Context, found *aws.Leftovers) ([]hold.Ref, error) {
+	cloud, site, err := controlplane.SiteToClear(ctx)
 	if err != nil || len(found.Items) == 0 || found.InStack {
 		return nil, microerror.Mask(err)
 	}
-	return cloud.Namesakes(ctx, *site)
+	return cloud.GroupsInOtherVPCs(ctx, *site)
 }
 
 func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {
-	cloud, site, err := tccpstack.SiteToClear(ctx)
+	cloud, site, err := controlplane.SiteToClear(ctx)
 	if err != nil || site == nil {
 		return &aws.Leftovers{}, microerror.Mask(err)
 	}

@@ -15,13 +15,13 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	tccpstack "github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 )
 
 const (
 	// CodeNodesRemain holds a teardown while AWSMachineDeployments or AWSControlPlanes of the cluster exist.
 	CodeNodesRemain = "NodesRemain"
-	// CodeNodesShared is CodeNodesRemain when another AWSCluster claims the same nodes, so none is deleted.
+	// CodeNodesShared is CodeNodesRemain when another AWSCluster has the same cluster label, so none is deleted.
 	CodeNodesShared = "NodesShared"
 )
 
@@ -47,15 +47,16 @@ func (*Resource) EnsureCreated(context.Context, any) error { return nil }
 
 // EnsureDeleted holds until a live read finds no nodes.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	if tccpstack.StillDeleting(ctx) {
-		return nil
+	cc, _ := controllercontext.TCCPFrom(ctx) // nil without credentials, and the nodes must hold even then
+	if cc != nil && controlplane.Stack.BeingDeleted(ctx, cc) {
+		return nil // the pass can only wait; the one that ends the teardown checks the nodes again
 	}
 	found, err := r.find(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if cc, err := controllercontext.TCCPFrom(ctx); err == nil {
-		cc.AWS.SawNodes(len(found.nodes) > 0)
+	if cc != nil {
+		cc.Tenant.Client.SawNodes(len(found.nodes) > 0)
 	}
 	if len(found.nodes) == 0 {
 		return nil
@@ -74,9 +75,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 			return microerror.Mask(err)
 		}
 	}
-	if found.twin != "" {
+	if found.duplicate != "" {
 		reason.Code, reason.NeedsPerson, reason.Watched = CodeNodesShared, true, false
-		reason.Message = "AWSCluster " + found.twin + " has the same cluster label, so the nodes may be its own and are not deleted"
+		reason.Message = "AWSCluster " + found.duplicate + " has the same cluster label, so the nodes may be its own and are not deleted"
 	}
 	hold.Until(ctx, reason)
 	return nil
@@ -91,8 +92,8 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error)
 
 type finding struct {
 	nodes, toDelete []client.Object
-	// twin is a living AWSCluster that keeps the cascade from the nodes.
-	twin string
+	// duplicate is another living AWSCluster with the same cluster label. The nodes may be its own.
+	duplicate string
 }
 
 func (r *Resource) find(ctx context.Context, obj any) (found finding, err error) {
@@ -104,26 +105,26 @@ func (r *Resource) find(ctx context.Context, obj any) (found finding, err error)
 		return found, microerror.Mask(err)
 	}
 	living := slices.DeleteFunc(slices.Clone(found.nodes), func(node client.Object) bool { return node.GetDeletionTimestamp() != nil })
-	bystander := tccpstack.IsBystander(ctx, cluster)
-	if len(living) == 0 || !r.cascade && !bystander {
+	ownsNothing := controlplane.OwnsNothing(ctx, cluster)
+	if len(living) == 0 || !r.cascade && !ownsNothing {
 		return found, nil
 	}
 
-	twin, err := r.findTwin(ctx, cluster)
+	duplicate, err := r.findDuplicate(ctx, cluster)
 	switch {
 	case err != nil:
 		return found, microerror.Mask(err)
-	case twin != "" && bystander:
+	case duplicate != "" && ownsNothing:
 		return finding{}, nil // the nodes belong with the stack, and that is not this object's
-	case twin != "":
-		found.twin = twin
+	case duplicate != "":
+		found.duplicate = duplicate
 	case r.cascade:
 		found.toDelete = living
 	}
 	return found, nil
 }
 
-func (r *Resource) findTwin(ctx context.Context, cluster *giantswarm.AWSCluster) (string, error) {
+func (r *Resource) findDuplicate(ctx context.Context, cluster *giantswarm.AWSCluster) (string, error) {
 	var all giantswarm.AWSClusterList
 	err := r.client.List(ctx, &all, client.InNamespace(cluster.Namespace), client.MatchingLabels{key.AWSClusterLabel: cluster.Labels[key.AWSClusterLabel]})
 	for _, other := range all.Items {

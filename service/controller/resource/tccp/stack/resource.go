@@ -1,102 +1,35 @@
-// Package stack builds and deletes a cluster's control-plane stack. It also
-// decides, for every step, whether the stack of that name is the cluster's own.
+// Package stack is the step for a cluster's control-plane stack. It holds what
+// is particular to that stack: the template, the zones and the network status.
+// Package cfstack does the rest.
 package stack
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/cfstack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
 const (
-	// CodeInProgress holds while CloudFormation runs an operation other than the teardown's deletion.
-	CodeInProgress = "CFInProgress"
-	// CodeCreateFailed means that the creation failed.
-	CodeCreateFailed = "CFCreateFailed"
-	// CodeRollbackFailed means that a failed creation could not be rolled back.
-	CodeRollbackFailed = "CFRollbackFailed"
-	// CodeUpdateFailed means that the last change failed.
-	CodeUpdateFailed = "CFUpdateFailed"
-	// CodeUpdateRollbackFailed means that a failed change could not be rolled back.
-	CodeUpdateRollbackFailed = "CFUpdateRollbackFailed"
-	// CodeUpdateUnsafe means that an update was not sent, as it would delete or replace a resource.
-	CodeUpdateUnsafe = "CFUpdateUnsafe"
-	// CodeInReview means that the stack is the shell of a change set that nobody executed.
-	CodeInReview = "CFInReview"
-	// CodeDelete holds while CloudFormation deletes the stack.
-	CodeDelete = "CFDelete"
-	// CodeDeleteFailed means that the deletion stopped with resources left.
-	CodeDeleteFailed = "CFDeleteFailed"
-	// CodeStackUnseen holds while AWS denies a stack that should exist.
-	CodeStackUnseen = "StackUnseen"
-	// CodeStackNotOurs means that the stack's tags name another owner.
-	CodeStackNotOurs = "StackNotOurs"
-	// CodeIdentityChanged means that the cluster now points away from where its stack was built.
-	CodeIdentityChanged = "IdentityChanged"
 	// CodeZonesUnknown holds a creation until a control plane or node pool names a zone.
 	CodeZonesUnknown = "ZonesUnknown"
 	// CodeStackSpecInvalid means that no stack can be built from the zones, range, domain or tags.
 	CodeStackSpecInvalid = "StackSpecInvalid"
 )
 
-const stepName = "stack"
-
-// Resource is the step for the stack.
-type Resource struct {
-	settings    flag.Daemon
-	nodes       []*chain.Dependent
-	capiCluster *chain.Dependent
-}
-
 // New returns the step. Zones come from the nodes, and extra tags from the Cluster API Cluster.
-func New(settings flag.Daemon, nodes []*chain.Dependent, capiCluster *chain.Dependent) *Resource {
-	return &Resource{settings: settings, nodes: nodes, capiCluster: capiCluster}
-}
-
-// Name implements resource.Interface.
-func (*Resource) Name() string { return stepName }
-
-var (
-	inProgress = hold.Reason{Code: CodeInProgress, Message: "Waiting for CloudFormation to finish an operation on the stack"}
-	deleting   = hold.Reason{Code: CodeDelete, Message: "Waiting for CloudFormation to delete the stack"}
-	unseen     = hold.Reason{Code: CodeStackUnseen, Message: "AWS does not show a stack that should exist; its answers can lag, so that is not yet believed"}
-)
-
-func waitFor(ctx context.Context, reason hold.Reason, stack *aws.Stack) {
-	reason.Blockers = []hold.Ref{stack.Ref()}
-	hold.Until(ctx, reason)
-}
-
-// keepWaiting repeats a wait for CloudFormation when the account had no turn to
-// spare for another look, so that the object's reason does not flap.
-func keepWaiting(ctx context.Context, err error, code string) bool {
-	previous := chain.PreviousHold(ctx)
-	if !aws.IsBusy(err) || previous == nil || previous.Code != code {
-		return false
-	}
-	hold.Until(ctx, hold.Reason{Code: code, Message: previous.Message, Blockers: previous.Blockers, RetryAfter: retryAfter(err)})
-	return true
-}
-
-func notOurs(stack *aws.Stack, owner aws.Owner) hold.Reason {
-	ref := stack.Ref()
-	ref.Detail = "belongs to " + stack.Owner().String()
-	return hold.Reason{
-		Code:        CodeStackNotOurs,
-		Message:     "The stack's tags do not say that it belongs to " + owner.String() + ", so nothing is touched",
-		Blockers:    []hold.Ref{ref},
-		NeedsPerson: true,
-	}
-}
-
-func retryAfter(err error) time.Duration {
-	if held, ok := errors.AsType[*hold.Error](err); ok {
-		return held.Reason.RetryAfter
-	}
-	return 0
+func New(settings flag.Daemon, nodes []*chain.Dependent, capiCluster *chain.Dependent) *cfstack.Resource {
+	return cfstack.New(controlplane.Stack, cfstack.Content{
+		Template: renderer{settings: settings, nodes: nodes, capiCluster: capiCluster}.render,
+		Observe:  storeNetwork,
+		Replaced: replaced,
+		Obstacles: func(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) ([]hold.Ref, error) {
+			return cc.Tenant.Client.InterfacesInVPC(ctx, stack)
+		},
+	})
 }

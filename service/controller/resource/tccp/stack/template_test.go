@@ -26,7 +26,7 @@ func TestCfnLintAcceptsEveryShapeOfTemplate(t *testing.T) {
 	args := []string{"--ignore-checks", "W3010", "--regions", region, "--template"}
 	for count := 1; count <= maxZones; count++ {
 		for _, domain := range []string{"", "0123456789012345678.k8s.example.com"} {
-			b := blueprint{ID: "0123456789012345678", Region: region, OperatorVersion: "1.10", Release: "none", Range: netip.MustParsePrefix("10.1.7.0/24"), Domain: domain}
+			b := templateValues{ID: "0123456789012345678", Region: region, OperatorVersion: "1.10", Release: "none", Range: netip.MustParsePrefix("10.1.7.0/24"), Domain: domain}
 			var err error
 			b.Zones, err = allocate(region, b.Range, nil, zoneNames[:count])
 			e2e.Must(t, err)

@@ -1,12 +1,14 @@
 package stack
 
 import (
-	"encoding/binary"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/cfstack"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
@@ -39,10 +41,7 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 	if names = slices.Compact(names); len(names) > maxZones {
 		return nil, person.Neededf(CodeStackSpecInvalid, "The cluster would span %d zones, and its VPC has room for %d", len(names), maxZones)
 	}
-	free := make([]zone, maxZones)
-	for i := range free {
-		free[i] = zone{Public: eighth(vpc, 2*i), Private: eighth(vpc, 2*i+1)}
-	}
+	free := quarters(vpc)
 
 	zones := make([]zone, len(names))
 	take := func(i, quarter int) {
@@ -56,7 +55,7 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 		if public, exists := built[name]; exists {
 			quarter := slices.IndexFunc(free, func(z zone) bool { return z.Public == public })
 			if quarter < 0 {
-				return nil, person.Neededf(CodeUpdateUnsafe, "The stack is not updated: its subnet %s in %s does not fit the VPC range %s, and would be replaced", public, name, vpc)
+				return nil, person.Neededf(cfstack.CodeUpdateUnsafe, "The stack is not updated: its subnet %s in %s does not fit the VPC range %s, and would be replaced", public, name, vpc)
 			}
 			take(i, quarter)
 		}
@@ -69,8 +68,15 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 	return zones, nil
 }
 
-func eighth(vpc netip.Prefix, index int) netip.Prefix {
-	address, bits := vpc.Addr().As4(), vpc.Bits()+3
-	binary.BigEndian.PutUint32(address[:], binary.BigEndian.Uint32(address[:])+uint32(index)<<(32-bits))
-	return netip.PrefixFrom(netip.AddrFrom4(address), bits)
+// quarters cuts a range into eight subnets, and pairs them in order.
+func quarters(vpc netip.Prefix) []zone {
+	after := func(subnet netip.Prefix) netip.Prefix {
+		return netip.PrefixFrom(netipx.PrefixLastIP(subnet).Next(), subnet.Bits())
+	}
+	zones, public := make([]zone, maxZones), netip.PrefixFrom(vpc.Addr(), vpc.Bits()+3)
+	for i := range zones {
+		zones[i] = zone{Public: public, Private: after(public)}
+		public = after(zones[i].Private)
+	}
+	return zones
 }

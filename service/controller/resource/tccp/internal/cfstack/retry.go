@@ -1,4 +1,4 @@
-package stack
+package cfstack
 
 import (
 	"context"
@@ -33,8 +33,8 @@ const (
 )
 
 // mayRetry holds unless another attempt at the wanted stack is due.
-func mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted desired, code string) (bool, error) {
-	failures, wait, err := noteFailure(ctx, cc, digest(wanted.tags[digestTag], cc.Cluster.Annotations[retryAnnotation]))
+func (r *Resource) mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted aws.Template, code string) (bool, error) {
+	failures, wait, err := r.noteFailure(ctx, cc, digest(wanted.Tags[digestTag], cc.Cluster.Annotations[retryAnnotation]))
 	if err != nil || failures < maxAttempts && wait <= 0 {
 		return err == nil, microerror.Mask(err)
 	}
@@ -43,13 +43,13 @@ func mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack,
 		reason = hold.Reason{Code: code, NeedsPerson: true, Message: fmt.Sprintf(
 			"that was the last of %d attempts; remove the cause, then give the annotation %s a new value", maxAttempts, retryAnnotation)}
 	}
-	return false, microerror.Mask(reportFailure(ctx, cc, stack, reason))
+	return false, microerror.Mask(r.reportFailure(ctx, cc, stack, reason))
 }
 
 // reportFailure completes a reason with the stack's status and failed resources.
 // It comes as an error, so that its event is a warning.
-func reportFailure(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, reason hold.Reason) (err error) {
-	if reason.Blockers, err = cc.AWS.Failures(ctx, stack); err != nil {
+func (r *Resource) reportFailure(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, reason hold.Reason) (err error) {
+	if reason.Blockers, err = r.stack.client(cc).Failures(ctx, stack); err != nil {
 		return microerror.Mask(err)
 	}
 	reason.Message = "Stack " + stack.Name + " is " + stack.Status + "; " + reason.Message
@@ -58,20 +58,20 @@ func reportFailure(ctx context.Context, cc *controllercontext.TCCP, stack *aws.S
 
 // noteFailure counts a failed attempt once, however many passes see it. It
 // returns the count for this goal, and how long remains until the next attempt.
-func noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
-	sameGoal, counted := chain.Recorded(ctx, goalKey) == goal, chain.Recorded(ctx, retryKey) != ""
+func (r *Resource) noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
+	sameGoal, counted := r.stack.recorded(ctx, goalKey) == goal, r.stack.recorded(ctx, retryKey) != ""
 	if sameGoal {
-		failures, _ = strconv.Atoi(chain.Recorded(ctx, failuresKey)) // none or damaged counts as zero
+		failures, _ = strconv.Atoi(r.stack.recorded(ctx, failuresKey)) // none or damaged counts as zero
 	}
 	if sameGoal && counted {
-		return failures, time.Until(recordedTime(ctx, retryKey)), nil
+		return failures, r.stack.recordedTime(ctx, retryKey).Sub(chain.Now(ctx)), nil
 	}
 	// A failure that was counted against another goal leaves this one a fresh start.
 	if !counted {
 		failures = max(failures, 0) + 1
 		wait = backoff(failures, cc.PollInterval)
 	}
-	err = chain.Record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(time.Now().Add(wait))})
+	err = r.stack.record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(chain.Now(ctx).Add(wait))})
 	return failures, wait, microerror.Mask(err)
 }
 
@@ -80,15 +80,15 @@ func backoff(failures int, pollInterval time.Duration) time.Duration {
 }
 
 // noteRetry comes after the call, so that one that did not get through is not counted as a failure.
-func noteRetry(ctx context.Context) error {
-	return microerror.Mask(chain.Record(ctx, map[string]string{retryKey: ""}))
+func (r *Resource) noteRetry(ctx context.Context) error {
+	return microerror.Mask(r.stack.record(ctx, map[string]string{retryKey: ""}))
 }
 
-func forgetFailures(ctx context.Context) error {
-	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: ""}))
+func (r *Resource) forgetFailures(ctx context.Context) error {
+	return microerror.Mask(r.stack.record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: ""}))
 }
 
 // dismissFailure is for a failure that the stack goes on showing. It stays counted, but against no goal.
-func dismissFailure(ctx context.Context) error {
-	return microerror.Mask(chain.Record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: stamp(time.Time{})}))
+func (r *Resource) dismissFailure(ctx context.Context) error {
+	return microerror.Mask(r.stack.record(ctx, map[string]string{goalKey: "", failuresKey: "", retryKey: stamp(time.Time{})}))
 }

@@ -1,0 +1,128 @@
+package cfstack
+
+import (
+	"context"
+	"slices"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
+	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
+)
+
+// notFoundGrace is for how many poll intervals AWS must fail to find a stack
+// that should exist, before that is believed.
+const notFoundGrace = 60
+
+type stackLookup = controllercontext.StackLookup
+
+// Lookup finds the stack, once a pass, and leaves the answer in the controller
+// context. All work in AWS starts here, so this is also where the pass takes its
+// turn at the account.
+func (s Stack) Lookup(ctx context.Context, cc *controllercontext.TCCP) controllercontext.StackLookup {
+	name := s.name(cc)
+	if found, asked := cc.Stacks[name]; asked {
+		return found
+	}
+	found, err := s.lookup(ctx, cc)
+	found.Err = microerror.Mask(err)
+	if !mayBeDeleting(found) {
+		s.client(cc).SetDeleting(name, false)
+	}
+	if cc.Stacks == nil {
+		cc.Stacks = map[string]stackLookup{}
+	}
+	cc.Stacks[name] = found
+	return found
+}
+
+func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLookup, error) {
+	if err := s.client(cc).Admit(ctx); err != nil {
+		return stackLookup{}, microerror.Mask(err)
+	}
+
+	// A deleted stack is still described by its id, which is the only proof that it went.
+	expected := s.recorded(ctx, createSentKey) != ""
+	if id := s.recorded(ctx, stackKey); id != "" {
+		stack, err := s.client(cc).Stack(ctx, id)
+		if err != nil {
+			return stackLookup{}, microerror.Mask(err)
+		}
+		if stack.State() != aws.Gone {
+			return s.adopt(ctx, cc, stack)
+		}
+		expected = expected || stack == nil
+	}
+
+	stack, err := s.client(cc).Stack(ctx, s.name(cc))
+	switch {
+	case err != nil:
+		return stackLookup{}, microerror.Mask(err)
+	case stack.State() != aws.Gone:
+		return s.adopt(ctx, cc, stack)
+	case !expected:
+		return stackLookup{}, nil
+	case s.recorded(ctx, missingKey) == "":
+		return stackLookup{Unseen: true}, s.record(ctx, map[string]string{missingKey: stamp(chain.Now(ctx))})
+	default:
+		return stackLookup{Unseen: chain.Now(ctx).Sub(s.recordedTime(ctx, missingKey)) < notFoundGrace*cc.PollInterval}, nil
+	}
+}
+
+// adopt records a stack as the cluster's, if its name and tags say that it is.
+func (s Stack) adopt(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) (stackLookup, error) {
+	if stack.Name != s.name(cc) || !cc.Owner.Owns(stack) {
+		var err error
+		if other := stack.Owner().Object; other != "" && other != cc.Owner.Object && s.recorded(ctx, createSentKey) != "" {
+			// Another object won the name, so no create of ours took effect.
+			err = s.record(ctx, map[string]string{createSentKey: "", missingKey: ""})
+		}
+		return stackLookup{Foreign: stack}, microerror.Mask(err)
+	}
+	return stackLookup{Ours: stack}, s.recordWithIdentity(ctx, cc, map[string]string{stackKey: stack.ID, createSentKey: "", missingKey: ""})
+}
+
+// Outputs returns the stack's outputs, for a step that is created after it.
+func (s Stack) Outputs(ctx context.Context, cc *controllercontext.TCCP) (map[string]string, error) {
+	found := s.Lookup(ctx, cc)
+	switch {
+	case found.Err != nil:
+		return nil, found.Err
+	case found.Ours == nil:
+		return nil, microerror.Mask(&hold.Error{Reason: unseen})
+	default:
+		return found.Ours.Outputs, nil
+	}
+}
+
+// BeingDeleted reports that CloudFormation is deleting the stack, or was at the
+// last look if the account has no turn to spare for another. The stack's step
+// will then hold this pass and send nothing. BeingDeleted calls AWS only once the
+// teardown has reached that deletion, so a step may ask before it needs AWS.
+func (s Stack) BeingDeleted(ctx context.Context, cc *controllercontext.TCCP) bool {
+	return s.client(cc).Deleting(s.name(cc)) && s.stepWillRun(ctx, cc) && mayBeDeleting(s.Lookup(ctx, cc))
+}
+
+// WillWait reports that the stack's step is going to hold this pass of a
+// teardown and send nothing, whatever the steps before it find.
+func (s Stack) WillWait(ctx context.Context, cc *controllercontext.TCCP) bool {
+	found := s.Lookup(ctx, cc)
+	return s.BeingDeleted(ctx, cc) || s.stepWillRun(ctx, cc) && found.Err == nil && (found.Unseen || inOperation(found.Ours))
+}
+
+// stepWillRun is false if other steps cannot count on the stack's step to hold the pass.
+func (s Stack) stepWillRun(ctx context.Context, cc *controllercontext.TCCP) bool {
+	requests, _ := chain.ReadAbandonments(cc.Cluster, key.TCCPChain) // the runner ignores damaged ones too
+	return !chain.Planning(ctx) && !slices.ContainsFunc(requests, func(a chain.Abandonment) bool { return a.Step == s.Step })
+}
+
+func mayBeDeleting(found stackLookup) bool {
+	return aws.IsBusy(found.Err) || found.Ours.State() == aws.Deleting
+}
+
+func inOperation(stack *aws.Stack) bool {
+	return stack.State() == aws.Running || stack.State() == aws.Deleting
+}
