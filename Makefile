@@ -18,6 +18,10 @@ GENERATED := docs/settings.md helm/holdfast/crds helm/holdfast/values.schema.jso
 # conda-forge's etcd is too old for the API server to answer live lists from memory, as it does in real clusters.
 BENCH_ASSETS := $(or $(KUBEBUILDER_ASSETS),$(TOOLS)/bench)
 
+# The commit of version 0.1.0, which make compat compares this tree with. See docs/compatibility.md.
+BASELINE_COMMIT := 80cf5b4d848d5f5621a78074ce8dc72b24737e6a
+BASELINE := $(TOOLS)/baseline-$(BASELINE_COMMIT)
+
 # RACE=1 builds the tests and the binary that they run with the race detector.
 FLAGS := -ldflags='-s -w' $(if $(RACE),-race)
 BINARY := bin/holdfast$(if $(RACE),-race)
@@ -33,7 +37,7 @@ IMAGE := bin/image
 # The tag that the chart asks for by default.
 IMAGE_TAG = $(shell awk -F '[": ]+' '$$1 == "appVersion" {print $$2}' helm/holdfast/Chart.yaml)
 
-.PHONY: help build image tools demo playground test test-quick conformance faults bench lint generate check-generated clean
+.PHONY: help build image tools demo playground test test-quick conformance compat faults bench lint generate check-generated clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -63,6 +67,15 @@ test-quick: ## Run the tests that need no API server
 conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }
 	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) $(addprefix ./integration/e2e/,tccp bastion migration cleanup)
+
+compat: tools build $(BASELINE)/bin/holdfast ## Check that what worked with version 0.1.0 still works, upgrade and rollback included
+	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -parallel=2 ./integration/compat $(ARGS)
+
+$(BASELINE)/bin/holdfast:
+	@git cat-file -e '$(BASELINE_COMMIT)^{commit}' 2>/dev/null || { echo "make compat builds commit $(BASELINE_COMMIT), which this checkout lacks. It needs a git clone with the whole history: in a shallow one, run git fetch --unshallow" >&2; exit 1; }
+	mkdir -p $(BASELINE)
+	git archive --output=$(BASELINE).tar $(BASELINE_COMMIT) && tar -xf $(BASELINE).tar -C $(BASELINE) && rm $(BASELINE).tar
+	cd $(BASELINE) && go build $(FLAGS) -buildvcs=false -o $@ .
 
 faults: tools build ## Run the whole fault matrix
 	$(GO_TEST) -v ./integration/faults -args -all

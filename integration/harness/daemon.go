@@ -37,6 +37,8 @@ type DaemonOptions struct {
 	Kubeconfig string
 	// NoWait returns as soon as the daemon listens, ready or not.
 	NoWait bool
+	// Version is the binary and the chart. By default they are this tree's.
+	Version Version
 }
 
 // Daemon is the real binary, run with the arguments that the chart renders and
@@ -70,7 +72,7 @@ func (c *Cluster) StartDaemon(ctx context.Context, options DaemonOptions) (*Daem
 		values := map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings}
 		maps.Copy(values, options.Values)
 		var err error
-		if d.Installation, err = c.Install(ctx, name, values); err != nil {
+		if d.Installation, err = c.install(ctx, name, options.Version.chart(), values); err != nil {
 			return nil, err
 		}
 	} else {
@@ -104,7 +106,7 @@ func (d *Daemon) Replica() *Daemon {
 
 // Start starts the process, or starts it again after it has ended.
 func (d *Daemon) Start(ctx context.Context) error {
-	binary, err := Binary()
+	binary, err := d.options.Version.binary()
 	if err != nil {
 		return err
 	}

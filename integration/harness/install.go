@@ -23,6 +23,8 @@ const OperatorNamespace = "holdfast"
 
 // Installation is a Helm release of the chart: what its pod would run, and as whom.
 type Installation struct {
+	// Name is that of the Helm release.
+	Name       string
 	Args       []string
 	Kubeconfig string
 	// Token is the service account's.
@@ -33,6 +35,10 @@ type Installation struct {
 // so the caller runs the binary in its place. Unless it is given,
 // ownerReferencesEnforced is true, as the API server has that admission plugin.
 func (c *Cluster) Install(ctx context.Context, name string, values map[string]any) (Installation, error) {
+	return c.install(ctx, name, Version{}.chart(), values)
+}
+
+func (c *Cluster) install(ctx context.Context, name, chart string, values map[string]any) (Installation, error) {
 	all := map[string]any{"ownerReferencesEnforced": true}
 	maps.Copy(all, values)
 	encoded, err := json.Marshal(all)
@@ -43,14 +49,17 @@ func (c *Cluster) Install(ctx context.Context, name string, values map[string]an
 	if err := os.WriteFile(valuesFile, encoded, 0o600); err != nil {
 		return Installation{}, err
 	}
-	_, err = c.Run(ctx, "helm", "install", name, Path("helm", "holdfast"), "--namespace", OperatorNamespace,
+	_, err = c.Run(ctx, "helm", "install", name, chart, "--namespace", OperatorNamespace,
 		"--values", valuesFile, "--skip-crds", "--disable-openapi-validation")
 	if err != nil {
 		return Installation{}, err
 	}
+	return c.readInstallation(ctx, name)
+}
 
+func (c *Cluster) readInstallation(ctx context.Context, name string) (Installation, error) {
 	var deployments appsv1.DeploymentList
-	err = c.Client.List(ctx, &deployments, client.InNamespace(OperatorNamespace), client.MatchingLabels{"app.kubernetes.io/instance": name})
+	err := c.Client.List(ctx, &deployments, client.InNamespace(OperatorNamespace), client.MatchingLabels{"app.kubernetes.io/instance": name})
 	if err != nil {
 		return Installation{}, err
 	}
@@ -59,7 +68,7 @@ func (c *Cluster) Install(ctx context.Context, name string, values map[string]an
 	}
 	pod := deployments.Items[0].Spec.Template.Spec
 
-	var installed Installation
+	installed := Installation{Name: name}
 	for _, arg := range pod.Containers[0].Args {
 		installed.Args = append(installed.Args, strings.ReplaceAll(arg, "$$", "$"))
 	}
