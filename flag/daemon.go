@@ -44,6 +44,8 @@ type Daemon struct {
 	Resync        time.Duration
 	LeaseDuration time.Duration
 
+	ReceiptRetention time.Duration
+
 	TCCP      TCCP
 	Bastion   Bastion
 	Migration Migration
@@ -89,6 +91,7 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before a held or failed object is tried again; it grows to 30 times this for a hold, and 60 times for a failure. Also how long a new finalizer must stay before the first step runs (5s at most), and how long a wait on other objects must last before it is written to the status")
 	fs.DurationVar(&d.Resync, "resync", chain.DefaultResync, "Time between passes over an object that has not changed and waits for nothing")
 	fs.DurationVar(&d.LeaseDuration, "lease-duration", 15*time.Second, "How long other replicas and releases wait for a leader that has stopped renewing its Lease, in whole seconds")
+	fs.DurationVar(&d.ReceiptRetention, "receipt-retention", chain.DefaultReceiptRetention, "How long the Inventory of a finished teardown is kept. One that names something left behind is never pruned")
 
 	for _, g := range d.groups() {
 		g.register(fs)
@@ -116,6 +119,7 @@ func (d *Daemon) validate() error {
 		require(d.PassTimeout > 0, "pass-timeout", "must be above zero"),
 		require(d.PollInterval > 0, "poll-interval", "must be above zero"),
 		require(d.Resync > 0, "resync", "must be above zero"),
+		require(d.ReceiptRetention >= time.Second, "receipt-retention", "must be at least 1s"),
 		require(d.LeaseDuration >= time.Second && d.LeaseDuration%time.Second == 0, "lease-duration", "must be whole seconds, and at least 1s"),
 	}
 	for _, name := range d.Chains {

@@ -138,6 +138,8 @@ func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, log
 		PassTimeout:  settings.PassTimeout,
 		PollInterval: settings.PollInterval,
 		Resync:       settings.Resync,
+
+		ReceiptRetention: settings.ReceiptRetention,
 	})
 	if err != nil {
 		return nil, microerror.Mask(err)

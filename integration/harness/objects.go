@@ -112,3 +112,10 @@ func (c *Cluster) AwaitGone(ctx context.Context, obj client.Object) error {
 		return errors.Join(err, fmt.Errorf("want %s gone; it has finalizers %q and annotations %q", obj.GetName(), obj.GetFinalizers(), obj.GetAnnotations()))
 	})
 }
+
+// ManagementClusterID is the UID of the kube-system namespace.
+func (c *Cluster) ManagementClusterID(ctx context.Context) (string, error) {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}}
+	err := c.Refresh(ctx, namespace)
+	return string(namespace.UID), err
+}

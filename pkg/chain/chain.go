@@ -73,6 +73,17 @@ type Chain struct {
 	// Paused replaces IsPaused. It sees only the object's metadata.
 	Paused func(metav1.Object) bool
 
+	// Identity gives the chain Inventories. From an object's identifiers it derives the name of
+	// what they stand for, such as "account/region/stack", or "" if they are too few. A Setup
+	// step must then call Own. It implies VerifyIntent.
+	Identity func(identifiers map[string]string) string
+	// VerifyIntent tears nothing down for a deletion that nobody meant: one that comes from
+	// clusterctl move, or from the removal of the object's CRD or of an owner's.
+	VerifyIntent bool
+	// Suspended is asked before the first step of each pass, both ways. It returns
+	// a reason if no step may run for now, as while an owning Cluster is paused.
+	Suspended func(ctx context.Context, obj client.Object) (*hold.Reason, error)
+
 	// Explain gives a reason to errors that bring none, such as an SDK's.
 	Explain func(error) (hold.Reason, bool)
 	// Report is told how each pass ended, before any finalizer is removed. It

@@ -13,11 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/loop"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
@@ -32,6 +34,8 @@ const (
 	DefaultPassTimeout  = 2 * time.Minute
 	DefaultPollInterval = time.Second
 	DefaultResync       = 10 * time.Minute
+
+	DefaultReceiptRetention = 30 * 24 * time.Hour
 )
 
 // Config is what all chains of a Runner share. Only Logger is required.
@@ -52,6 +56,8 @@ type Config struct {
 	PollInterval time.Duration
 	// Resync is the time between passes over an object on which nothing happens.
 	Resync time.Duration
+	// ReceiptRetention is how long an Inventory stays after its teardown has finished.
+	ReceiptRetention time.Duration
 }
 
 // Runner runs chains on a manager. It is also a prometheus.Collector.
@@ -88,15 +94,17 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	}
 
 	return &Runner{selector: config.Selector, shared: loop.Shared{
-		Manager:   mgr,
-		Client:    fenced,
-		Discovery: kinds,
-		Logger:    config.Logger,
-		Events:    events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: project.Name}),
-		Metrics:   report.NewMetrics(),
-		Lease:     config.Lease,
-		Workers:   cmp.Or(config.Workers, DefaultWorkers),
-		Timing:    schedule.NewTiming(cmp.Or(config.PassTimeout, DefaultPassTimeout), cmp.Or(config.PollInterval, DefaultPollInterval), cmp.Or(config.Resync, DefaultResync)),
+		Manager:          mgr,
+		Client:           fenced,
+		Discovery:        kinds,
+		Logger:           config.Logger,
+		Events:           events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: project.Name}),
+		Metrics:          report.NewMetrics(),
+		Lease:            config.Lease,
+		Workers:          cmp.Or(config.Workers, DefaultWorkers),
+		Home:             inventory.NewHome(fenced),
+		ReceiptRetention: cmp.Or(config.ReceiptRetention, DefaultReceiptRetention),
+		Timing:           schedule.NewTiming(cmp.Or(config.PassTimeout, DefaultPassTimeout), cmp.Or(config.PollInterval, DefaultPollInterval), cmp.Or(config.Resync, DefaultResync)),
 	}}, nil
 }
 
@@ -111,6 +119,10 @@ func (r *Runner) Add(c Chain) error {
 	compiled, err := c.compile(r.shared.Manager.GetScheme(), r.selector)
 	if err != nil {
 		return microerror.Mask(err)
+	}
+	if c.Identity != nil {
+		compiled.Inventories = inventory.NewStore(r.shared.Client, r.shared.Home, clock.RealClock{}, c.Name, compiled.Kind)
+		compiled.Dependents = append(compiled.Dependents, compiled.Inventories.Dependent)
 	}
 	s := supervisor.New(r.shared, compiled)
 	r.chains = append(r.chains, s)

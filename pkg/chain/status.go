@@ -24,6 +24,15 @@ const (
 	CodeStatusTooNew     = status.CodeStatusTooNew
 	CodeRecordNotStored  = status.CodeRecordNotStored
 	CodeKeepsChanging    = status.CodeKeepsChanging
+
+	CodeOwnedByAnother       = status.CodeOwnedByAnother
+	CodeOwnedElsewhere       = status.CodeOwnedElsewhere
+	CodeOwnershipDisputed    = status.CodeOwnershipDisputed
+	CodeIdentityChanged      = status.CodeIdentityChanged
+	CodeInventoryUnavailable = status.CodeInventoryUnavailable
+	CodeKindRemoved          = status.CodeKindRemoved
+	CodeMoving               = status.CodeMoving
+	CodeDetached             = status.CodeDetached
 )
 
 const (

@@ -16,6 +16,21 @@
 - apiGroups: [holdfast.dev]
   resources: [teardownrecords]
   verbs: [get, create]
+{{- /* To tell a deletion that was meant from the removal of a CRD. */}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
+{{- end }}
+
+{{/* The UID of kube-system is the management cluster's id. */}}
+{{- define "holdfast.rules.inventory" }}
+- apiGroups: [holdfast.dev]
+  resources: [inventories]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
 {{- end }}
 
 {{/* RBAC cannot limit a watch by label. The daemon lists only the metadata of the Secrets that it protects. */}}

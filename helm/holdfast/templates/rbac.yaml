@@ -20,6 +20,7 @@ rules:
 {{- end }}
 {{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) (has "gardenlet" .Values.chains) }}
 {{- include "holdfast.rules.credential" . }}
+{{- include "holdfast.rules.inventory" . }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

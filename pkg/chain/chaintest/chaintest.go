@@ -24,12 +24,14 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/tracker"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
 // Config describes the step and its object. Step, Client and Object are required.
@@ -43,6 +45,11 @@ type Config struct {
 	NewContext func(context.Context) context.Context
 	Dependents []*chain.Dependent
 	Explain    func(error) (hold.Reason, bool)
+	// Identity and Suspended are as in chain.Chain. With an Identity, the client's scheme needs holdfast's types.
+	Identity  func(identifiers map[string]string) string
+	Suspended func(context.Context, client.Object) (*hold.Reason, error)
+	// ManagementCluster is the id in the object's mark; "home" when empty.
+	ManagementCluster string
 
 	// Client stands for the API server. It usually comes from NewClient.
 	Client client.Client
@@ -94,14 +101,16 @@ func New(t testing.TB, config Config) *Runner {
 	}
 	steps = append(steps, pass.Step{Interface: config.Step, Plan: pass.PlanOf[chain.Plan](config.Step)})
 	name := cmp.Or(config.Chain, "test")
+	listed := newListedDependents(config.Client, config.Dependents)
 	r.env = &pass.Env{
 		Chain: pass.Chain{
 			Name: name, Kind: kind, Prototype: config.Object, Create: steps, Delete: steps,
 			Finalizers: []string{chain.DefaultFinalizer(name)}, NewContext: config.NewContext, Explain: config.Explain,
+			Identity: config.Identity, VerifyIntent: config.Identity != nil, Suspended: config.Suspended,
 			IsPaused: func(metav1.Object) bool { return false }, CanAbandon: func(string) bool { return true },
 		},
 		Client:     config.Client,
-		Dependents: newListedDependents(config.Client, config.Dependents),
+		Dependents: listed,
 		Clock:      r.Clock,
 		Timing:     schedule.Timing{PassTimeout: chain.DefaultPassTimeout, PollInterval: chain.DefaultPollInterval, Resync: chain.DefaultResync},
 		Tracker:    tracker.New(t.Context()),
@@ -110,6 +119,12 @@ func New(t testing.TB, config Config) *Runner {
 		Running:    t.Context(),
 		Cached:     func(types.NamespacedName) metav1.Object { return r.obj },
 		Wake:       func(types.NamespacedName) {},
+	}
+	if config.Identity != nil {
+		r.env.Inventories = inventory.NewStore(config.Client, inventory.KnownHome(cmp.Or(config.ManagementCluster, "home")), r.Clock, name, kind)
+		r.env.Rivals = pass.RivalKind(r.env.Chain)
+		r.env.RemovedKind = func(context.Context, client.Object) (string, error) { return "", nil }
+		listed.listed.Insert(r.env.Inventories.Dependent)
 	}
 	r.store(config.Record)
 	return r
@@ -153,7 +168,7 @@ func (r *Runner) Delete() Result {
 // Plan returns the step's part of a TeardownPlan. The fence refuses every write meanwhile.
 func (r *Runner) Plan() v1alpha1.StepPlan {
 	r.t.Helper()
-	steps := r.read().Plan(r.t.Context())
+	steps := r.read().Plan(r.t.Context(), nil, true).Steps
 	return steps[len(steps)-1]
 }
 
@@ -167,6 +182,13 @@ func (r *Runner) Abandon(steps ...string) {
 	text, err := json.Marshal(requests)
 	r.must(err)
 	r.change(func() { r.annotate(chain.AbandonAnnotation(r.env.Chain.Name), string(text)) })
+}
+
+// Adopt asks for an adoption, as holdfast adopt does.
+func (r *Runner) Adopt() {
+	r.t.Helper()
+	asked := request.Request{UID: r.obj.GetUID(), Reason: "testing", Time: metav1.NewTime(r.Clock.Now())}
+	r.change(func() { r.annotate(request.Annotation(r.env.Chain.Name, v1alpha1.ActionAdopt), asked.Encode()) })
 }
 
 func (r *Runner) run() Result {
@@ -188,6 +210,9 @@ func (r *Runner) read() *pass.Pass {
 	r.t.Helper()
 	p, err := pass.Read(r.t.Context(), r.env, client.ObjectKeyFromObject(r.obj))
 	r.must(err)
+	if p == nil {
+		r.t.Fatal("the object is gone")
+	}
 	return p
 }
 

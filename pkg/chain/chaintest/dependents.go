@@ -53,12 +53,19 @@ func (l *listedDependents) Live(ctx context.Context, k *dependents.Kind, owner m
 	return l.list(ctx, k, owner, k.ListOptions(owner))
 }
 
-func (l *listedDependents) list(ctx context.Context, k *dependents.Kind, owner metav1.Object, options *client.ListOptions) (found []client.Object, err error) {
+func (l *listedDependents) list(ctx context.Context, k *dependents.Kind, owner metav1.Object, options *client.ListOptions) ([]client.Object, error) {
 	gvk, served := l.ServedAs(k)
 	if !served {
 		return nil, dependents.NotWatched(k)
 	}
-	key := k.KeyOf(owner)
+	return l.search(ctx, k, gvk, k.KeyOf(owner), options)
+}
+
+func (l *listedDependents) Search(ctx context.Context, k *dependents.Kind, gvk schema.GroupVersionKind, key string) ([]client.Object, error) {
+	return l.search(ctx, k, gvk, key, &client.ListOptions{})
+}
+
+func (l *listedDependents) search(ctx context.Context, k *dependents.Kind, gvk schema.GroupVersionKind, key string, options *client.ListOptions) (found []client.Object, err error) {
 	if key == "" {
 		return nil, nil
 	}

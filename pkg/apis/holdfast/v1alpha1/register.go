@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "holdfast.dev", Version: "v1alpha1
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&GardenletInstallation{}, &GardenletInstallationList{},
+		&Inventory{}, &InventoryList{},
 		&TeardownPlan{}, &TeardownPlanList{},
 		&TeardownRecord{}, &TeardownRecordList{},
 	)

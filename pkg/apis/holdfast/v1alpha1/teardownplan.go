@@ -30,6 +30,18 @@ type TeardownPlan struct {
 // TeardownPlanSpec is the question.
 type TeardownPlanSpec struct {
 	Target PlanTarget `json:"target"`
+	// Assume asks for the plan as it would be after requests that have not been made yet.
+	Assume *PlanAssumptions `json:"assume,omitempty"`
+}
+
+// PlanAssumptions let a command preview a request with the code that would carry it out.
+type PlanAssumptions struct {
+	// Abandoned are steps to give up on, besides those that already are.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=253
+	Abandoned []string `json:"abandoned,omitempty"`
+	// Adopted plans as if the object had adopted what its spec or its identifiers name.
+	Adopted bool `json:"adopted,omitempty"`
 }
 
 // PlanTarget names an object in the plan's own namespace. A plan for a
@@ -53,6 +65,10 @@ type TeardownPlanStatus struct {
 	Chain      string       `json:"chain,omitempty"`
 	// Error says why there is no plan.
 	Error string `json:"error,omitempty"`
+	// Assumed confirms that spec.assume was heeded. An older operator or CRD leaves it out.
+	Assumed bool `json:"assumed,omitempty"`
+	// Note says why a deletion would touch nothing, if it would not.
+	Note string `json:"note,omitempty"`
 	// Steps are in the order in which a deletion takes them.
 	Steps []StepPlan `json:"steps,omitempty"`
 }

@@ -7,14 +7,15 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// TeardownRecord says that a person gave up on a step of a teardown, and what
-// that left behind. It stays until a person deletes it.
+// TeardownRecord says that a teardown did not take its usual course: a person gave up on
+// a step, or decided who owns the things, or they were spared. It stays until a person deletes it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=holdfast
 // +kubebuilder:printcolumn:name=Kind,type=string,JSONPath=`.spec.object.kind`,priority=1
 // +kubebuilder:printcolumn:name=Namespace,type=string,JSONPath=`.spec.object.namespace`
 // +kubebuilder:printcolumn:name=Object,type=string,JSONPath=`.spec.object.name`
+// +kubebuilder:printcolumn:name=Action,type=string,JSONPath=`.spec.action`
 // +kubebuilder:printcolumn:name=Step,type=string,JSONPath=`.spec.step`
 // +kubebuilder:printcolumn:name=Left,type=string,JSONPath=`.spec.summary`
 // +kubebuilder:printcolumn:name=By,type=string,JSONPath=`.spec.requester`
@@ -33,7 +34,9 @@ type TeardownRecordSpec struct {
 	Object    hold.Ref  `json:"object"`
 	ObjectUID types.UID `json:"objectUID"`
 	Chain     string    `json:"chain"`
-	// Step is "*" for a forced deletion, which gives up on every step.
+	// Action is empty in the records of version 0.1.0, which are all of abandoned steps.
+	Action RecordAction `json:"action,omitempty"`
+	// Step is "*" for a forced deletion, which gives up on every step, and for every action but Abandon.
 	Step   string `json:"step"`
 	Reason string `json:"reason"`
 	// Requester is who the request said it came from. The API server's audit log is the proof.
@@ -47,6 +50,23 @@ type TeardownRecordSpec struct {
 	// Identifiers are those that the chain had recorded on the object.
 	Identifiers map[string]string `json:"identifiers,omitempty"`
 }
+
+// RecordAction is what a TeardownRecord records.
+type RecordAction string
+
+// The actions.
+const (
+	// ActionAbandon gave up on a step.
+	ActionAbandon RecordAction = "Abandon"
+	// ActionAdopt made the object the owner of things that were another's.
+	ActionAdopt RecordAction = "Adopt"
+	// ActionApprove allowed a teardown that the removal of a CRD had set off.
+	ActionApprove RecordAction = "Approve"
+	// ActionDetach let the object go and left its things standing.
+	ActionDetach RecordAction = "Detach"
+	// ActionSpare let the object go without a teardown, because it was moved, or the things are not its own.
+	ActionSpare RecordAction = "Spare"
+)
 
 // LeftBehind is what one step did not delete.
 type LeftBehind struct {

@@ -96,7 +96,7 @@ func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
 		}
 	}
 	d.running, d.stop = context.WithCancelCause(s.lifetime)
-	if w.cache, err = s.start(d.running, k, w.gvk, wake, onError); err != nil {
+	if w.cache, err = s.start(d.running, k, w.gvk, k.Handler(wake), onError); err != nil {
 		d.stop(err)
 		return nil, microerror.Mask(err)
 	}

@@ -52,8 +52,8 @@ func OwnerKeys(all []*Kind) func(client.Object) []string {
 	}
 }
 
-// handler calls wake with the owners' keys of each dependent that comes, goes, or changes in a way that matters.
-func (k *Kind) handler(wake func(key string)) toolscache.ResourceEventHandler {
+// Handler calls wake with the owners' keys of each dependent that comes, goes, or changes in a way that matters.
+func (k *Kind) Handler(wake func(key string)) toolscache.ResourceEventHandlerDetailedFuncs {
 	wakeOwners := func(event any) {
 		if last, missed := event.(toolscache.DeletedFinalStateUnknown); missed {
 			event = last.Obj

@@ -53,9 +53,9 @@ func NewSet(lifetime context.Context, config Config) *Set {
 	return &Set{config: config, lifetime: lifetime, lists: newLiveLists(lifetime, config), watches: map[*Kind]*kindWatch{}}
 }
 
-// Keep watches a kind for as long as the chain runs. wake gets the keys of the owners that are due a pass.
-func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, wake func(key string), onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
-	cache, err := s.start(s.lifetime, k, gvk, wake, onError)
+// Keep watches a kind for as long as the chain runs. The handler wakes the owners.
+func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, handler toolscache.ResourceEventHandler, onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
+	cache, err := s.start(s.lifetime, k, gvk, handler, onError)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -65,9 +65,9 @@ func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, wake func(key string), 
 	return cache, nil
 }
 
-func (s *Set) start(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, wake func(key string), onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
+func (s *Set) start(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, handler toolscache.ResourceEventHandler, onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
 	return watch.Start(ctx, s.config.Cluster, watch.Options{
-		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Keys: k.Keys, Handler: k.handler(wake), OnError: onError,
+		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Keys: k.Keys, Handler: handler, OnError: onError,
 	})
 }
 
@@ -97,6 +97,11 @@ func (s *Set) Live(ctx context.Context, k *Kind, owner metav1.Object) ([]client.
 	return s.find(k, owner, func(w *kindWatch, key string) ([]client.Object, error) {
 		return s.lists.list(ctx, k, w.gvk, key, k.ListOptions(owner))
 	})
+}
+
+// Search returns the objects that the API server holds for a key, in any namespace. It needs no watch.
+func (s *Set) Search(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, key string) ([]client.Object, error) {
+	return s.lists.list(ctx, k, gvk, key, &client.ListOptions{})
 }
 
 func (s *Set) find(k *Kind, owner metav1.Object, list func(*kindWatch, string) ([]client.Object, error)) ([]client.Object, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +16,22 @@ import (
 type Lister struct {
 	Reader client.Reader
 	Scheme *runtime.Scheme
+}
+
+// ErrNotTheAPI means that something else than the API server has answered, so the answer proves nothing.
+var ErrNotTheAPI = &microerror.Error{Kind: "unexpectedReplyError"}
+
+// Get reads one object. Only the API server's own word counts as absence, not a proxy's 404 or an empty reply.
+func Get(ctx context.Context, reader client.Reader, key client.ObjectKey, into client.Object) (found bool, err error) {
+	switch err := reader.Get(ctx, key, into); {
+	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
+		return false, nil
+	case err != nil:
+		return false, microerror.Mask(err)
+	case into.GetName() != key.Name:
+		return false, microerror.Maskf(ErrNotTheAPI, "the reply to a read of %q is not that object", key.Name)
+	}
+	return true, nil
 }
 
 // Each visits what one list returns. It suits a cache, which has no pages.
@@ -29,7 +46,11 @@ func (l Lister) Each(ctx context.Context, prototype client.Object, visit func(cl
 // EachPaged visits what the API server holds, a page at a time.
 func (l Lister) EachPaged(ctx context.Context, prototype client.Object, narrowed *client.ListOptions, visit func(client.Object)) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
-		return l.list(ctx, prototype, narrowed, client.Limit(page.Limit), client.Continue(page.Continue))
+		list, err := l.list(ctx, prototype, narrowed, client.Limit(page.Limit), client.Continue(page.Continue))
+		if err == nil && list.GetResourceVersion() == "" {
+			return nil, microerror.Maskf(ErrNotTheAPI, "a list came without a resource version")
+		}
+		return list, microerror.Mask(err)
 	})
 	return microerror.Mask(pages.EachListItem(ctx, metav1.ListOptions{}, asItemFunc(visit)))
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger"
@@ -28,6 +30,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/intent"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
@@ -39,15 +43,17 @@ import (
 
 // Shared is what all chains of a runner have in common.
 type Shared struct {
-	Manager   manager.Manager
-	Client    client.Client
-	Discovery discovery.DiscoveryInterface
-	Logger    micrologger.Logger
-	Events    record.EventRecorder
-	Metrics   *report.Metrics
-	Lease     *lease.Lease
-	Timing    schedule.Timing
-	Workers   int
+	Manager          manager.Manager
+	Client           client.Client
+	Discovery        discovery.DiscoveryInterface
+	Logger           micrologger.Logger
+	Events           record.EventRecorder
+	Metrics          *report.Metrics
+	Lease            *lease.Lease
+	Timing           schedule.Timing
+	Workers          int
+	Home             *inventory.Home
+	ReceiptRetention time.Duration
 }
 
 // Chain adds to what a pass needs which objects get one, and what wakes them.
@@ -60,6 +66,8 @@ type Chain struct {
 	HasWork, TearsDown   func(metav1.Object) bool
 	Dependents           []*dependents.Kind
 	AnyRelease, Optional bool
+	// Inventories is nil unless the chain has an Identity. Its kind is then among Dependents.
+	Inventories *inventory.Store
 	// Passes numbers the passes, across restarts of the loop.
 	Passes *atomic.Uint64
 }
@@ -82,6 +90,8 @@ type Loop struct {
 	backoff    schedule.Backoff
 	// owners holds only the metadata of the watched kind, since each pass reads its object live.
 	owners *watch.Watch
+	// moved holds the keys of objects that went with clusterctl's annotation, until their Inventories say so.
+	moved sync.Map
 	// queue is nil until the workers are about to start. Every object gets a pass then.
 	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
 }
@@ -97,7 +107,9 @@ func New(ctx context.Context, shared Shared, chain Chain) *Loop {
 		Chain: chain.Chain, Client: shared.Client, Dependents: l.dependents,
 		Clock: clock.RealClock{}, Timing: shared.Timing, Tracker: tracker.New(ctx),
 		Reporter: report.Reporter{Logger: shared.Logger, Kind: chain.Kind, Events: shared.Events}, Metrics: shared.Metrics,
-		Lease: shared.Lease, Running: ctx, Cached: l.cached, Wake: l.wake,
+		Inventories: chain.Inventories, Rivals: pass.RivalKind(chain.Chain),
+		RemovedKind: intent.CRDs{Client: shared.Client, Discovery: shared.Discovery, Kind: chain.Kind}.Removed,
+		Lease:       shared.Lease, Running: ctx, Cached: l.cached, Wake: l.wake,
 	}
 	return l
 }
@@ -132,7 +144,11 @@ func (l *Loop) startWatches(ctx context.Context, served Served, onError toolscac
 	}
 	all = append(all, l.owners)
 	for k, gvk := range served {
-		w, err := l.dependents.Keep(k, gvk, func(key string) { l.wakeOwners(ctx, k, key) }, onError)
+		handler := k.Handler(func(key string) { l.wakeOwners(ctx, k, key) })
+		if l.Chain.Inventories != nil && k == l.Chain.Inventories.Dependent {
+			handler = inventory.IgnoreOwnWrites(handler)
+		}
+		w, err := l.dependents.Keep(k, gvk, handler, onError)
 		if err != nil {
 			return nil, microerror.Mask(err)
 		}
@@ -155,7 +171,15 @@ func (l *Loop) newWorkers() (controller.Controller, error) {
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			return !l.env.Tracker.IsEcho(e.ObjectOld, e.ObjectNew) && !l.isPeersReason(e.ObjectOld, e.ObjectNew)
 		},
-		DeleteFunc: func(e event.DeleteEvent) bool { return !l.env.Tracker.ForgetIfFinalized(e.Object) },
+		DeleteFunc: func(e event.DeleteEvent) bool {
+			if l.env.Tracker.ForgetIfFinalized(e.Object) {
+				return false
+			}
+			if l.Chain.Inventories != nil && intent.IsMoving(e.Object) {
+				l.moved.Store(client.ObjectKeyFromObject(e.Object), true)
+			}
+			return true
+		},
 	})
 	wakeUps := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		l.queue.Store(&queue)

@@ -10,7 +10,6 @@ import (
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger/loggermeta"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/cachekeycontext"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -65,7 +64,7 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	// The cache may say "not now" and save a read. Only the live object says "go".
 	cached, claims := l.cached(key), l.env.Claims()
 	switch {
-	case cached == nil && !claims.InUse(), cached != nil && !l.Chain.HasWork(cached) && !claims.IsOurs(cached):
+	case cached == nil && !claims.InUse() && l.env.Inventories == nil, cached != nil && !l.Chain.HasWork(cached) && !claims.IsOurs(cached):
 		l.env.Tracker.Forget(key)
 		return 0, nil
 	case cached != nil && l.Chain.HasWork(cached):
@@ -78,11 +77,12 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	}
 
 	p, err := l.Read(ctx, key)
-	if apierrors.IsNotFound(err) {
-		l.env.Tracker.Forget(key)
-		return 0, nil
-	} else if err != nil {
+	if err != nil {
 		return 0, microerror.Mask(err)
+	}
+	if p == nil {
+		l.env.Tracker.Forget(key)
+		return 0, microerror.Mask(l.noteVanished(ctx, key))
 	}
 
 	obj := p.Object()
@@ -110,9 +110,9 @@ func (l *Loop) reportOnly(ctx context.Context, obj metav1.Object, reason hold.Re
 }
 
 // debounceBlocked returns how long to skip a pass because the cache still shows a blocking
-// dependent, for which the pass could only wait. Claims and abandonments are not put off.
+// dependent, for which the pass could only wait. Claims and people's requests are not put off.
 func (l *Loop) debounceBlocked(ctx context.Context, cached metav1.Object) time.Duration {
-	if cached.GetDeletionTimestamp() == nil || l.env.Claims().IsWanted(cached) || cached.GetAnnotations()[status.AbandonAnnotation(l.Chain.Name)] != "" {
+	if cached.GetDeletionTimestamp() == nil || l.env.Claims().IsWanted(cached) || pass.HasRequests(cached, l.Chain.Name) {
 		return 0
 	}
 	blocked := slices.ContainsFunc(l.Chain.Dependents, func(k *dependents.Kind) bool {

@@ -8,15 +8,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
 // abandonments returns the requests that count, and why each other one does not.
@@ -50,61 +47,57 @@ func (p *Pass) forced() (status.Abandonment, bool) {
 }
 
 // abandon lets the teardown pass a step only once the record is stored.
-func (p *Pass) abandon(ctx context.Context, request status.Abandonment) *halt {
-	name := status.RecordName(p.env.Chain.Name, p.store.UID, request.Step)
-	err := p.env.Client.Get(ctx, types.NamespacedName{Name: name}, &v1alpha1.TeardownRecord{})
-	if err == nil {
-		return nil
+func (p *Pass) abandon(ctx context.Context, asked status.Abandonment) *halt {
+	if err := p.recordAbandonment(ctx, asked); err != nil {
+		return p.failedAt(asked.Step, err)
 	}
-
-	step := request.Step
-	if step == status.EveryStep {
-		step = status.RunnerStep
-	}
-	notStored := func(err error) *halt {
-		return p.failedAt(step, &hold.Error{Cause: err, Reason: hold.Reason{
-			Code:        status.CodeRecordNotStored,
-			Message:     "The step is not given up until its TeardownRecord is stored: " + err.Error(),
-			NeedsPerson: kinds.IsAbsent(err) || apierrors.IsForbidden(err),
-		}})
-	}
-	if !kinds.IsAbsent(err) {
-		return notStored(err)
-	}
-
-	record := p.newRecord(ctx, name, request)
-	where := "See TeardownRecord " + name
-	err = client.IgnoreAlreadyExists(p.env.Client.Create(ctx, record))
-	if kinds.IsAbsent(err) && request.Step == status.EveryStep {
-		// The kind's own API promises that a forced deletion needs nothing else.
-		where = "The TeardownRecord CRD is not installed, so this event and the log are the only record"
-	} else if err != nil {
-		return notStored(err)
-	}
-	p.Event(ctx, corev1.EventTypeWarning, "Abandoned", describeRecord(record.Spec)+". "+where)
 	return nil
 }
 
-func (p *Pass) newRecord(ctx context.Context, name string, request status.Abandonment) *v1alpha1.TeardownRecord {
-	if request.Time.IsZero() {
-		request.Time = metav1.NewTime(p.Now())
+func (p *Pass) recordAbandonment(ctx context.Context, asked status.Abandonment) error {
+	return p.storeRecord(ctx, asked.Step, "Abandoned", func() (v1alpha1.TeardownRecordSpec, string) {
+		spec := p.abandonmentSpec(ctx, asked)
+		return spec, describeRecord(spec)
+	})
+}
+
+func (p *Pass) abandonmentSpec(ctx context.Context, asked status.Abandonment) v1alpha1.TeardownRecordSpec {
+	spec := p.recordSpec(v1alpha1.ActionAbandon, request.Request{Reason: asked.Reason, Requester: asked.Requester, Time: asked.Time})
+	spec.Step, spec.Left = asked.Step, p.leftBy(ctx, asked.Step)
+	spec.Summary = summarize(spec.Left)
+	return spec
+}
+
+// force gives up on every step. The kind's own API promises that this needs nothing
+// else, so either a TeardownRecord or an Inventory is record enough.
+func (p *Pass) force(ctx context.Context, asked status.Abandonment) *halt {
+	receipt := func(spec *v1alpha1.InventorySpec) {
+		spec.AbandonedSteps, spec.Note = []string{status.EveryStep}, asked.Reason
 	}
-	left := p.leftBy(ctx, request.Step)
-	return &v1alpha1.TeardownRecord{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec: v1alpha1.TeardownRecordSpec{
-			Object:      hold.Object(p.env.Chain.Kind, p.obj),
-			ObjectUID:   p.store.UID,
-			Chain:       p.env.Chain.Name,
-			Step:        request.Step,
-			Reason:      status.Clip(request.Reason, status.MaxMessageBytes),
-			Requester:   status.Clip(request.Requester, status.MaxDetailBytes),
-			RequestedAt: request.Time,
-			Summary:     summarize(left),
-			Left:        left,
-			Identifiers: p.status.Record,
-		},
+	notStored := p.recordAbandonment(ctx, asked)
+	if notStored == nil {
+		return p.failed(p.closeInventory(ctx, v1alpha1.InventoryDeleted, receipt))
 	}
+	if !kinds.IsAbsent(notStored) || p.owner.unread != nil {
+		return p.failed(notStored)
+	}
+
+	record, where := p.abandonmentSpec(ctx, asked), "this event and the log are the only record"
+	if p.env.Inventories != nil {
+		// Without an Inventory the things may be another's, so the receipt does not take their name.
+		spec := p.inventorySpec("forced deletion of "+string(p.store.UID), p.status.Record)
+		if p.owner.own != nil {
+			spec.Identity = p.owner.own.Spec.Identity
+		}
+		receipt(&spec)
+		spec.State, spec.Left = v1alpha1.InventoryDeleted, record.Left
+		if err := p.putInventory(ctx, p.owner.own, spec); err != nil {
+			return p.failed(err)
+		}
+		where = "see Inventory " + p.owner.own.Name
+	}
+	p.Event(ctx, corev1.EventTypeWarning, "Abandoned", describeRecord(record)+". The TeardownRecord CRD is not installed, so "+where)
+	return nil
 }
 
 // leftBy lists what giving up on a step leaves. Giving up on a Setup step also
@@ -117,9 +110,14 @@ func (p *Pass) leftBy(ctx context.Context, step string) []v1alpha1.LeftBehind {
 		planned = p.plan(ctx)
 	}
 
-	var left []v1alpha1.LeftBehind
+	return leftOf(planned, func(i int) bool {
+		return step == status.EveryStep || step == planned[i].Name || isSetup && !blind[i].standsAlone
+	})
+}
+
+func leftOf(planned []plannedStep, isLeft func(i int) bool) (left []v1alpha1.LeftBehind) {
 	for i, s := range planned {
-		if !s.Setup && (step == status.EveryStep || step == s.Name || isSetup && !blind[i].standsAlone) {
+		if !s.Setup && isLeft(i) {
 			left = append(left, v1alpha1.LeftBehind{Step: s.Name, Resources: s.Deletes, Blockers: s.Blockers, Omitted: s.Omitted, NotListed: s.Unknown})
 		}
 	}

@@ -65,9 +65,8 @@ func (p *Pass) Record(ctx context.Context, identifiers map[string]string) error 
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if p.planning {
-		p.status = next
-		return nil
+	if p.owner.isProven() {
+		return microerror.Mask(p.storeOwned(ctx, next))
 	}
 	return microerror.Mask(p.writeStatus(ctx, next))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
@@ -36,6 +37,13 @@ type Env struct {
 	Tracker    *tracker.Tracker
 	Reporter   report.Reporter
 	Metrics    *report.Metrics
+
+	// Inventories is nil unless the chain has an Identity.
+	Inventories *inventory.Store
+	// Rivals comes from RivalKind. Passes that share it share their lists.
+	Rivals *dependents.Kind
+	// RemovedKind returns the name of a CRD or a kind whose removal is why an object is terminating, or "".
+	RemovedKind func(context.Context, client.Object) (string, error)
 
 	// Lease may be nil. Running ends when the chain stops.
 	Lease   *lease.Lease
@@ -62,8 +70,8 @@ type Chain struct {
 	// Create and Delete are each in the order in which they are taken.
 	Create, Delete []Step
 	// Finalizers are removed after a teardown. The first is added, unless NoFinalizer is set.
-	Finalizers             []string
-	NoFinalizer, Unclaimed bool
+	Finalizers                           []string
+	NoFinalizer, Unclaimed, VerifyIntent bool
 
 	NewContext func(context.Context) context.Context
 	IsPaused   func(metav1.Object) bool
@@ -71,6 +79,8 @@ type Chain struct {
 	Explain    func(error) (hold.Reason, bool)
 	Report     func(context.Context, client.Object, Outcome) error
 	Forced     func(client.Object) (reason string, forced bool)
+	Identity   func(identifiers map[string]string) string
+	Suspended  func(context.Context, client.Object) (*hold.Reason, error)
 }
 
 // Step is a resource in a chain.
@@ -93,6 +103,7 @@ type Dependents interface {
 	ServedAs(*dependents.Kind) (schema.GroupVersionKind, bool)
 	Cached(ctx context.Context, k *dependents.Kind, owner metav1.Object, limit int64) ([]client.Object, error)
 	Live(ctx context.Context, k *dependents.Kind, owner metav1.Object) ([]client.Object, error)
+	Search(ctx context.Context, k *dependents.Kind, gvk schema.GroupVersionKind, key string) ([]client.Object, error)
 	Watch(ctx, lifetime context.Context, k *dependents.Kind, owner metav1.Object, key string) error
 	Unwatch(k *dependents.Kind, owner metav1.Object)
 }

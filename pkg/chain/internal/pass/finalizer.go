@@ -24,12 +24,16 @@ func (p *Pass) begin(ctx context.Context) error {
 	}
 
 	var finalizers *[]string
-	if present := p.obj.GetFinalizers(); !p.deleting && !chain.NoFinalizer && !slices.Contains(present, chain.Finalizers[0]) {
+	if present := p.obj.GetFinalizers(); !p.deleting && !chain.NoFinalizer && !p.isMoving() && !p.isDetached() && !slices.Contains(present, chain.Finalizers[0]) {
 		finalizers = new(append(slices.Clone(present), chain.Finalizers[0]))
 		if p.status.Version == 0 && !chain.Unclaimed {
 			p.status = status.Status{Phase: status.PhaseReconciling, Pristine: p.statusErr == nil && !slices.ContainsFunc(present, p.isOurFinalizer)}
 			edits[status.Annotation(chain.Name)] = status.Encode(p.status)
 		}
+	}
+
+	if p.owner.statusCorrected {
+		edits[status.Annotation(chain.Name)] = status.Encode(p.status)
 	}
 
 	if finalizers == nil && len(edits) == 0 {
@@ -44,6 +48,10 @@ func (p *Pass) begin(ctx context.Context) error {
 }
 
 func (p *Pass) isOurFinalizer(name string) bool { return slices.Contains(p.env.Chain.Finalizers, name) }
+
+func (p *Pass) othersFinalizers() *[]string {
+	return new(slices.DeleteFunc(slices.Clone(p.obj.GetFinalizers()), p.isOurFinalizer))
+}
 
 // finalizerTrialLeft makes a new finalizer count only once a later read has found the object still there.
 func (p *Pass) finalizerTrialLeft() time.Duration {
@@ -77,9 +85,8 @@ func (p *Pass) removeFinalizers(ctx context.Context) error {
 	if p.env.Claims().InUse() {
 		edits[fence.ClaimAnnotation(p.env.Chain.Name)] = ""
 	}
-	remaining := slices.DeleteFunc(slices.Clone(p.obj.GetFinalizers()), p.isOurFinalizer)
 	p.entry.SetFinalized(true)
-	if err := p.store.WriteMetadata(ctx, &remaining, edits); err != nil && !errors.Is(err, store.ErrGone) {
+	if err := p.store.WriteMetadata(ctx, p.othersFinalizers(), edits); err != nil && !errors.Is(err, store.ErrGone) {
 		p.entry.SetFinalized(false)
 		return microerror.Mask(err)
 	}

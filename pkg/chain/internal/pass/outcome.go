@@ -50,7 +50,8 @@ func (p *Pass) debounce(held *halt) time.Duration {
 
 // conclude puts the outcome on the object and tells of it if it is news.
 func (p *Pass) conclude(ctx context.Context, held *halt) error {
-	next := status.Status{Phase: status.PhaseReady, Record: p.status.Record, Pristine: p.status.Pristine}
+	next := p.status
+	next.Phase, next.Hold, next.Steps = status.PhaseReady, nil, nil
 	if held != nil {
 		next.Phase, next.Hold, next.Steps = status.PhaseReconciling, held.hold, p.env.Chain.stepNames(p.deleting)
 	}
@@ -66,12 +67,13 @@ func (p *Pass) conclude(ctx context.Context, held *halt) error {
 	return microerror.Mask(p.saveStatus(ctx, next))
 }
 
+// writeStatus keeps a plan's status in memory.
 func (p *Pass) writeStatus(ctx context.Context, next status.Status) error {
 	key, text := status.Annotation(p.env.Chain.Name), status.Encode(next)
 	if p.env.Chain.Unclaimed && next.Hold == nil && len(next.Record) == 0 {
 		text = ""
 	}
-	if text != p.obj.GetAnnotations()[key] {
+	if !p.planning && text != p.obj.GetAnnotations()[key] {
 		if err := p.store.WriteMetadata(ctx, nil, store.Annotations{key: text}); err != nil {
 			return microerror.Mask(err)
 		}

@@ -34,8 +34,11 @@ type Pass struct {
 
 	status    status.Status
 	statusErr error
+	owner     ownership
 
 	planning bool
+	// assumeAdopted is set in a plan that previews an adoption.
+	assumeAdopted bool
 	// withoutSetup lets the steps that answer ErrNeedsSetup be skipped.
 	withoutSetup bool
 	// recheckAfter, if set, caps the time to the next pass.
@@ -59,13 +62,13 @@ func IsInterruption(err error) bool {
 	return errors.Is(err, store.ErrStale) || errors.Is(err, fence.ErrFenced)
 }
 
-// Read starts a pass with a live read of its object.
+// Read starts a pass with a live read of its object. It returns nil if there is none.
 func Read(ctx context.Context, env *Env, key types.NamespacedName) (*Pass, error) {
 	term := fence.Term(env.Lease)
 	p := &Pass{env: env, readAt: env.Clock.Now(), obj: kinds.New(env.Chain.Prototype, env.Chain.Kind)}
 	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
 	defer cancel()
-	if err := env.Client.Get(ctx, key, p.obj); err != nil {
+	if found, err := kinds.Get(ctx, env.Client, key, p.obj); !found {
 		return nil, microerror.Mask(err)
 	}
 	uid := p.obj.GetUID()
@@ -106,12 +109,13 @@ func (p *Pass) Run(ctx context.Context, conflicts int) Result {
 		p.Event(ctx, corev1.EventTypeWarning, "StatusDamaged", "Ignoring and replacing the status: "+p.statusErr.Error())
 	}
 
+	p.owner.unread = p.readOwnership(ctx)
 	held := p.refusedWrite(p.begin(ctx))
 	if held == nil {
 		if left := p.finalizerTrialLeft(); left > 0 {
 			return Result{After: left}
 		}
-		if held = p.takeSteps(ctx); !held.isInterruption() {
+		if held = p.work(ctx); !held.isInterruption() {
 			held = p.report(ctx, held)
 		}
 	}

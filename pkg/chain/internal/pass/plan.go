@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -33,6 +34,8 @@ type plannedStep struct {
 	standsAlone bool
 	// skipped is set if the teardown would pass over the step, for lack of an abandoned Setup step.
 	skipped bool
+	// notOwner is set on the Setup step that found the things to be another's.
+	notOwner string
 }
 
 // plan previews the teardown in a pass of its own, in which the fence refuses every write.
@@ -40,12 +43,12 @@ type plannedStep struct {
 func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 	stored := *p.store
 	stored.Object, stored.Term = p.obj.DeepCopyObject().(client.Object), fence.ReadOnly
-	preview := &Pass{env: p.env, store: &stored, obj: stored.Object, mayWrite: fence.ReadOnly, status: p.status, deleting: true, planning: true}
+	preview := &Pass{env: p.env, store: &stored, obj: stored.Object, mayWrite: fence.ReadOnly, status: p.status, owner: p.owner, assumeAdopted: p.assumeAdopted, deleting: true, planning: true}
 	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.env.Timing.PassTimeout/2, planTimeout))
 	defer cancel()
 
 	var steps []plannedStep
-	setupProblem, leftOut := "", false
+	setupProblem, leftOut, spared := "", false, false
 	if slices.Contains(without, status.EveryStep) {
 		setupProblem = "not looked up"
 	}
@@ -53,12 +56,21 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 		planned := plannedStep{StepPlan: v1alpha1.StepPlan{Name: s.Name(), Setup: s.Setup}}
 		var found StepPlan
 		switch {
+		case spared:
 		case s.Setup && slices.Contains(without, s.Name()):
 			leftOut = true
 		case s.Setup && setupProblem != "":
 			planned.Unknown = setupProblem
 		case s.Setup:
-			planned.Unknown, _ = preview.try(ctx, func(ctx context.Context) error { return s.EnsureDeleted(ctx, preview.obj) })
+			planned.Unknown, _ = preview.try(ctx, func(ctx context.Context) error {
+				err := s.EnsureDeleted(ctx, preview.obj)
+				if spared = isNotOwner(err); spared {
+					reason := p.explain(err)
+					planned.notOwner, found.Keeps = reason.Message, reason.Blockers
+					return nil
+				}
+				return err
+			})
 			setupProblem = planned.Unknown
 		case s.Plan == nil:
 			planned.Unknown = "this step cannot plan"
@@ -102,19 +114,44 @@ func (p *Pass) try(ctx context.Context, run func(context.Context) error) (proble
 	return "", false
 }
 
-// Plan previews the teardown. It allows for the steps that a person has given up on.
-func (p *Pass) Plan(ctx context.Context) (steps []v1alpha1.StepPlan) {
+// Plan previews the teardown, as the requests on the object and in assume would make it.
+// It returns nil if the object has no finalizer to set one off, and there is no more to say.
+func (p *Pass) Plan(ctx context.Context, assume *v1alpha1.PlanAssumptions, hasFinalizer bool) *v1alpha1.TeardownPlanStatus {
+	answer := &v1alpha1.TeardownPlanStatus{Assumed: assume != nil}
+	assume = cmp.Or(assume, &v1alpha1.PlanAssumptions{})
+	p.deleting, p.assumeAdopted = true, assume.Adopted
+	p.owner.unread = p.readOwnership(ctx)
+
+	var keeps []hold.Ref
+	switch notOwner := p.spared(); {
+	case p.isDetached():
+		answer.Note = "The object was detached, so deleting it touches nothing"
+	case p.isMoving():
+		answer.Note = "clusterctl is moving the object, so deleting it touches nothing"
+	case !hasFinalizer && !assume.Adopted:
+		return nil
+	case notOwner != nil:
+		answer.Note, keeps = notOwner.Reason.Message, notOwner.Reason.Blockers
+	}
+	if answer.Note != "" {
+		for _, s := range p.env.Chain.Delete {
+			answer.Steps = append(answer.Steps, v1alpha1.StepPlan{Name: s.Name(), Setup: s.Setup})
+		}
+		answer.Steps[0].Keeps = keeps
+		return answer
+	}
+
 	requests, _ := p.abandonments()
-	abandoned := slices.Collect(maps.Keys(requests))
+	abandoned := slices.AppendSeq(slices.Clone(assume.Abandoned), maps.Keys(requests))
 	_, forced := p.forced()
 	if forced {
 		abandoned = []string{status.EveryStep}
 	}
 	for _, s := range p.plan(ctx, abandoned...) {
 		s.Abandoned = forced || s.skipped || slices.Contains(abandoned, s.Name)
-		steps = append(steps, s.StepPlan)
+		answer.Steps, answer.Note = append(answer.Steps, s.StepPlan), cmp.Or(answer.Note, s.notOwner)
 	}
-	return steps
+	return answer
 }
 
 // PlanOf returns a resource's PlanDeleted, or nil. P is chain.Plan, which this package cannot import.

@@ -25,9 +25,6 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 
 	steps, abandoned := p.env.Chain.Create, map[string]status.Abandonment(nil)
 	if p.deleting {
-		if request, forced := p.forced(); forced {
-			return p.abandon(ctx, request)
-		}
 		requests, ignored := p.abandonments()
 		for _, why := range ignored {
 			p.Event(ctx, corev1.EventTypeWarning, "AbandonIgnored", why)
@@ -79,6 +76,9 @@ func (p *Pass) takeStep(ctx context.Context, s Step) *halt {
 	switch {
 	case errors.Is(err, ErrNeedsSetup) && p.withoutSetup:
 		result = "skipped"
+	case isNotOwner(err):
+		held, result = p.waitingAt(s.Name(), p.explain(err)), "held"
+		held.err = err
 	case err != nil:
 		held, result = p.failedAt(s.Name(), err), "failed"
 	case hasReason:

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/giantswarm/microerror"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,10 +85,10 @@ func (s *Server) answer(ctx context.Context, l *loop.Loop, plan *v1alpha1.Teardo
 	ctx = l.PassContext(ctx, key)
 	p, err := l.Read(ctx, key)
 	switch {
-	case apierrors.IsNotFound(err):
-		return refuse("%s %q does not exist", target.Kind, target.Name)
 	case err != nil:
 		return nil, microerror.Mask(err)
+	case p == nil:
+		return refuse("%s %q does not exist", target.Kind, target.Name)
 	case !l.Chain.Serves(p.Object()):
 		return nil, nil
 	case !namespaced && plan.Namespace != s.Namespace:
@@ -98,9 +97,9 @@ func (s *Server) answer(ctx context.Context, l *loop.Loop, plan *v1alpha1.Teardo
 		return refuse("%s %q was replaced by another object of the same name", target.Kind, target.Name)
 	}
 
-	switch {
-	case l.Chain.TearsDown(p.Object()):
-		return &v1alpha1.TeardownPlanStatus{Steps: p.Plan(ctx)}, nil
+	switch answer := p.Plan(ctx, plan.Spec.Assume, l.Chain.TearsDown(p.Object())); {
+	case answer != nil:
+		return answer, nil
 	case l.Chain.HasWork(p.Object()) && !l.Chain.NoFinalizer && !l.Chain.IsPaused(p.Object()):
 		return nil, nil // it is about to get its finalizer
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/giantswarm/microerror"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
@@ -39,6 +40,15 @@ const (
 	CodeStatusTooNew     = "StatusTooNew"
 	CodeRecordNotStored  = "RecordNotStored"
 	CodeKeepsChanging    = "KeepsChanging"
+
+	CodeOwnedByAnother       = "OwnedByAnother"
+	CodeOwnedElsewhere       = "OwnedElsewhere"
+	CodeOwnershipDisputed    = "OwnershipDisputed"
+	CodeIdentityChanged      = "IdentityChanged"
+	CodeInventoryUnavailable = "InventoryUnavailable"
+	CodeKindRemoved          = "KindRemoved"
+	CodeMoving               = "Moving"
+	CodeDetached             = "Detached"
 )
 
 // RunnerStep stands for the step in holds that come from the runner's own work.
@@ -66,6 +76,14 @@ type Status struct {
 	// Pristine lasts from the first claim of a new object to the first Record.
 	// It is a mark rather than the lack of one, so losing it is harmless.
 	Pristine bool `json:"pristine,omitempty"`
+
+	// Owner is whose things Record names. If that is not this very object, the annotation came with a copy.
+	// Version 0.1.0 knows neither this field nor the next two, and drops them.
+	Owner *v1alpha1.OwnerMark `json:"owner,omitempty"`
+	// Inventory is the name under which the object's Inventory was last seen.
+	Inventory string `json:"inventory,omitempty"`
+	// CopyOf is set on a copy whose identifiers were dropped, until it builds something of its own.
+	CopyOf *v1alpha1.OwnerMark `json:"copyOf,omitempty"`
 }
 
 // Hold is a wait or a failure, as stored on the object.

@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/giantswarm/microerror"
@@ -84,7 +85,7 @@ func (s *Store) write(ctx context.Context, send func(context.Context) error) err
 	switch {
 	case apierrors.IsConflict(err):
 		return microerror.Maskf(ErrStale, "the object changed during the pass")
-	case apierrors.IsNotFound(err) && s.ConfirmIdentity(ctx) != nil:
+	case apierrors.IsNotFound(err) && errors.Is(s.ConfirmIdentity(ctx), ErrStale):
 		// A missing status subresource is also a 404, and must be reported.
 		return microerror.Mask(ErrGone)
 	}
@@ -134,8 +135,8 @@ func (s *Store) ReadMetadata(ctx context.Context) (client.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
 	defer cancel()
 	live := kinds.Metadata(s.Kind)
-	err := s.Client.Get(ctx, s.Key, live)
-	if apierrors.IsNotFound(err) || err == nil && live.GetUID() != s.UID {
+	found, err := kinds.Get(ctx, s.Client, s.Key, live)
+	if err == nil && (!found || live.GetUID() != s.UID) {
 		return nil, microerror.Maskf(ErrStale, "the object was removed or replaced")
 	}
 	return live, microerror.Mask(err)

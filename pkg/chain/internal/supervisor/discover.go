@@ -6,6 +6,7 @@ import (
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/loop"
 )
@@ -14,6 +15,8 @@ import (
 type servedKinds struct {
 	watched    bool
 	dependents loop.Served
+	// lack is set if the chain runs only to give each object the reason why it cannot work.
+	lack error
 }
 
 // discover fails if a kind that the chain cannot do without is missing.
@@ -49,6 +52,9 @@ func (s *Supervisor) discover() (servedKinds, error) {
 
 	if len(missing) > 0 {
 		return servedKinds{}, microerror.Maskf(kinds.ErrNotServed, "the API server does not serve %s; the chain starts once the CRD is installed", strings.Join(missing, ", "))
+	}
+	if inventories := s.chain.Inventories; inventories != nil && served.dependents[inventories.Dependent].Empty() {
+		served.lack = inventory.ErrNoCRD
 	}
 	return served, nil
 }

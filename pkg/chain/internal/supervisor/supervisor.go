@@ -2,6 +2,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,10 @@ import (
 
 // Supervisor is a manager.Runnable.
 type Supervisor struct {
-	shared  loop.Shared
-	chain   loop.Chain
-	running atomic.Pointer[loop.Loop]
+	shared   loop.Shared
+	chain    loop.Chain
+	running  atomic.Pointer[loop.Loop]
+	sweepNow chan struct{}
 
 	mu      sync.Mutex
 	problem error
@@ -30,7 +32,7 @@ type Supervisor struct {
 
 // New returns a Supervisor that is not ready until it has started.
 func New(shared loop.Shared, chain loop.Chain) *Supervisor {
-	return &Supervisor{shared: shared, chain: chain, problem: errors.New("starting")}
+	return &Supervisor{shared: shared, chain: chain, sweepNow: make(chan struct{}, 1), problem: errors.New("starting")}
 }
 
 // Name is the chain's name.
@@ -45,14 +47,16 @@ func (*Supervisor) NeedLeaderElection() bool { return false }
 // Start runs until ctx ends.
 func (s *Supervisor) Start(ctx context.Context) error {
 	elected := s.shared.Manager.Elected()
+	go s.sweep(ctx)
 	for ctx.Err() == nil {
 		served, err := s.discover()
 		if err == nil && served.watched && elected == nil {
-			if err = s.runWhileServed(ctx, served.dependents); err == nil {
+			if err = s.runWhileServed(ctx, served); err == nil {
+				signal(s.sweepNow)
 				continue
 			}
 		}
-		s.setProblem(ctx, err)
+		s.setProblem(ctx, cmp.Or(err, served.lack))
 
 		select {
 		case <-ctx.Done():
@@ -66,23 +70,20 @@ func (s *Supervisor) Start(ctx context.Context) error {
 
 // runWhileServed returns when a CRD in the chain's list comes or goes. Every object then needs a
 // pass, and a watch can neither start without its CRD nor keep quiet once that has gone.
-func (s *Supervisor) runWhileServed(ctx context.Context, served loop.Served) error {
+func (s *Supervisor) runWhileServed(ctx context.Context, served servedKinds) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	kindMissed := make(chan struct{}, 1)
 	go func() {
 		defer stop()
-		s.awaitChange(ctx, served, kindMissed)
+		s.awaitChange(ctx, served.dependents, kindMissed)
 	}()
 
 	onWatchError := func(ctx context.Context, r *toolscache.Reflector, err error) {
 		switch {
 		case ctx.Err() != nil:
 		case apierrors.IsNotFound(err):
-			select {
-			case kindMissed <- struct{}{}:
-			default:
-			}
+			signal(kindMissed)
 		case s.Running() == nil:
 			s.setProblem(ctx, err)
 		default:
@@ -92,9 +93,9 @@ func (s *Supervisor) runWhileServed(ctx context.Context, served loop.Served) err
 
 	defer s.running.Store(nil)
 	l := loop.New(ctx, s.shared, s.chain)
-	err := l.Run(served, onWatchError, func() {
+	err := l.Run(served.dependents, onWatchError, func() {
 		s.running.Store(l)
-		s.setProblem(ctx, nil)
+		s.setProblem(ctx, served.lack)
 	})
 	if ctx.Err() != nil {
 		return nil
@@ -119,6 +120,13 @@ func (s *Supervisor) awaitChange(ctx context.Context, served loop.Served, kindMi
 		if errors.Is(err, kinds.ErrNotServed) || err == nil && (!now.watched || !maps.Equal(now.dependents, served)) {
 			return
 		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 

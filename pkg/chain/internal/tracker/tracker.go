@@ -1,5 +1,5 @@
-// Package tracker remembers between passes what saves work or noise. No decision
-// to delete or to remove a finalizer rests on it, so a restart may lose it all.
+// Package tracker remembers between passes what saves work or noise. All of it
+// can be found out again, so a restart may lose it.
 package tracker
 
 import (
@@ -30,6 +30,10 @@ type Entry struct {
 	Debounce schedule.Debounce
 	// FinalizerAdded is when this process added the finalizer.
 	FinalizerAdded time.Time
+	// NoInventory saves a live object that has built nothing a search in each pass.
+	NoInventory bool
+	// IntentVerified is set once the deletion is known not to come from the removal of a CRD, which cannot change.
+	IntentVerified bool
 
 	tracker *Tracker
 	uid     types.UID

@@ -1,0 +1,74 @@
+// Package intent tells a deletion that somebody meant from the side effect of a move or an upgrade.
+package intent
+
+import (
+	"context"
+	"strings"
+
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+)
+
+// MoveAnnotation is what clusterctl move puts on an object just before it deletes it in the old management cluster.
+const MoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
+var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
+
+// IsMoving reports that the object now lives in another management cluster.
+func IsMoving(obj metav1.Object) bool {
+	_, moving := obj.GetAnnotations()[MoveAnnotation]
+	return moving
+}
+
+// CRDs looks at the CRDs behind the objects of one kind.
+type CRDs struct {
+	Client    client.Client
+	Discovery discovery.DiscoveryInterface
+	Kind      schema.GroupVersionKind
+}
+
+// Removed returns the kind whose removal may be why an object is terminating, or "". That is
+// its own kind, or an owner's: the garbage collector deletes whatever a vanished object owned.
+func (c CRDs) Removed(ctx context.Context, obj client.Object) (string, error) {
+	suspects := []schema.GroupKind{c.Kind.GroupKind()}
+	for _, owner := range obj.GetOwnerReferences() {
+		suspects = append(suspects, schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
+	}
+	for _, kind := range suspects {
+		if removed, err := c.isRemoved(ctx, kind, obj.GetDeletionTimestamp()); removed || err != nil {
+			return kind.String(), microerror.Mask(err)
+		}
+	}
+	return "", nil
+}
+
+func (c CRDs) isRemoved(ctx context.Context, kind schema.GroupKind, deleted *metav1.Time) (bool, error) {
+	if !strings.Contains(kind.Group, ".") {
+		return false, nil // a CRD's group has a dot
+	}
+	mapping, err := c.Client.RESTMapper().RESTMapping(kind)
+	if meta.IsNoMatchError(err) {
+		return true, nil
+	} else if err != nil {
+		return false, microerror.Mask(err)
+	}
+
+	crd := kinds.Metadata(crdKind)
+	found, err := kinds.Get(ctx, c.Client, client.ObjectKey{Name: mapping.Resource.GroupResource().String()}, crd)
+	if err != nil {
+		return false, microerror.Mask(err)
+	}
+	if found {
+		// Timestamps have whole seconds, so a tie counts as the CRD's doing.
+		return crd.GetDeletionTimestamp() != nil && !deleted.Before(crd.GetDeletionTimestamp()), nil
+	}
+	// Without a CRD, the kind is either built in or already gone.
+	served, err := kinds.Find(c.Discovery, kind.WithVersion(""))
+	return err == nil && served.Empty(), microerror.Mask(err)
+}

@@ -1,0 +1,193 @@
+// Package inventory keeps the Inventories of one chain, and decides who owns what.
+package inventory
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/store"
+)
+
+const (
+	chainLabel = "holdfast.dev/chain"
+	// objectLabel holds a hash of the owner's namespace and name, which may be too long for a label.
+	objectLabel        = "holdfast.dev/object"
+	checksumAnnotation = "holdfast.dev/checksum"
+)
+
+// ErrNoCRD means that nothing can be built or torn down, because nothing can say whose it is.
+var ErrNoCRD = errors.New("the CRD inventories.holdfast.dev is not installed; apply the chart's crds/ folder, which helm upgrade does not do")
+
+// Store reads and writes one chain's Inventories.
+type Store struct {
+	Home *Home
+	// Dependent joins Inventories to their owners, so that one that is lost is rebuilt at once.
+	Dependent *dependents.Kind
+
+	client client.Client
+	clock  clock.PassiveClock
+	chain  string
+	// owners is the chain's watched kind.
+	owners schema.GroupVersionKind
+}
+
+// NewStore does no I/O.
+func NewStore(c client.Client, home *Home, now clock.PassiveClock, chain string, owners schema.GroupVersionKind) *Store {
+	key := func(owner metav1.Object) string { return objectHash(owner.GetNamespace(), owner.GetName()) }
+	return &Store{Home: home, client: c, clock: now, chain: chain, owners: owners, Dependent: &dependents.Kind{
+		Object:   kinds.Metadata(v1alpha1.GroupVersion.WithKind("Inventory")),
+		Selector: labels.SelectorFromSet(labels.Set{chainLabel: chain}),
+		Optional: true,
+		OwnerKey: key,
+		Keys: func(obj client.Object) []string {
+			if obj.GetLabels()[chainLabel] != chain {
+				return nil
+			}
+			return []string{obj.GetLabels()[objectLabel]}
+		},
+		Narrow: func(owner metav1.Object) []client.ListOption {
+			return []client.ListOption{client.MatchingLabels{objectLabel: key(owner)}}
+		},
+	}}
+}
+
+// IgnoreOwnWrites keeps the operator's writes from waking the owner. Only those change the checksum.
+func IgnoreOwnWrites(handler toolscache.ResourceEventHandlerDetailedFuncs) toolscache.ResourceEventHandlerDetailedFuncs {
+	update := handler.UpdateFunc
+	handler.AddFunc = nil
+	handler.UpdateFunc = func(old, current any) {
+		before, after := old.(client.Object), current.(client.Object)
+		if before.GetAnnotations()[checksumAnnotation] == after.GetAnnotations()[checksumAnnotation] || !maps.Equal(before.GetLabels(), after.GetLabels()) {
+			update(old, current)
+		}
+	}
+	return handler
+}
+
+func hash(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+func objectHash(namespace, name string) string { return hash(namespace, name) }
+
+// Name is that of the Inventory for an identity.
+func (s *Store) Name(identity string) string { return s.chain + "-" + hash(identity) }
+
+// checksum shows an edit by mistake; it is no signature. It covers a fixed list of
+// fields, so that versions which know more fields than others still agree on it.
+func checksum(inv *v1alpha1.Inventory) string {
+	spec := inv.Spec
+	parts := []string{inv.Name, spec.Chain, spec.Identity, spec.Object.Namespace, spec.Object.Name, string(spec.ObjectUID), spec.ManagementCluster, string(spec.State)}
+	for _, key := range slices.Sorted(maps.Keys(spec.Identifiers)) {
+		parts = append(parts, key, spec.Identifiers[key])
+	}
+	if spec.Successor != nil {
+		parts = append(parts, spec.Successor.ManagementCluster, spec.Successor.Object)
+	}
+	return hash(parts...)
+}
+
+// IsIntact is false for nil, and for an Inventory that somebody else has edited.
+func IsIntact(inv *v1alpha1.Inventory) bool {
+	return inv != nil && inv.Annotations[checksumAnnotation] == checksum(inv)
+}
+
+// MarkOf is the mark of an object in a management cluster.
+func MarkOf(managementCluster, namespace, name string) v1alpha1.OwnerMark {
+	return v1alpha1.OwnerMark{ManagementCluster: managementCluster, Object: toolscache.NewObjectName(namespace, name).String()}
+}
+
+// OwnerOf is the mark of the object that an Inventory names.
+func OwnerOf(inv *v1alpha1.Inventory) v1alpha1.OwnerMark {
+	return MarkOf(inv.Spec.ManagementCluster, inv.Spec.Object.Namespace, inv.Spec.Object.Name)
+}
+
+// Get reads live, and returns nil if there is no such Inventory.
+func (s *Store) Get(ctx context.Context, name string) (*v1alpha1.Inventory, error) {
+	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
+	defer cancel()
+	inv := &v1alpha1.Inventory{}
+	if found, err := kinds.Get(ctx, s.client, client.ObjectKey{Name: name}, inv); !found {
+		return nil, microerror.Mask(err)
+	}
+	return inv, nil
+}
+
+// Put stores spec in place of stored, which is nil if there was none, and writes only if they differ.
+// It returns a store.ErrStale if the Inventory has changed since it was read.
+func (s *Store) Put(ctx context.Context, stored *v1alpha1.Inventory, spec v1alpha1.InventorySpec) (*v1alpha1.Inventory, error) {
+	next := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: s.Name(spec.Identity)}}
+	spec.Chain, spec.Since = s.chain, metav1.NewTime(s.clock.Now()).Rfc3339Copy()
+	if stored != nil {
+		next = stored.DeepCopy()
+		if stored.Spec.State == spec.State {
+			spec.Since = stored.Spec.Since
+		}
+		if err := s.archive(ctx, stored, spec); err != nil {
+			return nil, microerror.Mask(err)
+		}
+	}
+	next.Spec = spec
+	if seal(next); stored != nil && equality.Semantic.DeepEqual(stored, next) {
+		return stored, nil
+	}
+	return next, microerror.Mask(s.write(ctx, next))
+}
+
+// archive keeps the receipt of an earlier teardown under another name, when its identity is used again.
+func (s *Store) archive(ctx context.Context, stored *v1alpha1.Inventory, next v1alpha1.InventorySpec) error {
+	if !IsIntact(stored) || stored.Spec.State != v1alpha1.InventoryDeleted || stored.Spec.ObjectUID == next.ObjectUID {
+		return nil
+	}
+	receipt := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: stored.Name + "-" + hash(string(stored.Spec.ObjectUID))[:8]}, Spec: stored.Spec}
+	seal(receipt)
+	if err := s.write(ctx, receipt); !errors.Is(err, store.ErrStale) {
+		return microerror.Mask(err)
+	}
+	return nil // an earlier attempt stored it
+}
+
+func seal(inv *v1alpha1.Inventory) {
+	inv.Labels = labels.Merge(inv.Labels, labels.Set{chainLabel: inv.Spec.Chain, objectLabel: objectHash(inv.Spec.Object.Namespace, inv.Spec.Object.Name)})
+	metav1.SetMetaDataAnnotation(&inv.ObjectMeta, checksumAnnotation, checksum(inv))
+}
+
+func (s *Store) write(ctx context.Context, inv *v1alpha1.Inventory) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
+	defer cancel()
+	if inv.ResourceVersion == "" {
+		err = s.client.Create(ctx, inv)
+	} else if err = s.client.Update(ctx, inv); apierrors.IsNotFound(err) {
+		return microerror.Maskf(store.ErrStale, "Inventory %s was deleted during the pass", inv.Name)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return microerror.Maskf(store.ErrStale, "Inventory %s changed during the pass", inv.Name)
+	}
+	return microerror.Mask(err)
+}
+
+// Delete removes an Inventory, unless it has changed since it was read.
+func (s *Store) Delete(ctx context.Context, inv *v1alpha1.Inventory) error {
+	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
+	defer cancel()
+	return microerror.Mask(client.IgnoreNotFound(s.client.Delete(ctx, inv, client.Preconditions{UID: &inv.UID, ResourceVersion: &inv.ResourceVersion})))
+}

@@ -1,0 +1,78 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+)
+
+// MovedNote is the note of an Inventory whose object clusterctl has moved.
+const MovedNote = "clusterctl moved the object to another management cluster"
+
+// Vanished sets an Inventory to Orphaned, or to Detached after a move, if its object went without a teardown.
+// It reports whether it did. Neither state leads to a deletion, and the object's next pass would undo the first.
+func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved bool) (bool, error) {
+	home, err := s.Home.ID(ctx)
+	if err != nil || !isInUse(inv, home) {
+		return false, microerror.Mask(err)
+	}
+	// Read after the Inventory, so that a successor that takes it over meanwhile makes the write conflict.
+	owner := kinds.Metadata(s.owners)
+	err = s.client.Get(ctx, types.NamespacedName{Namespace: inv.Spec.Object.Namespace, Name: inv.Spec.Object.Name}, owner)
+	if err == nil && owner.GetUID() == inv.Spec.ObjectUID || err != nil && !kinds.IsAbsent(err) {
+		return false, microerror.Mask(err)
+	}
+
+	spec := inv.Spec
+	spec.State, spec.Note = v1alpha1.InventoryOrphaned, "The object vanished without a teardown"
+	if moved {
+		spec.State, spec.Note = v1alpha1.InventoryDetached, MovedNote
+	}
+	_, err = s.Put(ctx, inv, spec)
+	return err == nil, microerror.Mask(err)
+}
+
+func isInUse(inv *v1alpha1.Inventory, home string) bool {
+	return IsIntact(inv) && inv.Spec.ManagementCluster == home &&
+		(inv.Spec.State == v1alpha1.InventoryActive || inv.Spec.State == v1alpha1.InventoryDeleting)
+}
+
+// Sweep prunes old receipts, and finds the objects that vanished while nobody was watching.
+// It returns the Inventories that it has set to Orphaned. One that fails does not stop the others.
+func (s *Store) Sweep(ctx context.Context, live kinds.Lister, retention time.Duration) (orphaned []*v1alpha1.Inventory, err error) {
+	home, err := s.Home.ID(ctx)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	present := sets.New[types.UID]()
+	err = live.EachPaged(ctx, kinds.Metadata(s.owners), &client.ListOptions{}, func(owner client.Object) { present.Insert(owner.GetUID()) })
+	if err != nil && !kinds.IsAbsent(err) {
+		return nil, microerror.Mask(err)
+	}
+
+	var problems []error
+	all := kinds.New(&v1alpha1.Inventory{}, v1alpha1.GroupVersion.WithKind("Inventory"))
+	err = live.EachPaged(ctx, all, &client.ListOptions{LabelSelector: s.Dependent.Selector}, func(obj client.Object) {
+		switch inv := obj.(*v1alpha1.Inventory); {
+		case isInUse(inv, home) && !present.Has(inv.Spec.ObjectUID):
+			changed, err := s.Vanished(ctx, inv, false)
+			if problems = append(problems, err); changed {
+				orphaned = append(orphaned, inv)
+			}
+		case IsIntact(inv) && inv.Spec.State == v1alpha1.InventoryDeleted && len(inv.Spec.AbandonedSteps) == 0 && s.clock.Since(inv.Spec.Since.Time) > retention:
+			problems = append(problems, s.Delete(ctx, inv))
+		}
+	})
+	if kinds.IsAbsent(err) {
+		err = nil // readiness says that the CRD is missing
+	}
+	return orphaned, errors.Join(append(problems, err)...)
+}
