@@ -59,6 +59,23 @@ spec:
           spec:
             description: TeardownPlanSpec is the question.
             properties:
+              assume:
+                description: Assume asks for the plan as it would be after requests
+                  that have not been made yet.
+                properties:
+                  abandoned:
+                    description: Abandoned are steps to give up on, besides those
+                      that already are.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 64
+                    type: array
+                  adopted:
+                    description: Adopted plans as if the object had adopted what its
+                      spec or its identifiers name.
+                    type: boolean
+                type: object
               target:
                 description: |-
                   PlanTarget names an object in the plan's own namespace. A plan for a
@@ -94,10 +111,18 @@ spec:
               answeredAt:
                 format: date-time
                 type: string
+              assumed:
+                description: Assumed confirms that spec.assume was heeded. An older
+                  operator or CRD leaves it out.
+                type: boolean
               chain:
                 type: string
               error:
                 description: Error says why there is no plan.
+                type: string
+              note:
+                description: Note says why a deletion would touch nothing, if it would
+                  not.
                 type: string
               steps:
                 description: Steps are in the order in which a deletion takes them.

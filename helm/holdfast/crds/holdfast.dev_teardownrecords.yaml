@@ -27,6 +27,9 @@ spec:
     - jsonPath: .spec.object.name
       name: Object
       type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
     - jsonPath: .spec.step
       name: Step
       type: string
@@ -46,8 +49,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          TeardownRecord says that a person gave up on a step of a teardown, and what
-          that left behind. It stays until a person deletes it.
+          TeardownRecord says that a teardown did not take its usual course: a person gave up on
+          a step, or decided who owns the things, or they were spared. It stays until a person deletes it.
         properties:
           apiVersion:
             description: |-
@@ -69,6 +72,10 @@ spec:
           spec:
             description: TeardownRecordSpec is what happened.
             properties:
+              action:
+                description: Action is empty in the records of version 0.1.0, which
+                  are all of abandoned steps.
+                type: string
               chain:
                 type: string
               identifiers:
@@ -194,7 +201,7 @@ spec:
                 type: string
               step:
                 description: Step is "*" for a forced deletion, which gives up on
-                  every step.
+                  every step, and for every action but Abandon.
                 type: string
               summary:
                 description: Summary counts what was left, and says so if not all
