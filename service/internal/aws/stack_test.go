@@ -4,7 +4,7 @@ import "testing"
 
 func TestThePrivateZoneIsFoundWithoutItsOutput(t *testing.T) {
 	stack := &Stack{
-		outputs: map[string]string{"VPCID": "vpc-1", "HostedZoneID": "Z1"},
+		Outputs: map[string]string{"VPCID": "vpc-1", "HostedZoneID": "Z1"},
 		members: []Member{{LogicalID: privateZone, ID: "Z2"}},
 	}
 	zone, err := (&Client{}).MemberID(t.Context(), stack, privateZone)

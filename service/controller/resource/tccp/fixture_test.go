@@ -23,6 +23,7 @@ import (
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/chain/chaintest"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -113,6 +114,7 @@ func (w *world) start() *chaintest.Runner {
 	scheme := kruntime.NewScheme()
 	must(w.t, corev1.AddToScheme(scheme))
 	must(w.t, giantswarm.AddToScheme(scheme))
+	must(w.t, v1alpha1.AddToScheme(scheme))
 	w.client = chaintest.NewClient(scheme, append(w.objects, w.secret, w.cluster)...)
 	w.runner = chaintest.New(w.t, chaintest.Config{
 		Chain: key.TCCPChain, Setup: append([]resource.Interface{awsclient.New(w.client, w.pool, w.settings)}, w.setup...), Step: w.step(w),
@@ -296,29 +298,49 @@ type behaviour struct {
 }
 
 func testCreate(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour) {
-	testTable(t, step, table, func(w *world, tc behaviour) { equal(w.t, tc.want, w.create()) })
+	testTable(t, step, table, false)
 }
 
 func testDelete(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour) {
-	testTable(t, step, table, func(w *world, tc behaviour) {
-		equal(w.t, tc.plan, w.plan())
-		equal(w.t, tc.want, w.delete())
-	})
+	testTable(t, step, table, true)
 }
 
-func testTable(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour, check func(*world, behaviour)) {
+func testTable(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour, deleting bool) {
+	pass := (*world).create
+	if deleting {
+		pass = (*world).delete
+	}
 	for name, tc := range table {
-		t.Run(name, func(t *testing.T) {
+		arrange := func(t *testing.T) *world {
 			w := newWorld(t, step)
 			if tc.given != nil {
 				tc.given(w)
 			}
-			check(w, tc)
+			return w
+		}
+		t.Run(name, func(t *testing.T) {
+			w := arrange(t)
+			if deleting {
+				equal(t, tc.plan, w.plan())
+			}
+			equal(t, tc.want, pass(w))
 			if tc.then != nil {
 				tc.then(w)
 			}
+			for i, write := range tc.want.Writes {
+				t.Run("the fence stops "+write, func(t *testing.T) {
+					w := arrange(t)
+					w.replaceDuringWrite(i)
+					equal(t, tc.want.Writes[:i+1], pass(w).Writes)
+				})
+			}
 		})
 	}
+}
+
+// replaceDuringWrite replaces the cluster while AWS throttles a write. Only the fence can stop the retry.
+func (w *world) replaceDuringWrite(index int) {
+	w.inject(sim.Writes, sim.Fault{Effect: sim.Throttle, Skip: index, Times: 1, Before: func(sim.Call) { w.cluster.UID = "a replacement" }})
 }
 
 func list(items ...string) []string { return items }

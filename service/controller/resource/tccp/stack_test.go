@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go/service/cloudformation"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/tccp"
@@ -34,7 +35,7 @@ const otherInstallation = stackName + `: belongs to cluster "h7k2q" of installat
 
 // stackStep runs without Cluster API, whose kind the runner is not given.
 func stackStep(w *world) resource.Interface {
-	return stack.New(w.settings, w.nodeKinds, &chain.Dependent{})
+	return stack.New(w.settings, w.nodeKinds, &chain.Dependent{Object: &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/", Kind: "Cluster"}}})
 }
 
 func inZoneA(w *world) { w.addControlPlane("a") }
