@@ -120,6 +120,9 @@ func reply(w http.ResponseWriter, body any, err error) {
 		status := failure.Status()
 		status.APIVersion, status.Kind = "v1", "Status"
 		body = status
+		if status.Code == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "0")
+		}
 		w.WriteHeader(int(status.Code))
 	}
 	_ = json.NewEncoder(w).Encode(body) // fails only if the client has left

@@ -4,8 +4,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -210,25 +212,54 @@ func testCreate(t *testing.T, step newStep, cases behaviours) { testPass(t, step
 func testDelete(t *testing.T, step newStep, cases behaviours) { testPass(t, step, cases, true) }
 
 func testPass(t *testing.T, step newStep, cases behaviours, deleting bool) {
+	pass := (*world).create
+	if deleting {
+		pass = (*world).delete
+	}
 	for name, tc := range cases {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		arrange := func(t *testing.T) *world {
 			w := newWorld(t, step)
-			pass := w.create
 			if deleting {
-				pass, w.record = w.delete, map[string]string{"claimed": "true", "release": "garden/gardenlet"}
+				w.record = map[string]string{"claimed": "true", "release": "garden/gardenlet"}
 			}
 			if tc.given != nil {
 				tc.given(w)
 			}
+			return w
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := arrange(t)
 			if deleting {
 				w.equal("plan", tc.plan, w.plan())
 			}
-			w.equal("outcome", tc.want, pass())
+			w.equal("outcome", tc.want, pass(w))
 			if tc.then != nil && !t.Failed() {
 				tc.then(w)
 			}
+			for count := 1; count <= len(tc.want.Writes); count++ {
+				t.Run(fmt.Sprint("the fence stops write ", count), func(t *testing.T) {
+					w := arrange(t)
+					w.replaceDuringWrite(count)
+					if got := pass(w).Writes; len(got) != count {
+						t.Errorf("want %d writes, got %q", count, got)
+					}
+				})
+			}
 		})
+	}
+}
+
+// replaceDuringWrite replaces the installation while a cluster throttles a write. Only the fence can stop the retry.
+func (w *world) replaceDuringWrite(count int) {
+	var writes atomic.Int64
+	for _, c := range []*fakeCluster{w.garden, w.seed} {
+		earlier := c.before
+		c.before = func(request string) {
+			if earlier(request); !strings.HasPrefix(request, http.MethodGet) && writes.Add(1) == int64(count) {
+				w.in.UID, c.refusals[request] = "a replacement", http.StatusTooManyRequests
+			}
+		}
 	}
 }
 
