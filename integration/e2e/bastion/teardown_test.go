@@ -20,6 +20,8 @@ func TestTeardownFinishes(t *testing.T) {
 	defer s.cases.Wait()
 
 	for claim, damage := range map[string]func(*world){
+		"the resource group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.GroupID())) },
+		"the security group was removed by hand":  func(w *world) { e2e.Must(w.T, w.cloud.Remove(w.net.SecurityGroupID())) },
 		"the Cluster and Infrastructure are gone": func(w *world) { w.Delete(w.shoot.Cluster, w.shoot.Infrastructure) },
 		"the Secret now names another subscription": func(w *world) {
 			w.shoot.Principal.Subscriptions = append(w.shoot.Principal.Subscriptions, "empty")
@@ -198,7 +200,7 @@ func TestTeardownGoesOnAfterAKill(t *testing.T) {
 	w.Delete(b)
 	select {
 	case <-killed:
-	case <-time.After(harness.Patience):
+	case <-time.After(harness.WaitTimeout):
 		t.Fatal("the machine was never deleted")
 	}
 	e2e.Must(t, w.daemon.SkipLeaseWait(t.Context()))

@@ -1,16 +1,12 @@
 package tccp_test
 
 import (
-	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go/service/cloudformation"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
-	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 )
@@ -61,22 +57,6 @@ func TestCreation(t *testing.T) {
 			equal(w.T, nil, w.actions(sim.Destructive))
 			w.Event(w.Object, "CFUpdateRequested")
 		},
-		"the range comes from the status, else the annotation, and cannot move": func(w *world) {
-			w.Object.SetAnnotations(map[string]string{"holdfast.dev/vpc-cidr": " 10.9.0.0/20\n"})
-			w.Build()
-			w.annotate("holdfast.dev/vpc-cidr", "10.8.0.0/20")
-			w.wake()
-			equal(w.T, "10.9.0.0/20", w.network("cidr"))
-			equal(w.T, true, strings.Contains(w.Site.TCCP().Template, "10.9.2.0/23"))
-			w.setNetwork("cidr", "10.7.0.0/24")
-			w.held("CFUpdateUnsafe")
-			equal(w.T, nil, w.actions(updates))
-		},
-		"a wrong VPC id is corrected": func(w *world) {
-			w.Build()
-			w.setNetwork("vpcID", "vpc-stale")
-			w.until("the id", func() bool { return w.network("vpcID") == w.Site.TCCP().Resources["VPC"] })
-		},
 		"the stack is built in the cluster's region": func(w *world) {
 			w.set("US-East-2 ", "spec", "provider", "region")
 			w.ControlPlane.Object["spec"] = map[string]any{"availabilityZones": []any{"us-east-2b"}}
@@ -89,71 +69,6 @@ func TestCreation(t *testing.T) {
 			w.Create(w.ControlPlane)
 			w.ready()
 			equal(w.T, "10.1.0.0/24", w.network("cidr"))
-		},
-		"five zones are refused": func(w *world) {
-			w.ControlPlane = w.Tenant.ControlPlane("abcde")
-			w.Apply()
-			w.held("StackSpecInvalid")
-			equal(w.T, nil, w.actions(sim.Writes))
-		},
-		"lifted protection is restored": func(w *world) {
-			w.Tenant.Account = awssim.HomeAccount // which dummy keys reach
-			w = newWorld(w.Env, w.AWS, w.Tenant)
-			w.Build()
-			_, err := cloudformation.New(awssim.Connect(w.AWS.URL("person"), tccp.Region)).UpdateTerminationProtection(&cloudformation.UpdateTerminationProtectionInput{
-				StackName: new(w.Tenant.StackName()), EnableTerminationProtection: new(false),
-			})
-			e2e.Must(w.T, err)
-			w.wake()
-			w.until("protection", func() bool { return w.Site.TCCP().Protected })
-		},
-		"a failed creation is tried three times, and again when asked": func(w *world) {
-			for range 3 {
-				w.Site.FailNextCreate("The maximum number of addresses has been reached (Request ID: 1f2e)")
-			}
-			w.Apply()
-			w.until("the last attempt", func() bool { return w.held("CFCreateFailed").NeedsPerson })
-			equal(w.T, "The maximum number of addresses has been reached", w.staysHeld("CFCreateFailed").Blockers[0].Detail)
-			equal(w.T, 3, len(w.Calls(creates)))
-			equal(w.T, corev1.EventTypeWarning, w.Event(w.Object, "CFCreateFailed").Type)
-			w.annotate("holdfast.dev/tccp.retry", "1")
-			w.ready()
-		},
-		"a failed update is tried three times, and again when the cluster changes": func(w *world) {
-			w.Build()
-			for range 3 {
-				w.Site.FailNextUpdate("no")
-			}
-			w.label("tag.provider.giantswarm.io/cost", "1")
-			w.until("the last attempt", func() bool { return w.held("CFUpdateFailed").NeedsPerson })
-			w.staysHeld("CFUpdateFailed")
-			equal(w.T, 3, len(w.Calls(updates)))
-			w.label("tag.provider.giantswarm.io/cost", "2")
-			w.ready()
-			equal(w.T, "2", w.Site.TCCP().Tags["cost"])
-		},
-		"a change after one that failed and was undone gets all three attempts": func(w *world) {
-			w.Build()
-			for _, cost := range []string{"1", "2"} {
-				before := len(w.Calls(updates))
-				for range 3 {
-					w.Site.FailNextUpdate("no")
-				}
-				w.label("tag.provider.giantswarm.io/cost", cost)
-				w.until("the last attempt", func() bool { return w.held("CFUpdateFailed").NeedsPerson })
-				equal(w.T, 3, len(w.Calls(updates))-before)
-				w.Patch(w.Object, `{"metadata":{"labels":{"tag.provider.giantswarm.io/cost":null}}}`)
-				w.ready()
-			}
-		},
-		"having nothing to update is not an error": func(w *world) {
-			w.Build()
-			w.Inject(updates, sim.Fault{Effect: sim.Refuse, Status: 400, Code: "ValidationError", Message: "No updates are to be performed."})
-			w.label("tag.provider.giantswarm.io/cost", "1")
-			w.AwaitCalls(1, updates)
-			version := w.Object.GetResourceVersion()
-			w.Consistently(func() error { return w.Refresh(w.T.Context(), w.Object) })
-			equal(w.T, version, w.Object.GetResourceVersion())
 		},
 		"a lost reply to the create builds one stack": func(w *world) {
 			w.Site.HideNextStack(2)

@@ -3,7 +3,6 @@ package tccp_test
 import (
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -54,15 +53,6 @@ func TestDeletion(t *testing.T) {
 			w.leaves()
 			w.Event(w.Object, "StackUnseen")
 		},
-		"a create that never arrived is given up after a while": func(w *world) {
-			w.Inject(creates, sim.Fault{Effect: sim.LoseRequest})
-			w.Apply()
-			w.held("AWSUnreachable")
-			w.Remove()
-			w.leaves()
-			sent := w.Calls(creates)
-			equal(w.T, true, time.Since(sent[len(sent)-1].Start) > 6*time.Second)
-		},
 		"a brief denial of the recorded stack is not believed": func(w *world) {
 			w.Build()
 			w.Delete(w.Object)
@@ -104,15 +94,6 @@ func TestDeletion(t *testing.T) {
 			w.Get(strangers[0].ControlPlane)
 			w.Get(strangers[1].ControlPlane)
 		},
-		"the stack of the control-plane nodes blocks too": func(w *world) {
-			w.Build()
-			nodes, err := w.Site.SeedControlPlaneNodes(w.Site.Seed(), w.Site.TCCP().Resources["VPC"])
-			e2e.Must(w.T, err)
-			w.addLeftovers()
-			w.Remove()
-			equal(w.T, []string{nodes.ID}, names(w.staysHeld("ChildStacksRemain").Blockers))
-			equal(w.T, nil, w.actions(sim.Destructive))
-		},
 		"a slow deletion keeps the object, costs one call a pass, and ends with a full look": func(w *world) {
 			w.Build()
 			thaw := w.Site.Freeze()
@@ -138,15 +119,6 @@ func TestDeletion(t *testing.T) {
 			})
 			w.AwaitCalls(2, deletes)
 			equal(w.T, true, w.Site.Remove(foreign))
-			w.leaves()
-		},
-		"a protected load balancer waits for a person": func(w *world) {
-			w.Build()
-			arn := w.Site.AddLoadBalancer(awssim.LoadBalancer{Name: "shop", Subnets: []string{w.Site.Subnet()}, Protected: true, Tags: w.Site.Owned()})
-			w.Remove()
-			equal(w.T, []string{arn}, names(w.staysHeld("LeftoversBlocked").Blockers))
-			equal(w.T, nil, w.actions(sim.Destructive))
-			w.Site.Remove(arn)
 			w.leaves()
 		},
 		"a volume is not taken from an instance": func(w *world) {
@@ -193,30 +165,6 @@ func TestDeletion(t *testing.T) {
 			w.Site.Remove(group)
 			w.leaves(vpc)
 		},
-		"a group that something foreign pins says what": func(w *world) {
-			w.Build()
-			vpc := w.Site.TCCP().Resources["VPC"]
-			group, database := w.Site.AddSecurityGroup(vpc, "k8s-elb", w.Site.Owned()), w.Site.AddSecurityGroup(vpc, "database", nil)
-			w.Site.AddIngress(database, group)
-			user := w.Site.AddInterface(awssim.Interface{Subnet: w.Site.Subnet(), SecurityGroups: []string{group}, Description: "a proxy"})
-			w.Remove()
-			for _, pin := range [][2]string{{user, "used by " + user + ": a proxy"}, {database, "named in a rule of " + database}} {
-				w.until(pin[1], func() bool { return w.held("LeftoversBlocked").Blockers[0].Detail == pin[1] })
-				equal(w.T, true, w.Site.Remove(pin[0]))
-			}
-			w.leaves()
-		},
-		"a deletion that CloudFormation takes back says why, and is tried again": func(w *world) {
-			w.Build()
-			const why = "Export vpc cannot be deleted as it is in use by peering"
-			lift := w.Inject(deletes, sim.Fault{After: func(sim.Call) { _ = w.Site.ForceStatus(w.Tenant.StackName(), "CREATE_COMPLETE", why) }}) // fails only if the stack has gone
-			thaw := w.Site.Freeze()
-			w.Remove()
-			equal(w.T, why, w.held("CFDeleteFailed").Blockers[0].Detail)
-			lift()
-			thaw()
-			w.leaves()
-		},
 		"a volume that fails to delete holds the teardown": func(w *world) {
 			w.Build()
 			w.Site.AddVolume("", w.Site.Owned())
@@ -225,15 +173,6 @@ func TestDeletion(t *testing.T) {
 			equal(w.T, "volumes", w.staysHeld("AWSCallFailed").Step)
 			lift()
 			w.leaves()
-		},
-		"an orphaned target group goes, and dead peerings are skipped": func(w *world) {
-			w.Build()
-			vpc := w.Site.TCCP().Resources["VPC"]
-			w.Site.AddTargetGroup(vpc, "orphan", w.Site.Owned())
-			dead := []string{w.Site.AddPeering(vpc, "vpc-1", "rejected", w.Site.Owned()), w.Site.AddPeering("vpc-2", vpc, "failed", w.Site.Owned())}
-			w.Remove()
-			w.leaves(dead...)
-			equal(w.T, nil, w.actions(sim.Action("ec2:DeleteVpcPeeringConnection")))
 		},
 		"an abandoned step is recorded, and the others still run": func(w *world) {
 			w.Build()

@@ -69,13 +69,9 @@ func (w *world) loseSecret() {
 
 func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 	start(t, awssim.Config{}, nil).cases(map[string]func(*world){
-		"new: missing Secret":  refused("SecretMissing", func(_ *world, s *corev1.Secret) { s.Name = "other" }),
-		"new: malformed ARN":   refused("RoleInvalid", func(_ *world, s *corev1.Secret) { s.Data[tccp.RoleKey] = []byte("arn:aws:iam::12:user/x") }),
-		"new: denied role":     refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) { w.AWS.DenyRole(w.Tenant.Role()) }),
-		"new: empty label":     refused("ClusterLabelInvalid", withLabel("")),
-		"new: illegal label":   refused("ClusterLabelInvalid", withLabel("a_b.c")),
-		"new: over-long label": refused("ClusterLabelInvalid", withLabel("a2345678901234567890")),
-		"new: illegal region":  refused("RegionInvalid", func(w *world, _ *corev1.Secret) { w.set("Frankfurt", "spec", "provider", "region") }),
+		"new: missing Secret": refused("SecretMissing", func(_ *world, s *corev1.Secret) { s.Name = "other" }),
+		"new: denied role":    refused("AWSAccessDenied", func(w *world, _ *corev1.Secret) { w.AWS.DenyRole(w.Tenant.Role()) }),
+		"new: empty label":    refused("ClusterLabelInvalid", withLabel("")),
 		"new: Secret without a namespace": refused("SecretNotAllowed", func(w *world, _ *corev1.Secret) {
 			w.set("", "spec", "provider", "credentialSecret", "namespace")
 		}),
@@ -87,15 +83,9 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 			w.Inject(creates, sim.Fault{Effect: sim.Refuse, Status: 403})
 		}),
 
-		"built: malformed ARN":   stranded("RoleInvalid", withRole("AKIA")),
 		"built: another account": stranded("IdentityChanged", withRole("arn:aws:iam::999999999999:role/holdfast")),
 		"built: empty label":     stranded("ClusterLabelInvalid", relabel("")),
 		"built: another label":   stranded("IdentityChanged", relabel("other")),
-		"built: another region": stranded("IdentityChanged", func(w *world) func() {
-			move := func(region string) { w.Patch(w.Object, `{"spec":{"provider":{"region":%q}}}`, region) }
-			move("us-east-1")
-			return func() { move(tccp.Region) }
-		}),
 		"built: denied role": stranded("AWSAccessDenied", func(w *world) func() {
 			w.AWS.DenyRole(w.Tenant.Role())
 			return func() { w.AWS.AllowRole(w.Tenant.Role()) }

@@ -151,7 +151,6 @@ func (w *world) setNetwork(field, value string) {
 var (
 	describes = sim.Action("cloudformation:DescribeStacks")
 	creates   = sim.Action("cloudformation:CreateStack")
-	updates   = sim.Action("cloudformation:UpdateStack")
 	deletes   = sim.Action("cloudformation:DeleteStack")
 )
 
