@@ -22,6 +22,7 @@ linters:
         steps:
           files: ["**/service/controller/resource/**", "!$test"]
           list-mode: lax
+          # A new chain's internal/ is refused too until it has a line here.
           allow:
             - github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/cleanup/internal/

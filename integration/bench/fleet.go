@@ -24,7 +24,7 @@ import (
 const (
 	fleetRelease    = "20.1.0"
 	fleetNamespaces = 20
-	fleetPatience   = 40 * time.Minute
+	fleetTimeout    = 40 * time.Minute
 )
 
 var fleetResources = []string{"awsclusters", "awsmachinedeployments", "awscontrolplanes", "secrets", "events"}
@@ -130,7 +130,7 @@ func (f *fleet) eachObject(c tccp.Cluster, send func(client.Object) error) error
 }
 
 func (f *fleet) awaitStatuses(ctx context.Context, count int, passes func(chain.Status) bool) error {
-	return f.awaitAll(ctx, count, fleetPatience, func(obj metav1.Object) bool {
+	return f.awaitAll(ctx, count, fleetTimeout, func(obj metav1.Object) bool {
 		status, err := chain.ReadStatus(obj, tccp.Chain)
 		return err == nil && passes(status)
 	})
@@ -149,9 +149,9 @@ func (f *fleet) awaitTeardown(ctx context.Context, clusters []tccp.Cluster) (tim
 	for _, c := range clusters {
 		names = append(names, c.ID)
 	}
-	last, finished := f.awaitGone(ctx, names, fleetPatience)
+	last, finished := f.awaitGone(ctx, names, fleetTimeout)
 	if !finished {
-		return last, fmt.Errorf("the teardown did not finish within %s", fleetPatience)
+		return last, fmt.Errorf("the teardown did not finish within %s", fleetTimeout)
 	}
 	for _, c := range clusters {
 		if stack := c.In(f.aws).TCCP(); stack.ID != "" && stack.Status != "DELETE_COMPLETE" {

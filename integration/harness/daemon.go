@@ -189,7 +189,7 @@ func (d *Daemon) lease() *coordinationv1.Lease {
 
 // Get requests one of the daemon's routes.
 func (d *Daemon) Get(path string) (status int, body string, err error) {
-	response, err := (&http.Client{Timeout: Patience}).Get("http://" + d.Address + path)
+	response, err := (&http.Client{Timeout: WaitTimeout}).Get("http://" + d.Address + path)
 	if err != nil {
 		return 0, "", err
 	}
@@ -230,7 +230,7 @@ func (d *Daemon) Stop() error {
 	select {
 	case <-d.ended:
 		return d.exit
-	case <-time.After(Patience):
+	case <-time.After(WaitTimeout):
 		d.Kill()
 		return errors.New("holdfast ignored SIGTERM")
 	}

@@ -20,13 +20,13 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
-// Patience is how long a wait lasts before it counts as a failure. It is far
+// WaitTimeout is how long a wait lasts before it counts as a failure. It is far
 // more than any needs, so that a loaded machine does not fail a test.
-const Patience = 3 * time.Minute
+const WaitTimeout = 3 * time.Minute
 
 // Eventually calls check until it returns nil, and otherwise returns its last error.
 func Eventually(ctx context.Context, check func() error) error {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		err := check()
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {

@@ -16,7 +16,7 @@ func (w *world) chainBlockedByParts() chain.Chain {
 	return c
 }
 
-// With an hour's patience, a pass can come only from what ends the patience.
+// With a debounce of an hour, a pass can come only from what ends the debounce.
 func patient(o *widget.Options) { o.Config.PollInterval = time.Hour }
 
 // widgetWithParts has the parts in the cache, since they are older than the operator.

@@ -118,7 +118,7 @@ scrape_configs:
 
 func ask[T any](address, path string) (T, error) {
 	var answer struct{ Data T }
-	response, err := (&http.Client{Timeout: harness.Patience}).Get("http://" + address + "/api/v1/" + path)
+	response, err := (&http.Client{Timeout: harness.WaitTimeout}).Get("http://" + address + "/api/v1/" + path)
 	if err != nil {
 		return answer.Data, err
 	}

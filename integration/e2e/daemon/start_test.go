@@ -51,7 +51,7 @@ func TestABadSettingFailsAtStartAndNamesTheCause(t *testing.T) {
 		"--wokers=2":       "unknown flag: --wokers",
 		"--config=" + writeFile(t, "config.yaml", "workers: 2\nrelaese: 1.0.0\n"): `line 2: key "relaese": no such setting`,
 	} {
-		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		ctx, cancel := context.WithTimeout(t.Context(), harness.WaitTimeout)
 		output, err := e.Run(ctx, "holdfast", "daemon", "--chains=cleanup", "--listen-address=127.0.0.1:0", arg)
 		cancel()
 		equal(t, arg+": exit code", 1, harness.ExitCode(err))

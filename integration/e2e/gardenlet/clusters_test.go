@@ -69,7 +69,7 @@ func proxyTo(e *e2e.Env, see func(*http.Response)) string {
 
 func TestClusters(t *testing.T) {
 	registry := newRegistry(t)
-	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": []string{registry.host}, "gardenlet-request-timeout": harness.Patience.String()})
+	s := newSuite(t, map[string]any{"gardenlet-plain-http-registries": []string{registry.host}, "gardenlet-request-timeout": harness.WaitTimeout.String()})
 
 	s.run("a cluster that is down, refuses us or is another one is never taken for empty", func(w *world) {
 		w.install()
@@ -149,7 +149,7 @@ func TestClusters(t *testing.T) {
 		w.Create(w.in)
 		select {
 		case <-stored:
-		case <-time.After(harness.Patience):
+		case <-time.After(harness.WaitTimeout):
 			w.T.Fatal("Helm stored no revision")
 		}
 
