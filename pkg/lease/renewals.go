@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
 // renewals lets the Lease see the requests of client-go's elector, which sends
@@ -59,6 +61,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 	for key, value := range r.lease.config.Deployment.annotations() {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
 	}
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, request.LeaseAnnotation, r.lease.identity)
 	if !r.isOurs(next) {
 		// The elector also gives up a Lease that it has lost, without asking whose it is now.
 		// It retries after a conflict, so the first attempt decides.

@@ -12,6 +12,14 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 )
 
+const (
+	// MoveAnnotation is what clusterctl move puts on an object just before it deletes it in the old management cluster.
+	MoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+	// LeaseAnnotation shows that a Lease's holder knows of requests and of ownership. Its value
+	// is the holder's identity, because version 0.1.0 leaves it in place after a rollback.
+	LeaseAnnotation = "holdfast.dev/checks-ownership"
+)
+
 // Actions are those that a person can request.
 var Actions = []v1alpha1.RecordAction{v1alpha1.ActionAdopt, v1alpha1.ActionApprove, v1alpha1.ActionDetach}
 
@@ -22,6 +30,8 @@ type Request struct {
 	Reason    string      `json:"reason"`
 	Requester string      `json:"requester,omitempty"`
 	Time      metav1.Time `json:"time"`
+	// Accepted is set by the operator before it acts. Until then, removing the request is sure to stop it.
+	Accepted bool `json:"accepted,omitempty"`
 }
 
 // Annotation is the key of a request, such as "holdfast.dev/tccp.adopt".

@@ -13,10 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
-// MoveAnnotation is what clusterctl move puts on an object just before it deletes it in the old management cluster.
-const MoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+// MoveAnnotation marks an object that clusterctl is moving.
+const MoveAnnotation = request.MoveAnnotation
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 

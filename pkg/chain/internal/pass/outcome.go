@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/giantswarm/microerror"
@@ -54,6 +55,9 @@ func (p *Pass) conclude(ctx context.Context, held *halt) error {
 	next.Phase, next.Hold, next.Steps = status.PhaseReady, nil, nil
 	if held != nil {
 		next.Phase, next.Hold, next.Steps = status.PhaseReconciling, held.hold, p.env.Chain.stepNames(p.deleting)
+		if slices.Contains([]string{status.CodeOwnedByAnother, status.CodeOwnedElsewhere, status.CodeOwnershipDisputed}, next.Hold.Code) {
+			next.Hold.Owner = p.owner.named
+		}
 	}
 	if p.deleting {
 		next.Phase = status.PhaseDeleting

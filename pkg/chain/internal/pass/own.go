@@ -118,9 +118,11 @@ func (p *Pass) judge(ctx context.Context, asset Asset, identity string, stored *
 
 	switch v.Ruling {
 	case inventory.Disputed:
+		p.owner.named = &v.Other
 		return needsPerson(status.CodeOwnershipDisputed, fmt.Sprintf("Both this object and %s have %s on record, so neither touches it until one adopts it", p.describe(v.Other), asset.Ref), nil,
 			withDetail(asset.Ref, "is also on record for "+p.describe(v.Other)))
 	case inventory.Detached:
+		p.owner.named = &v.Other
 		return needsPerson(status.CodeOwnedByAnother, fmt.Sprintf("%s was detached from %s, so nothing is touched until this object adopts it", asset.Ref, p.describe(v.Other)), errNotOwner,
 			withDetail(asset.Ref, "was detached from "+p.describe(v.Other)))
 	case inventory.Anothers:
@@ -165,6 +167,7 @@ func (p *Pass) findRival(ctx context.Context, identity string) (*v1alpha1.OwnerM
 }
 
 func (p *Pass) notOwner(what hold.Ref, owner v1alpha1.OwnerMark) error {
+	p.owner.named = &owner
 	code := status.CodeOwnedByAnother
 	if p.isElsewhere(owner) {
 		code = status.CodeOwnedElsewhere

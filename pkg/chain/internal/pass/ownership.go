@@ -25,6 +25,8 @@ type ownership struct {
 	own *v1alpha1.Inventory
 	// other is set if the things are known to be another's without a look at them.
 	other *v1alpha1.OwnerMark
+	// named is the other owner, if the pass ends in a hold about one.
+	named *v1alpha1.OwnerMark
 	// statusCorrected is set if the status annotation has yet to be told any of this.
 	statusCorrected bool
 

@@ -72,6 +72,9 @@ func (p *Pass) recordAdoption(ctx context.Context, asked request.Request, asset 
 	if p.planning {
 		return nil
 	}
+	if err := p.accept(ctx, v1alpha1.ActionAdopt, asked); err != nil {
+		return microerror.Mask(err)
+	}
 	from := "nobody"
 	switch {
 	case asset.Mark != v1alpha1.OwnerMark{}:

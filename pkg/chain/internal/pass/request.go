@@ -4,12 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/intent"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/store"
 	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
@@ -23,6 +25,16 @@ func (p *Pass) request(action v1alpha1.RecordAction) *request.Request {
 	}
 	asked, _ := request.Read(p.obj, p.env.Chain.Name, action) // a damaged one is warned of
 	return asked
+}
+
+// accept comes before anything is done about a request. The write is locked to the version that
+// this pass has read, so it fails if the request has been taken back meanwhile.
+func (p *Pass) accept(ctx context.Context, action v1alpha1.RecordAction, asked request.Request) error {
+	if asked.Accepted {
+		return nil
+	}
+	asked.Accepted = true
+	return microerror.Mask(p.store.WriteMetadata(ctx, nil, store.Annotations{request.Annotation(p.env.Chain.Name, action): asked.Encode()}))
 }
 
 func (p *Pass) warnOfDamagedRequests(ctx context.Context) {

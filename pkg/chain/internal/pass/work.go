@@ -131,6 +131,9 @@ func (p *Pass) isDetached() bool {
 // detach leaves the things standing. A live object loses its finalizer too, so that no version can tear them down.
 func (p *Pass) detach(ctx context.Context) *halt {
 	if asked := p.request(v1alpha1.ActionDetach); asked != nil {
+		if held := p.refusedWrite(p.accept(ctx, v1alpha1.ActionDetach, *asked)); held != nil {
+			return held
+		}
 		err := p.storeRecord(ctx, asked.RecordStep(v1alpha1.ActionDetach), "", func() (v1alpha1.TeardownRecordSpec, string) {
 			spec := p.recordSpec(v1alpha1.ActionDetach, *asked)
 			spec.Left = leftOf(p.plan(ctx), func(int) bool { return true })
@@ -182,6 +185,9 @@ func (p *Pass) verifyIntent(ctx context.Context) *halt {
 				Message: "The kind " + removed + " was removed from the API server, which deletes this object whether or not anyone meant to. " +
 					"Nothing is torn down until a person approves the teardown, or detaches the object",
 			})
+		}
+		if held := p.refusedWrite(p.accept(ctx, v1alpha1.ActionApprove, *approval)); held != nil {
+			return held
 		}
 		err := p.storeRecord(ctx, approval.RecordStep(v1alpha1.ActionApprove), "Approved", func() (v1alpha1.TeardownRecordSpec, string) {
 			return p.recordSpec(v1alpha1.ActionApprove, *approval), "A person approved the teardown that the removal of " + removed + " set off"

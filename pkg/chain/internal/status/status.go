@@ -97,6 +97,8 @@ type Hold struct {
 	NeedsPerson  bool       `json:"needsPerson,omitempty"`
 	// Failed tells an error from an ordinary wait.
 	Failed bool `json:"failed,omitempty"`
+	// Owner is the other party, in a hold about who owns something.
+	Owner *v1alpha1.OwnerMark `json:"owner,omitempty"`
 	// Since is when this step first gave this code.
 	Since metav1.Time `json:"since"`
 }
