@@ -28,7 +28,7 @@ type Config struct {
 
 // Commands returns the subcommands.
 func Commands(c Config) []*cobra.Command {
-	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newHandover(c), newVersion()}
+	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newAdopt(c), newDetach(c), newApprove(c), newHandover(c), newVersion()}
 }
 
 // cluster is a command's way to the API server.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/giantswarm/microerror"
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ func newPlan(c Config) *cobra.Command {
 			"so you need no cloud credentials. Changes nothing else.",
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "json")
-	addPlanFlags(cmd, &o)
+	addPlanFlags(cmd, &o, plan.DefaultTimeout)
 
 	return c.command(cmd, func(ctx context.Context, to cluster, args []string) error {
 		format, err := parseOutput(output, "json")
@@ -39,7 +40,7 @@ func newPlan(c Config) *cobra.Command {
 	})
 }
 
-func addPlanFlags(cmd *cobra.Command, o *plan.Options) {
-	cmd.Flags().DurationVar(&o.Timeout, "timeout", plan.DefaultTimeout, "How long to wait for the operator's plan")
+func addPlanFlags(cmd *cobra.Command, o *plan.Options, timeout time.Duration) {
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", timeout, "How long to wait for each answer of the operator")
 	cmd.Flags().StringVar(&o.OperatorNamespace, "operator-namespace", "", "Where the plan for a cluster-scoped object goes; if empty, beside the Lease")
 }

@@ -1,5 +1,7 @@
 package inspect
 
+import "github.com/holdfast-operator/holdfast/pkg/hold"
+
 // Cause is one root cause, and who must act on it.
 type Cause struct {
 	// Code is one of the values of "cause" in docs/commands.md. More may be added.
@@ -14,8 +16,15 @@ type Cause struct {
 	// Who and Message are for people, and their wording may change.
 	Who, Message string
 
-	// PauseAnnotations are those that pause the object.
+	// Owner is the other object that a hold is about: the one that owns the same things, or an owner
+	// that is paused. If it is in another management cluster, Cluster is that one's id.
+	Owner *hold.Ref
+	// PauseAnnotations are those that pause the object, or its Owner.
 	PauseAnnotations []string
+	// PausedBySpec is set if the Owner has spec.paused.
+	PausedBySpec bool
+	// Adoptable is set if an adoption would make the object the owner.
+	Adoptable bool
 	// AbandonableStep is the stuck step, if a person may give it up.
 	AbandonableStep string
 	// Handover is set if a running release could take the object.

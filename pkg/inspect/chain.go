@@ -3,11 +3,13 @@ package inspect
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
 // maxMessage is above what a runner stores. Annotations can be edited, though.
@@ -25,7 +27,13 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 		c.Notes = append(c.Notes, "Its status cannot be read: "+prose.Sentence(s.StatusErr.Error()))
 	}
 
-	stored := currentHold(obj, s)
+	for _, action := range request.Actions {
+		if asked := s.Request(obj, action); asked != nil && !asked.Accepted {
+			c.Notes = append(c.Notes, "A request to "+strings.ToLower(string(action))+" it waits for the operator.")
+		}
+	}
+
+	stored := s.CurrentHold(obj)
 	steps, abandoned := s.Status.Steps, []chain.Abandonment(nil)
 	if n.State == StateTerminating {
 		var err error
@@ -45,25 +53,17 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 			Stale: s.Paused || s.Service == fleet.Unserved || s.Service == fleet.HandingOver,
 		}
 		follow := func() Blockers { return w.follow(ctx, stored.Blockers, stored.BlockerCount) }
-		if stored.Failed {
-			c.Hold.Blockers = w.withoutCycleCheck(follow) // such as the Secret that it could not use
+		if stored.Failed || stored.Code == chain.CodePaused {
+			c.Hold.Blockers = w.withoutCycleCheck(follow) // such as the Secret that it could not use, or a paused owner
 		} else {
 			c.Hold.Blockers = follow()
 		}
 	}
 	// A live blocker has to be deleted first, so trouble with its own chain is no cause yet.
 	if n.State == StateTerminating || c.Hold != nil || w.atRoot() && !s.IsIdle(obj) {
-		w.findChainCause(n, obj, s, c.Hold)
+		w.findChainCause(ctx, n, obj, s, c.Hold)
 	}
 	return c
-}
-
-// currentHold leaves out a hold that dates from before the deletion.
-func currentHold(obj *kube.Object, s fleet.ChainState) *chain.Hold {
-	if obj.DeletionTimestamp != nil && s.Status.Phase != chain.PhaseDeleting {
-		return nil
-	}
-	return s.Status.Hold
 }
 
 func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain.Abandonment) []Step {
@@ -94,7 +94,7 @@ func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain
 	return steps
 }
 
-func (w *walk) findChainCause(n *Node, obj *kube.Object, s fleet.ChainState, held *Hold) {
+func (w *walk) findChainCause(ctx context.Context, n *Node, obj *kube.Object, s fleet.ChainState, held *Hold) {
 	if s.Paused {
 		w.found(n, w.paused(n, obj))
 	}
@@ -107,7 +107,11 @@ func (w *walk) findChainCause(n *Node, obj *kube.Object, s fleet.ChainState, hel
 	case s.StatusErr != nil:
 		w.found(n, w.statusUnreadable(n, s))
 	case held != nil:
-		w.findHoldCause(n, s, held)
+		if c, ok := w.ownershipCause(ctx, n, obj, s, held); ok {
+			w.found(n, c)
+		} else {
+			w.findHoldCause(n, s, held)
+		}
 	case n.State == StateTerminating && (s.HasFinalizer(obj) || !s.Known()):
 		w.found(n, w.noReasonYet(n, s))
 	}

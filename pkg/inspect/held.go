@@ -68,7 +68,7 @@ func newHeldObject(obj *kube.Object, states []fleet.ChainState) (HeldObject, boo
 		e.State, e.Since = StateTerminating, *obj.DeletionTimestamp
 	}
 	for _, s := range states {
-		held := currentHold(obj, s)
+		held := s.CurrentHold(obj)
 		if held == nil && (e.State == StateLive || !s.HasFinalizer(obj) || !s.HasTouched(obj)) {
 			continue
 		}

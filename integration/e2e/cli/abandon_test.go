@@ -2,14 +2,20 @@ package cli_test
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 func (w world) abandon(step, answer string, more ...string) result {
@@ -41,9 +47,8 @@ func TestAbandonAsksFirstAndLeavesARecord(t *testing.T) {
 	for _, answer := range []string{"", "\n", "no\n"} {
 		w.abandon("parts", answer).fails("nothing was changed")
 	}
-	if setup := unwrap(w.abandon("login", "").fails().stdout); !strings.Contains(setup, "gives up every step that needs it") || !strings.Contains(setup, "leave Volume vol-1") {
-		t.Error("the warning about a Setup step is missing")
-	}
+	// No step needs this Setup step, so none of their resources may be promised to stay.
+	w.abandon("login", "").fails().shows("gives up every step that needs it", "would still be deleted: disks delete Volume vol-1").omits("leave Volume")
 	equal(t, "abandoned steps", nil, w.abandoned(obj))
 
 	w.abandon(" Parts", " Y \n").fitsOneScreen().says("in place Part", "This step is a guard", chain.RecordName(chainName, obj.GetUID(), "parts"))
@@ -65,9 +70,29 @@ func TestAbandonWorksWhenNoPlanComes(t *testing.T) {
 	w.annotate(obj, chain.AbandonAnnotation(chainName), "damaged")
 
 	w.abandon("parts", "y\n").says("could not be listed", "last waiting for: in place Part", "will be replaced",
-		"Nothing will happen yet: the object is paused", "Nothing will happen yet. Nobody runs release")
+		"Nothing will happen yet. The object is paused", "Nothing will happen yet. Nobody runs release")
 	w.abandon("disks", "y\n", w.user(onWidgets("get", "patch"))).says("could not be listed", "forbidden")
 	equal(t, "abandoned steps", []string{"parts", "disks"}, w.abandoned(obj))
+}
+
+func TestAbandonSaysWhenAnOlderOperatorCannotConfirmItsPreview(t *testing.T) {
+	w := newWorld(t)
+	w.lease(w.Release, chainName, "")
+	w.held("w", waitingFor())
+	running := w.start("abandon", "widget/w", "--step", "disks", "--reason", "r")
+
+	var plans v1alpha1.TeardownPlanList
+	w.Eventually(func() error {
+		if e2e.Must(t, w.Client.List(t.Context(), &plans, client.InNamespace(w.Namespace))); len(plans.Items) == 0 {
+			return errors.New("no plan was asked for")
+		}
+		return nil
+	})
+	plan := &plans.Items[0]
+	equal(t, "assumptions", &v1alpha1.PlanAssumptions{Abandoned: []string{"disks"}}, plan.Spec.Assume)
+	plan.Status = v1alpha1.TeardownPlanStatus{AnsweredAt: new(metav1.Now()), Chain: chainName, Steps: []v1alpha1.StepPlan{{Name: "disks", Deletes: hold.CloudResources("Volume", []string{"vol-1"})}}}
+	e2e.Must(t, w.Client.Status().Update(t.Context(), plan))
+	running.wait().fails("not confirmed").shows("This preview is unconfirmed", "leave Volume vol-1")
 }
 
 func TestAbandonActsOnlyOnTheObjectThatItShowed(t *testing.T) {

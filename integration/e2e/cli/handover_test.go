@@ -53,6 +53,19 @@ func TestHandoverRefusesBeforeItChangesAnything(t *testing.T) {
 	equal(t, "releases", []string{w.Release, w.Release}, w.releases(objects...))
 }
 
+func TestHandoverKeepsAnUnsettledObjectFromAnOlderVersion(t *testing.T) {
+	w := newWorld(t)
+	objects := w.awsClusters("copy", "plain")
+	w.setStatus(objects[0], tccp.Chain, chain.Status{Phase: chain.PhaseReconciling, Hold: &chain.Hold{Step: chain.RunnerStep, Code: chain.CodeOwnedElsewhere}})
+	w.lease(w.Release+"-new", tccp.Chain, "")
+	w.olderLease(w.Release+"-old", tccp.Chain)
+
+	w.holdfast("handover", "--from", w.Release, "--to", w.Release+"-old").fails("runs an older version", "/copy: OwnedElsewhere").omits("/plain")
+	equal(t, "releases", []string{w.Release, w.Release}, w.releases(objects...))
+	w.holdfast("handover", "--from", w.Release, "--to", w.Release+"-old", "-l", tccp.ClusterLabel+"=plain", "--dry-run").says("Would move 1 object")
+	w.holdfast("handover", "--from", w.Release, "--to", w.Release+"-new", "--dry-run").says("Would move 2 objects", "live, OwnedElsewhere")
+}
+
 func TestHandoverGoesOnWhereItStopped(t *testing.T) {
 	w := newWorld(t)
 	objects := w.awsClusters("slow", "paused")

@@ -69,18 +69,32 @@ func (w world) command(args ...string) *exec.Cmd {
 	return w.Command(w.T.Context(), binary, args...)
 }
 
-func (w world) finish(cmd *exec.Cmd) result {
+// running is a command that has not been waited for.
+type running struct {
+	*exec.Cmd
+	wait func() result
+}
+
+func (w world) launch(cmd *exec.Cmd) running {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	exit := harness.ExitCode(cmd.Run())
-	w.T.Logf("$ %s\n%s%s", strings.Join(cmd.Args[1:], " "), &stdout, &stderr)
-	return result{t: w.T, stdout: stdout.String(), stderr: stderr.String(), exit: exit}
+	e2e.Must(w.T, cmd.Start())
+	return running{cmd, func() result {
+		exit := harness.ExitCode(cmd.Wait())
+		w.T.Logf("$ %s\n%s%s", strings.Join(cmd.Args[1:], " "), &stdout, &stderr)
+		return result{t: w.T, stdout: stdout.String(), stderr: stderr.String(), exit: exit}
+	}}
+}
+
+func (w world) finish(cmd *exec.Cmd) result { return w.launch(cmd).wait() }
+
+// start starts a command in the world's namespace.
+func (w world) start(args ...string) running {
+	return w.launch(w.command(append(args, "-n", w.Namespace)...))
 }
 
 // holdfast runs a command in the world's namespace.
-func (w world) holdfast(args ...string) result {
-	return w.finish(w.command(append(args, "-n", w.Namespace)...))
-}
+func (w world) holdfast(args ...string) result { return w.start(args...).wait() }
 
 // says requires success, and the phrases however they are wrapped.
 func (r result) says(phrases ...string) result {
@@ -91,6 +105,12 @@ func (r result) says(phrases ...string) result {
 func (r result) fails(phrases ...string) result {
 	r.t.Helper()
 	return r.check(1, r.stderr, phrases)
+}
+
+// shows is says, whatever the exit code.
+func (r result) shows(phrases ...string) result {
+	r.t.Helper()
+	return r.check(r.exit, r.stdout, phrases)
 }
 
 func (r result) check(exit int, output string, phrases []string) result {
@@ -158,10 +178,17 @@ func equal[T any](t *testing.T, what string, want, got T) {
 
 // lease stands in for a running deployment that never acts, and returns its claim.
 func (w world) lease(release, chains, shard string) string {
+	return w.leaseOf(release, chains, shard, "someone")
+}
+
+// olderLease is what version 0.1.0 makes of a Lease after a rollback.
+func (w world) olderLease(release, chains string) { w.leaseOf(release, chains, "", "its predecessor") }
+
+func (w world) leaseOf(release, chains, shard, checksOwnership string) string {
 	l := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: metav1.NamespaceDefault, GenerateName: "lease-", Labels: map[string]string{lease.Label: release},
-			Annotations: map[string]string{"holdfast.dev/chains": chains, "holdfast.dev/selector": shard},
+			Annotations: map[string]string{"holdfast.dev/chains": chains, "holdfast.dev/selector": shard, "holdfast.dev/checks-ownership": checksOwnership},
 		},
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("someone"), LeaseDurationSeconds: new(int32(3600)), RenewTime: new(metav1.NowMicro())},
 	}
@@ -184,10 +211,16 @@ func (w world) held(name string, h chain.Hold) *object {
 	w.Create(obj)
 	w.Delete(obj)
 	h.Step, h.Since = "parts", metav1.NewTime(time.Now().Add(-3*time.Hour))
-	status, err := json.Marshal(chain.Status{Version: 1, Phase: chain.PhaseDeleting, Hold: &h, Steps: []string{"login", "parts", "disks", "network"}})
-	e2e.Must(w.T, err)
-	w.annotate(obj, chain.StatusAnnotation(chainName), string(status))
+	w.setStatus(obj, chainName, chain.Status{Phase: chain.PhaseDeleting, Hold: &h, Steps: []string{"login", "parts", "disks", "network"}})
 	return obj
+}
+
+func (w world) setStatus(obj *object, name string, status chain.Status) {
+	w.T.Helper()
+	status.Version = chain.StatusVersion
+	encoded, err := json.Marshal(status)
+	e2e.Must(w.T, err)
+	w.annotate(obj, chain.StatusAnnotation(name), string(encoded))
 }
 
 func waitingFor(blockers ...hold.Ref) chain.Hold {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -31,23 +32,29 @@ func (stubborn) EnsureDeleted(context.Context, any) error { return errors.New("t
 // operate runs a chain of the steps login, parts, disks and network, and gives it an object.
 func (w world) operate(obj *object) {
 	w.T.Helper()
+	w.run(obj, chain.Chain{
+		SameOrder: true,
+		Setup:     []resource.Interface{widget.Step{Called: "login"}},
+		Resources: []resource.Interface{
+			stubborn{widget.Step{Called: "parts"}, chain.Plan{Blockers: []hold.Ref{w.ref("Part", "bolt")}}},
+			stubborn{widget.Step{Called: "disks"}, chain.Plan{
+				Deletes: hold.CloudResources("Volume", []string{"vol-1", "vol-2"}),
+				Keeps:   []hold.Ref{{Kind: "Volume", Name: "vol-3", Detail: "its policy is Retain"}},
+			}},
+			widget.Step{Called: "network"},
+		},
+	})
+}
+
+// run runs a chain in this process, and gives it an object.
+func (w world) run(obj *object, c chain.Chain) {
+	w.T.Helper()
 	watched := &object{}
 	watched.SetGroupVersionKind(obj.GroupVersionKind())
+	c.Name, c.For = chainName, watched
 	operator, err := widget.Start(widget.Options{
-		REST: w.Config, Namespace: w.Namespace, Release: w.Release, LeaseDuration: time.Minute,
-		Config: chain.Config{PollInterval: 50 * time.Millisecond},
-		Chains: []chain.Chain{{
-			Name: chainName, For: watched, SameOrder: true,
-			Setup: []resource.Interface{widget.Step{Called: "login"}},
-			Resources: []resource.Interface{
-				stubborn{widget.Step{Called: "parts"}, chain.Plan{Blockers: []hold.Ref{w.ref("Part", "bolt")}}},
-				stubborn{widget.Step{Called: "disks"}, chain.Plan{
-					Deletes: hold.CloudResources("Volume", []string{"vol-1", "vol-2"}),
-					Keeps:   []hold.Ref{{Kind: "Volume", Name: "vol-3", Detail: "its policy is Retain"}},
-				}},
-				widget.Step{Called: "network"},
-			},
-		}},
+		REST: w.Config, Namespace: metav1.NamespacePublic, Release: w.Release, LeaseDuration: time.Minute,
+		Config: chain.Config{PollInterval: 50 * time.Millisecond}, Chains: []chain.Chain{c},
 	})
 	e2e.Must(w.T, err)
 	w.T.Cleanup(func() { e2e.Must(w.T, operator.Stop()) })

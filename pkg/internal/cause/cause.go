@@ -21,4 +21,13 @@ const (
 	Cycle            = "Cycle"
 	Unreadable       = "Unreadable"
 	NotFollowed      = "NotFollowed"
+
+	NotOwner             = "NotOwner"
+	OwnershipDisputed    = "OwnershipDisputed"
+	IdentityChanged      = "IdentityChanged"
+	InventoryUnavailable = "InventoryUnavailable"
+	KindRemoved          = "KindRemoved"
+	Moving               = "Moving"
+	Detached             = "Detached"
+	OwnerPaused          = "OwnerPaused"
 )

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
@@ -17,6 +18,8 @@ type Deployment struct {
 	lease.Deployment
 	Namespace, Claim string
 	Running          bool
+	// ChecksOwnership is false for version 0.1.0, which takes every deletion as meant and ignores requests.
+	ChecksOwnership bool
 
 	selector labels.Selector
 }
@@ -49,6 +52,7 @@ func TakeSnapshot(ctx context.Context, reader client.Reader, catalog []Chain) *S
 	f := &Snapshot{reader: reader, Catalog: catalog, ListErr: reader.List(ctx, &leases, client.HasLabels{lease.Label})}
 	for _, l := range leases.Items {
 		d := Deployment{Deployment: lease.FromLease(&l), Namespace: l.Namespace, Claim: l.Namespace + "/" + l.Name, Running: lease.IsRunning(&l, now)}
+		d.ChecksOwnership = l.Spec.HolderIdentity != nil && *l.Spec.HolderIdentity == l.Annotations[request.LeaseAnnotation]
 		if d.ReleaseLabel == "" {
 			d.ReleaseLabel = lease.DefaultReleaseLabel
 		}

@@ -93,3 +93,12 @@ func (c *Cluster) Name(ref hold.Ref) string {
 	}
 	return ref.String()
 }
+
+// OwnerName is Name for an object that an owner mark names, whose Cluster is a management cluster's id.
+func (c *Cluster) OwnerName(ref hold.Ref) string {
+	id := ref.Cluster
+	if ref.Cluster = ""; id != "" {
+		return c.Name(ref) + " in management cluster " + id
+	}
+	return c.Name(ref)
+}

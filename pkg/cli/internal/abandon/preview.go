@@ -2,41 +2,49 @@ package abandon
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/decide"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
+var leaves = decide.Verbs{Deletes: "leave", Blockers: "in place"}
+
 // preview never fails: a person needs a way out most when no plan comes.
-func (r request) preview(ctx context.Context, p screen.Page, o plan.Options) {
-	p.In(screen.Bold).Say("Giving up on step %s of %s", r.step, r.Name(kube.Ref(r.obj)))
+func (r request) preview(ctx context.Context, earlier []chain.Abandonment) {
+	p := r.Page
+	p.In(screen.Bold).Say("Giving up on step %s of %s", r.step, r.Title())
 	p.Blank()
-	answer, err := plan.Ask(ctx, r.Session, r.obj, r.state, o)
-	at := slices.IndexFunc(answer.Steps, func(s v1alpha1.StepPlan) bool { return s.Name == r.step })
-	planned := err == nil && at >= 0 && answer.Chain == r.state.Name
-	step := v1alpha1.StepPlan{Setup: r.state.IsSetup(r.step)}
+	answer, err := r.Plan(ctx, &v1alpha1.PlanAssumptions{Abandoned: []string{r.step}})
+	step := v1alpha1.StepPlan{Name: r.step, Setup: r.State.IsSetup(r.step)}
+	if at := indexOf(answer.Steps, r.step); at >= 0 {
+		step = answer.Steps[at]
+	} else if err == nil {
+		err = errors.New("the operator's plan does not have this step")
+	}
+
 	complete := false
 	switch {
-	case planned && answer.Steps[at].Setup:
-		step = answer.Steps[at]
-		p.Say("At most, this would be left behind:")
-		complete = r.showLeft(p, slices.DeleteFunc(answer.Steps, func(s v1alpha1.StepPlan) bool { return s.Setup }))
-	case planned:
-		step = answer.Steps[at]
-		p.Say("This would be left behind:")
-		complete = r.showLeft(p, []v1alpha1.StepPlan{step})
 	case err != nil:
-		p.In(screen.Red).Say("What would be left behind could not be listed: %s", prose.Sentence(err.Error()))
+		r.Unlisted("What would be left behind", err)
+		r.showLastHold()
+	case answer.Note != "":
+		p.Say("The teardown takes no step as it is. %s", prose.Sentence(answer.Note))
+		return
+	case !answer.Assumed:
+		complete = r.showUnconfirmed(answer.Steps, step)
 	default:
-		p.In(screen.Red).Say("What would be left behind could not be listed: the operator's plan does not have this step.")
+		complete = r.showConfirmed(ctx, answer.Steps, step, earlier)
 	}
 	if !complete {
-		r.showStored(p, !planned)
+		r.Identifiers()
 	}
 
 	p.Blank()
@@ -52,55 +60,73 @@ func (r request) preview(ctx context.Context, p screen.Page, o plan.Options) {
 	}
 }
 
-// showLeft reports whether the lists are complete.
-func (r request) showLeft(p screen.Page, steps []v1alpha1.StepPlan) bool {
-	complete, worthShowing := true, condense(steps)
-	p = p.Indented()
-	for _, step := range worthShowing {
-		below := p
-		if len(steps) > 1 {
-			p.Say("%s", step.Name)
-			below = p.Indented()
+// showConfirmed shows a plan that the operator has made as if the step were abandoned.
+func (r request) showConfirmed(ctx context.Context, steps []v1alpha1.StepPlan, step v1alpha1.StepPlan, earlier []chain.Abandonment) (complete bool) {
+	var left, running []v1alpha1.StepPlan
+	for _, s := range steps {
+		switch wasAbandoned := slices.ContainsFunc(earlier, func(a chain.Abandonment) bool { return a.Step == s.Name && s.Name != r.step }); {
+		case !s.Abandoned:
+			running = append(running, s)
+		case !s.Setup && !wasAbandoned && (step.Setup || s.Name == r.step):
+			left = append(left, s)
 		}
-		plan.Refs(below, r.Session, "leave", step.Deletes)
-		plan.Refs(below, r.Session, "in place", step.Blockers)
-		complete = !plan.Gaps(below, step) && complete
 	}
-	if len(worthShowing) == 0 {
-		p.Say("nothing")
+	if step.Setup {
+		r.fillIn(ctx, left)
+	}
+	// Two steps can list one resource, and it stays only if neither runs.
+	for i := range left {
+		left[i].Deletes = slices.DeleteFunc(left[i].Deletes, func(ref hold.Ref) bool { return isDeletedBy(running, ref) })
+	}
+
+	r.Page.Say("This would be left behind:")
+	complete = r.List(left, leaves)
+	if step.Setup {
+		r.Page.Say("This would still be deleted:")
+		r.List(running, decide.Verbs{Deletes: "delete"})
 	}
 	return complete
 }
 
-// condense drops the steps that leave nothing, and joins neighbours that could
-// list nothing for the same reason.
-func condense(steps []v1alpha1.StepPlan) []v1alpha1.StepPlan {
-	listsNothing := func(s v1alpha1.StepPlan) bool { return len(s.Deletes)+len(s.Blockers) == 0 }
-	var kept []v1alpha1.StepPlan
-	for _, step := range steps {
-		switch last := len(kept) - 1; {
-		case listsNothing(step) && step.Unknown == "":
-		case listsNothing(step) && last >= 0 && listsNothing(kept[last]) && kept[last].Unknown == step.Unknown:
-			kept[last].Name += ", " + step.Name
-		default:
-			kept = append(kept, step)
+// fillIn takes from an ordinary plan the lists that steps could not make without the Setup step.
+func (r request) fillIn(ctx context.Context, left []v1alpha1.StepPlan) {
+	isBlind := func(s v1alpha1.StepPlan) bool { return s.Unknown != "" }
+	if !slices.ContainsFunc(left, isBlind) {
+		return
+	}
+	ordinary, _ := r.Plan(ctx, nil) // without it, the lists stay unknown and say so
+	for i, s := range left {
+		if at := indexOf(ordinary.Steps, s.Name); at >= 0 && isBlind(s) {
+			left[i] = ordinary.Steps[at]
 		}
 	}
-	return kept
 }
 
-// showStored shows what the object itself remembers.
-func (r request) showStored(p screen.Page, withHold bool) {
-	status := r.state.Status
-	if withHold && r.isHeld() && len(status.Hold.Blockers) > 0 {
-		p.Say("The step was last waiting for:")
-		plan.Refs(p.Indented(), r.Session, "in place", status.Hold.Blockers)
-		plan.Gaps(p.Indented(), v1alpha1.StepPlan{Omitted: status.Hold.BlockerCount - len(status.Hold.Blockers)})
+// showUnconfirmed can only guess which other steps need a Setup step.
+func (r request) showUnconfirmed(steps []v1alpha1.StepPlan, step v1alpha1.StepPlan) (complete bool) {
+	r.Unconfirmed()
+	if !step.Setup {
+		r.Page.Say("This would probably be left behind:")
+		return r.List([]v1alpha1.StepPlan{step}, leaves)
 	}
-	if len(status.Record) > 0 {
-		p.Say("The chain recorded these identifiers, which the record will keep:")
+	r.Page.Say("At most, this would be left behind. Any of it may still be deleted:")
+	return r.List(slices.DeleteFunc(steps, func(s v1alpha1.StepPlan) bool { return s.Setup }), leaves)
+}
+
+func (r request) showLastHold() {
+	if held := r.State.Status.Hold; r.isHeld() && len(held.Blockers) > 0 {
+		r.Page.Say("The step was last waiting for:")
+		plan.Refs(r.Page.Indented(), r.Session, "in place", held.Blockers)
+		plan.Gaps(r.Page.Indented(), v1alpha1.StepPlan{Omitted: held.BlockerCount - len(held.Blockers)})
 	}
-	for _, key := range slices.Sorted(maps.Keys(status.Record)) {
-		p.Item("  ", "%s: %s", key, status.Record[key])
-	}
+}
+
+func indexOf(steps []v1alpha1.StepPlan, name string) int {
+	return slices.IndexFunc(steps, func(s v1alpha1.StepPlan) bool { return s.Name == name })
+}
+
+func isDeletedBy(steps []v1alpha1.StepPlan, ref hold.Ref) bool {
+	return slices.ContainsFunc(steps, func(s v1alpha1.StepPlan) bool {
+		return slices.ContainsFunc(s.Deletes, func(other hold.Ref) bool { return kube.Identity(other) == kube.Identity(ref) })
+	})
 }

@@ -13,10 +13,12 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
+const sayWhy = "--reason 'say why'"
+
 // advise adds to a cause the command that a person should try next.
 func advise(s *session.Session, c inspect.Cause) action {
 	ref := kube.Identity(c.Node.Ref)
-	a := action{Cause: c.Code, Object: ref, Alike: c.Alike, NeedsPerson: c.NeedsPerson, Who: c.Who, What: c.Message, minor: c.Minor}
+	a := action{Cause: c.Code, Object: ref, Owner: c.Owner, Alike: c.Alike, NeedsPerson: c.NeedsPerson, Who: c.Who, What: c.Message, minor: c.Minor}
 	hasPlan := len(c.Node.Chains) > 0
 	describe := s.Kubectl("describe", ref)
 
@@ -41,8 +43,10 @@ func advise(s *session.Session, c inspect.Cause) action {
 		return a.suggest(" Start a deployment that serves it.", s.KubectlCommand("get leases", "-A", screen.Flag("-l", lease.Label), screen.Flag("-L", lease.Label)))
 	case cause.NeedsPerson, cause.StepFailing:
 		if c.AbandonableStep != "" {
-			return a.suggest(" As a last resort, give the step up and leave its resources behind:", s.Holdfast("abandon", ref, screen.Flag("--step", c.AbandonableStep), "--reason 'say why'"))
+			return a.suggest(" As a last resort, give the step up and leave its resources behind:", s.Holdfast("abandon", ref, screen.Flag("--step", c.AbandonableStep), sayWhy))
 		}
+	case cause.NotOwner, cause.OwnershipDisputed, cause.IdentityChanged, cause.InventoryUnavailable, cause.KindRemoved, cause.Moving, cause.Detached, cause.OwnerPaused:
+		return settle(s, c, a)
 	case cause.LiveBlocker:
 		if hasPlan {
 			return a.suggest("", s.Holdfast("plan", ref))

@@ -24,6 +24,7 @@ type report struct {
 type action struct {
 	Cause       string           `json:"cause"`
 	Object      hold.Ref         `json:"object"`
+	Owner       *hold.Ref        `json:"owner,omitempty"`
 	Alike       int              `json:"alike,omitempty"`
 	NeedsPerson bool             `json:"needsPerson"`
 	Who         string           `json:"who"`

@@ -64,6 +64,9 @@ func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, o Options) 
 	if err := h.refuseStranding(moves); err != nil {
 		return microerror.Mask(err)
 	}
+	if err := h.refuseUnchecked(moves); err != nil {
+		return microerror.Mask(err)
+	}
 	if len(moves) == 0 {
 		h.page.Say("Nothing to move from %s.", fleet.ReleaseName(h.From))
 		return nil
@@ -107,6 +110,9 @@ func (h *handover) show(moves []*move) {
 			state = "already relabelled"
 		case m.obj.DeletionTimestamp != nil:
 			state = "deleting"
+		}
+		if why := m.chain.NeedsOwnershipChecks(m.obj); why != "" {
+			state += ", " + why
 		}
 		rows = append(rows, []string{m.chain.Name, cmp.Or(m.obj.Namespace, "-"), h.Argument(kube.Ref(m.obj)), state})
 	}

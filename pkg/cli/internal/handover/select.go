@@ -144,6 +144,22 @@ func (h *handover) refuseStranding(moves []*move) error {
 		fleet.ReleaseName(h.To), screen.Count(len(stranded), "object"))
 }
 
+// refuseUnchecked fails if an older version would get an object that only the checks of ownership and intent keep from doing harm.
+func (h *handover) refuseUnchecked(moves []*move) error {
+	var unsafe []string
+	for _, m := range moves {
+		isOlder := slices.ContainsFunc(h.Servers(m.chain, h.relabelled(m.obj)), func(d fleet.Deployment) bool { return !d.ChecksOwnership })
+		if why := m.chain.NeedsOwnershipChecks(m.obj); why != "" && isOlder {
+			unsafe = append(unsafe, h.Name(kube.Ref(m.obj))+": "+why)
+		}
+	}
+	if len(unsafe) == 0 {
+		return nil
+	}
+	return problem(unsafe, "%s runs an older version of holdfast, which checks no ownership and could tear down what must stay, so nothing was changed; "+
+		"settle these as explain says, or narrow the move with -l or -n:", fleet.ReleaseName(h.To))
+}
+
 func problem(lines []string, format string, args ...any) error {
 	const shown = 10
 	if rest := len(lines) - shown; rest > 0 {

@@ -32,6 +32,8 @@ type Options struct {
 	Timeout time.Duration
 	// OperatorNamespace is where the plan for a cluster-scoped object goes.
 	OperatorNamespace string
+	// Assume previews a request that has not been made yet.
+	Assume *v1alpha1.PlanAssumptions
 }
 
 // Ask creates a TeardownPlan, waits for its answer and deletes it.
@@ -45,8 +47,7 @@ func Ask(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.
 
 	waiting, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
-	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Cap: time.Second, Steps: math.MaxInt}
-	err = backoff.DelayFunc().Until(waiting, false, true, func(ctx context.Context) (bool, error) {
+	err = Poll(waiting, func(ctx context.Context) (bool, error) {
 		err := s.Client.Get(ctx, client.ObjectKeyFromObject(plan), plan)
 		return plan.Status.AnsweredAt != nil, err
 	})
@@ -64,6 +65,12 @@ func Ask(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.
 	return plan.Status, microerror.Mask(err)
 }
 
+// Poll looks for the operator's answer, soon at first and then once a second.
+func Poll(ctx context.Context, answered wait.ConditionWithContextFunc) error {
+	backoff := wait.Backoff{Duration: 25 * time.Millisecond, Factor: 2, Cap: time.Second, Steps: math.MaxInt}
+	return backoff.DelayFunc().Until(ctx, false, true, answered)
+}
+
 func create(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.ChainState, o Options) (*v1alpha1.TeardownPlan, error) {
 	if state.Service == fleet.Unserved {
 		return nil, errors.New("nobody would answer. " + state.Why)
@@ -74,7 +81,7 @@ func create(ctx context.Context, s *session.Session, obj *kube.Object, state fle
 	}
 	plan := &v1alpha1.TeardownPlan{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-", Namespace: cmp.Or(obj.Namespace, o.OperatorNamespace, operatorNamespace)},
-		Spec:       v1alpha1.TeardownPlanSpec{Target: v1alpha1.PlanTarget{Group: obj.GroupVersionKind().Group, Kind: obj.Kind, Name: obj.Name, UID: obj.UID}},
+		Spec:       v1alpha1.TeardownPlanSpec{Target: v1alpha1.PlanTarget{Group: obj.GroupVersionKind().Group, Kind: obj.Kind, Name: obj.Name, UID: obj.UID}, Assume: o.Assume},
 	}
 	if plan.Namespace == "" {
 		return nil, errors.New("the plan for a cluster-scoped object goes in the operator's namespace, which no readable Lease tells; give --operator-namespace")

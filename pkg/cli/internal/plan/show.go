@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // formatVersion changes only if a field of the JSON output goes or changes its meaning.
@@ -25,6 +26,7 @@ type document struct {
 	Object  hold.Ref            `json:"object"`
 	Chain   string              `json:"chain"`
 	Paused  bool                `json:"paused,omitempty"`
+	Note    string              `json:"note,omitempty"`
 	Steps   []v1alpha1.StepPlan `json:"steps"`
 }
 
@@ -40,7 +42,7 @@ func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, obj *kube.O
 		return fmt.Errorf("no plan for %s: %w", s.Name(ref), err)
 	}
 
-	d := document{Version: formatVersion, Object: ref, Chain: answer.Chain, Paused: state.Paused, Steps: answer.Steps}
+	d := document{Version: formatVersion, Object: ref, Chain: answer.Chain, Paused: state.Paused, Note: answer.Note, Steps: answer.Steps}
 	if asJSON {
 		return microerror.Mask(screen.JSON(out, d))
 	}
@@ -49,6 +51,17 @@ func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, obj *kube.O
 }
 
 func show(p screen.Page, s *session.Session, d document) {
+	if d.Note != "" {
+		p.In(screen.Bold).Say("Deleting %s tears nothing down.", s.Name(d.Object))
+		p.Blank()
+		p.Say("%s", prose.Sentence(d.Note))
+		for _, step := range d.Steps {
+			Refs(p.Indented().In(screen.Green), s, "keep", step.Keeps)
+		}
+		p.Blank()
+		p.Say("Nothing was changed.")
+		return
+	}
 	p.In(screen.Bold).Say("Deleting %s takes these steps of chain %s:", s.Name(d.Object), d.Chain)
 	p.Blank()
 	var deletes, blockers, keeps, unsure int

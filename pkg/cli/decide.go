@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/giantswarm/microerror"
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/abandon"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/decide"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/ownership"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
+)
+
+// requestTimeout leaves the operator time to write an owner mark in a cloud.
+const requestTimeout = 2 * time.Minute
+
+func newAbandon(c Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "abandon KIND/NAME --step STEP --reason TEXT",
+		Short: "Give up on one step of a teardown",
+		Long: "Give up on one step of a terminating object's teardown.\n\n" +
+			"Shows what would be left behind, and asks first. The other steps still run,\n" +
+			"with their guards. The operator keeps a TeardownRecord of what was left.",
+	}
+	step := cmd.Flags().String("step", "", "The step, as explain shows it (required)")
+	return c.decision(cmd, plan.DefaultTimeout, func(ctx context.Context, f decide.Flow) error {
+		return abandon.Run(ctx, f, strings.TrimSpace(*step))
+	})
+}
+
+func newAdopt(c Config) *cobra.Command {
+	return c.decision(&cobra.Command{
+		Use:   "adopt KIND/NAME --reason TEXT",
+		Short: "Make an object the owner of the infrastructure that it names",
+		Long: "Make an object the owner of the infrastructure that it names, as after a move,\n" +
+			"a recovery or a detach.\n\n" +
+			"Shows who owns it now and what deleting the object would then destroy, and asks\n" +
+			"first. The former owner stops working on it.",
+	}, requestTimeout, ownership.Adopt)
+}
+
+func newDetach(c Config) *cobra.Command {
+	return c.decision(&cobra.Command{
+		Use:   "detach KIND/NAME --reason TEXT",
+		Short: "Delete an object but keep its infrastructure",
+		Long: "Delete an object but keep its infrastructure, also if it is terminating.\n\n" +
+			"Shows what would stay, and asks first. The object is deleted only once the\n" +
+			"operator has let go of it. The objects that it owns stay too.",
+	}, requestTimeout, ownership.Detach)
+}
+
+func newApprove(c Config) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approve KIND/NAME --reason TEXT",
+		Short: "Allow a teardown that the removal of a CRD has set off",
+		Long: "Allow a teardown that the removal of a CRD has set off.\n\n" +
+			"Shows what would be destroyed, and asks first. To keep it, use detach instead.",
+	}
+	revoke := cmd.Flags().Bool("revoke", false, "Take back an approval that the operator has not acted on; needs no reason")
+	return c.decision(cmd, requestTimeout, func(ctx context.Context, f decide.Flow) error {
+		if *revoke {
+			return ownership.Revoke(ctx, f)
+		}
+		return ownership.Approve(ctx, f)
+	})
+}
+
+// decision makes cmd one of the commands that preview, ask, and leave a record.
+func (c Config) decision(cmd *cobra.Command, timeout time.Duration, run func(context.Context, decide.Flow) error) *cobra.Command {
+	var o decide.Options
+	cmd.Flags().StringVar(&o.Reason, "reason", "", "Why, for the record (required)")
+	cmd.Flags().BoolVarP(&o.Yes, "yes", "y", false, "Do not ask")
+	addPlanFlags(cmd, &o.Plan, timeout)
+
+	return c.command(cmd, func(ctx context.Context, to cluster, args []string) error {
+		o.In, o.Out, o.Reason = cmd.InOrStdin(), cmd.OutOrStdout(), strings.TrimSpace(o.Reason)
+		revokes, _ := cmd.Flags().GetBool("revoke") // false where there is no such flag
+		if err := decide.CheckReason(o.Reason); err != nil && !revokes {
+			return microerror.Mask(err)
+		}
+		s, obj, err := to.find(ctx, args)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		f, err := c.snapshot(ctx, s)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		return microerror.Mask(run(ctx, decide.New(s, obj, f.ChainStates(ctx, obj), o)))
+	})
+}

@@ -1,0 +1,77 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/giantswarm/microerror"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/decide"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
+	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
+)
+
+// Approve finds what on the object waits for an approval, and gives it.
+func Approve(ctx context.Context, f decide.Flow) error {
+	if f, found := choose(f, func(s fleet.ChainState) bool { return s.IsHeldWith(f.Object, chain.CodeKindRemoved) }, hasApproval(f)); found {
+		return microerror.Mask(approveTeardown(ctx, f))
+	}
+	return screen.Suggest(f.Holdfast("explain", f.Ref()), "nothing about %s waits for an approval; to see what holds it:", f.Title())
+}
+
+func hasApproval(f decide.Flow) func(fleet.ChainState) bool {
+	return func(s fleet.ChainState) bool { return s.Request(f.Object, v1alpha1.ActionApprove) != nil }
+}
+
+// approveTeardown is for an object that the removal of a CRD has deleted.
+func approveTeardown(ctx context.Context, f decide.Flow) error {
+	if err := refuseUnheard(f); err != nil {
+		return microerror.Mask(err)
+	}
+	f.Page.In(screen.Bold).Say("Approving the teardown of %s", f.Title())
+	f.Page.Blank()
+	if held := f.State.CurrentHold(f.Object); held != nil {
+		f.Page.Say("%s", prose.Sentence(held.Message))
+		f.Page.Blank()
+	}
+	answer, err := f.Plan(ctx, nil)
+	showPlan(f, withoutAbandoned(answer), err, "The teardown would start at once, and do this:", "What the teardown would destroy", destroys)
+
+	asked, err := f.Confirm(ctx, "Tear this down?")
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	err = f.Submit(ctx, decide.Submission{Action: v1alpha1.ActionApprove, Request: asked, Done: func(obj *kube.Object) bool {
+		return !f.State.IsHeldWith(obj, chain.CodeKindRemoved, chain.CodeRecordNotStored)
+	}})
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	f.Page.In(screen.Green).Say("Approved. To follow the teardown:")
+	f.Page.Indented().Command(f.Holdfast("explain", f.Ref(), "--watch"))
+	return nil
+}
+
+// Revoke takes an approval back. It destroys nothing, so it does not ask.
+func Revoke(ctx context.Context, f decide.Flow) error {
+	f, found := choose(f, hasApproval(f))
+	var err error
+	if found {
+		found, err = f.Withdraw(ctx, v1alpha1.ActionApprove, nil)
+	}
+	switch {
+	case errors.Is(err, decide.ErrAccepted):
+		return screen.Suggest(f.Holdfast("detach", f.Ref(), "--reason 'say why'"), "too late: the operator has accepted the approval, and the teardown has begun; to keep what is left:")
+	case err != nil:
+		return microerror.Mask(err)
+	case !found:
+		return fmt.Errorf("%s has no approval to take back", f.Title())
+	}
+	f.Page.In(screen.Green).Say("The approval was taken back before the operator acted on it.")
+	return nil
+}
