@@ -143,6 +143,9 @@ func (c *Cluster) startCollector() error {
 // HasGarbageCollector reports whether owners cascade and namespaces finish deleting.
 func (c *Cluster) HasGarbageCollector() bool { return c.collector != nil }
 
+// EtcdURL is where the cluster's own etcd listens.
+func (c *Cluster) EtcdURL() string { return c.env.ControlPlane.Etcd.URL.String() }
+
 // Stop ends the cluster's processes and removes its files.
 func (c *Cluster) Stop() error {
 	if c.collector != nil {
