@@ -100,6 +100,8 @@ func replaces(t, old *thing) bool {
 func (b *builder) update(old, t *thing) {
 	home := b.region.storeOf(t.kind)
 	t.id, t.serial, t.state = old.id, old.serial, old.state
+	// CloudFormation writes the keys that it manages or used to, and leaves the others alone.
+	t.added = without(old.added, slices.Concat(old.tags, old.inherited, t.tags, t.inherited))
 	home.drop(old)
 	home.add(t)
 	b.undo = append(b.undo, func() {

@@ -1,7 +1,9 @@
 package awssim
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/ec2"
@@ -15,6 +17,7 @@ var ec2Operations = map[string]operation{
 	"DescribeVolumes":               op(reads, (*Region).describeVolumes),
 	"DescribeVpcPeeringConnections": op(reads, (*Region).describePeerings),
 	"DescribeInstances":             op(reads, (*Region).describeInstances),
+	"CreateTags":                    op(writes, (*Region).createTags),
 	"DetachNetworkInterface":        op(destroys, (*Region).detachInterface),
 	"DetachVolume":                  op(destroys, (*Region).detachVolume),
 	"DeleteVpcPeeringConnection":    op(destroys, (*Region).deletePeering),
@@ -33,6 +36,29 @@ var ec2Operations = map[string]operation{
 	"RevokeSecurityGroupEgress": op(destroys, func(r *Region, in *ec2.RevokeSecurityGroupEgressInput) (*ec2.RevokeSecurityGroupEgressOutput, *refusal) {
 		return &ec2.RevokeSecurityGroupEgressOutput{Return: new(true)}, r.revoke(in.GroupId, kindEgress, in.IpPermissions)
 	}),
+}
+
+func (r *Region) createTags(in *ec2.CreateTagsInput) (*ec2.CreateTagsOutput, *refusal) {
+	tags := each(in.Tags, func(t *ec2.Tag) tag { return tag{aws.StringValue(t.Key), aws.StringValue(t.Value)} })
+	if err := checkTags(tags); err != nil {
+		return nil, refuse("InvalidParameterValue", "%s", err.message)
+	}
+	var things []*thing
+	for _, id := range aws.StringValueSlice(in.Resources) {
+		t := r.store.things[id]
+		if t == nil {
+			prefix, _, _ := strings.Cut(id, "-")
+			return nil, refuse(cmp.Or(map[string]string{"vpc": notFoundCodes[KindVPC]}[prefix], "InvalidID"), "The ID '%s' does not exist", id)
+		}
+		if len(only(overlay(tags, t.allTags()), func(t tag) bool { return !strings.HasPrefix(t.key, "aws:") })) > 50 {
+			return nil, refuse("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
+		}
+		things = append(things, t)
+	}
+	for _, t := range things {
+		r.store.edit(t, func() { t.added = overlay(tags, t.added) })
+	}
+	return &ec2.CreateTagsOutput{}, nil
 }
 
 func (r *Region) destroyByID(kind Kind, id *string) *refusal {

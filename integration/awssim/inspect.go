@@ -103,6 +103,15 @@ func (r *Region) Exists(id string) bool {
 	return t != nil && t.state != "deleted"
 }
 
+// Tags returns a resource's tags, or nil if it does not exist.
+func (r *Region) Tags(id string) Tags {
+	defer r.lock()()
+	if t := r.thing(id); t != nil {
+		return tagMap(t.allTags())
+	}
+	return nil
+}
+
 func (r *Region) thing(id string) *thing {
 	return cmp.Or(r.store.things[id], r.account.dns.things[id])
 }

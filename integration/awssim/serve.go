@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/cloudformation"
+	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/elbv2"
 	"github.com/aws/aws-sdk-go/service/route53"
 	"github.com/aws/aws-sdk-go/service/sts"
@@ -122,6 +123,9 @@ var targetFields = []string{
 }
 
 func targetOf(input any) string {
+	if tagging, ok := input.(*ec2.CreateTagsInput); ok {
+		return aws.StringValue(first(tagging.Resources))
+	}
 	v := reflect.ValueOf(input).Elem()
 	if f := v.FieldByName("AttachmentId"); f.IsValid() && !f.IsNil() {
 		return interfaceOfAttachment(f.Elem().String())

@@ -10,6 +10,21 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 )
 
+func TestATagFromOutsideSurvivesAnUpdateUnlessTheStackHasItsKey(t *testing.T) {
+	f := start(t, awssim.Config{})
+	stack := must(f.SeedStack("net", network, awssim.Tags{"managed": "stack"}, false))
+	vpc := stack.Resources["VPC"]
+	tag := func(id, key string) string {
+		return code(f.ec2.CreateTags(&ec2.CreateTagsInput{Resources: []*string{&id}, Tags: []*ec2.Tag{{Key: &key, Value: new("outside")}}}))
+	}
+	equal(t, []string{"ok", "ok", "InvalidParameterValue", "InvalidVpcID.NotFound"}, []string{tag(vpc, "managed"), tag(vpc, "own"), tag(vpc, "aws:own"), tag("vpc-0", "own")})
+	equal(t, "outside", f.Tags(vpc)["managed"])
+
+	must(f.cfn.UpdateStack(&cfn.UpdateStackInput{StackName: &stack.ID, TemplateBody: new(network), Tags: []*cfn.Tag{{Key: new("managed"), Value: new("updated")}}}))
+	f.settled(stack.ID)
+	equal(t, []string{"updated", "outside"}, []string{f.Tags(vpc)["managed"], f.Tags(vpc)["own"]})
+}
+
 func TestEachStatusAllowsWhatCloudFormationAllows(t *testing.T) {
 	const refused, busy = "can not be updated", "cannot be deleted while in status"
 	table := map[string]struct{ update, delete string }{

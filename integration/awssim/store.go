@@ -69,6 +69,7 @@ type thing struct {
 	implicit, public, protected bool
 
 	tags      []tag
+	added     []tag // by CreateTags, which CloudFormation knows nothing of
 	inherited []tag // shared by all of a stack's resources
 	stack     *stack
 	logicalID string
@@ -78,19 +79,21 @@ type thing struct {
 }
 
 func (t *thing) allTags() []tag {
+	all := overlay(t.added, t.tags)
 	if t.logicalID == "" || t.kind == KindRecord {
-		return t.tags
+		return all
 	}
-	all := slices.Clone(t.tags)
-	for _, inherited := range t.inherited {
-		if !slices.ContainsFunc(t.tags, func(own tag) bool { return own.key == inherited.key }) {
-			all = append(all, inherited)
-		}
-	}
-	return append(all,
+	return append(overlay(all, t.inherited),
 		tag{"aws:cloudformation:logical-id", t.logicalID},
 		tag{"aws:cloudformation:stack-id", t.stack.id},
 		tag{"aws:cloudformation:stack-name", t.stack.name})
+}
+
+// overlay returns the upper tags, and those of the lower whose keys they lack.
+func overlay(upper, lower []tag) []tag { return slices.Concat(upper, without(lower, upper)) }
+
+func without(tags, keys []tag) []tag {
+	return only(tags, func(t tag) bool { return !slices.ContainsFunc(keys, func(k tag) bool { return k.key == t.key }) })
 }
 
 // store holds things, with an index whose entries are in order of creation.

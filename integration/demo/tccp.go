@@ -65,7 +65,41 @@ func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 	}, err
 }
 
+// drill restores a backup of the cluster into a second namespace, and deletes it there.
+func (t *tccpScene) drill(ctx context.Context, s *stage) error {
+	const namespace = "drill"
+	everything, secret := t.site.Remaining(), demoCluster.Secret()
+	if err := errors.Join(s.Refresh(ctx, secret), s.Refresh(ctx, t.cluster), s.EnsureNamespace(ctx, namespace)); err != nil {
+		return err
+	}
+	secret, restored := harness.Backup(secret), harness.Backup(t.cluster)
+	secret.SetNamespace(namespace)
+	restored.SetNamespace(namespace)
+	err := unstructured.SetNestedField(restored.Object, namespace, "spec", "provider", "credentialSecret", "namespace")
+	if err := errors.Join(err, s.Client.Create(ctx, secret), s.Client.Create(ctx, restored)); err != nil {
+		return err
+	}
+	s.say("Restored a backup of it, annotations and all, into the namespace %s:", namespace)
+	_, err = s.AwaitHold(ctx, restored, tccp.Chain, chain.CodeOwnedByAnother)
+	if err := errors.Join(err, s.show(ctx, "holdfast", "explain", "-n", namespace, "awscluster/"+demoCluster.ID)); err != nil {
+		return err
+	}
+
+	if err := errors.Join(s.Client.Delete(ctx, restored), s.AwaitGone(ctx, restored)); err != nil {
+		return err
+	}
+	if sent := t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive); len(sent) > 0 || !slices.Equal(everything, t.site.Remaining()) {
+		return fmt.Errorf("deleting a copy changed AWS, with %d destructive calls", len(sent))
+	}
+	s.say("Deleted the copy. It went at once, and nothing in AWS was touched.")
+	s.say("Now for the original:")
+	return nil
+}
+
 func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
+	if err := t.drill(ctx, s); err != nil {
+		return err
+	}
 	target := "awscluster/" + demoCluster.ID
 	if err := errors.Join(s.show(ctx, "holdfast", "plan", "-n", demoCluster.Namespace, target), s.Client.Delete(ctx, t.cluster)); err != nil {
 		return err

@@ -2,15 +2,14 @@ package controller
 
 import (
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/capicluster"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/childstacks"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/leftovers"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
@@ -27,7 +26,7 @@ var tccpDefinition = definition{
 		if awsclient.WasRefusedItsSecret(cluster) {
 			return nil
 		}
-		return []types.NamespacedName{key.AWSSecret(cluster)}
+		return key.AWSSecrets(cluster)
 	},
 }
 
@@ -39,19 +38,7 @@ func newTCCP(c Config) chain.Chain {
 		MaxPasses:    max(1, c.Settings.Workers/2),
 		PollInterval: c.Settings.PollInterval,
 	})
-	nodeKinds := []*chain.Dependent{
-		chain.ByLabel(&giantswarm.AWSMachineDeployment{}, key.AWSClusterLabel),
-		chain.ByLabel(&giantswarm.AWSControlPlane{}, key.AWSClusterLabel),
-	}
-	for _, kind := range nodeKinds {
-		kind.Blocks = !settings.Cascade
-	}
-	// The Cluster API Cluster of the same name only lends its labels as tags.
-	capiCluster := &chain.Dependent{
-		Object:   &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/", Kind: "Cluster"}},
-		Keys:     func(obj client.Object) []string { return []string{client.ObjectKeyFromObject(obj).String()} },
-		Optional: true,
-	}
+	nodeKinds, capiClusters := nodes.Kinds(settings.Cascade), capicluster.New(c.Client)
 
 	tccp := chain.Chain{
 		Name:  key.TCCPChain,
@@ -59,7 +46,7 @@ func newTCCP(c Config) chain.Chain {
 		Setup: []resource.Interface{awsclient.New(c.Client, pool, c.Settings)},
 		// Only the stack is created. All are deleted, bottom to top.
 		Resources: []resource.Interface{
-			stack.New(c.Settings, nodeKinds, capiCluster),
+			stack.New(c.Settings, nodeKinds, capiClusters.SameName),
 			leftovers.New("peerings", (*aws.Client).Peerings),
 			leftovers.New("records", (*aws.Client).Records),
 			leftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
@@ -70,8 +57,10 @@ func newTCCP(c Config) chain.Chain {
 			childstacks.New(), // running nodes would make new leftovers
 			nodes.New(c.Client, nodeKinds, settings.Cascade),
 		},
-		NewContext: controllercontext.NewContext,
-		Dependents: append([]*chain.Dependent{capiCluster}, nodeKinds...),
+		Identity:   key.AWSIdentity,
+		Suspended:  capiClusters.Paused,
+		NewContext: awsclient.NewContext,
+		Dependents: append([]*chain.Dependent{capiClusters.SameName}, nodeKinds...),
 		Explain:    pool.Explain,
 	}
 	if settings.TakeOver {

@@ -10,5 +10,5 @@
   verbs: [list, watch{{ if has (get (.Values.settings | default dict) "tccp-cascade" | toString | lower) (list "true" "t" "1") }}, delete{{ end }}]
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusters]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
 {{- end }}

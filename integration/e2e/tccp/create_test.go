@@ -84,7 +84,7 @@ func TestCreation(t *testing.T) {
 				"AWSCNISubnetEuCentral1a", "MasterAllowPodsCNIIngressRule", "PodsIngressRuleFromMAsters",
 				"VPCCIDRBlockAWSCNI", "VPCPeeringConnection", "VPCPeeringRouteEuCentral1a",
 			}, names(w.held("CFUpdateUnsafe").Blockers))
-			equal(w.T, nil, w.actions(sim.Writes))
+			equal(w.T, []string{"ec2:CreateTags"}, w.actions(sim.Writes))
 			w.addLeftovers()
 			w.Remove()
 			w.leaves()

@@ -221,7 +221,7 @@ func TestOptions(t *testing.T) {
 			twin := w.Tenant.AWSCluster()
 			twin.SetName("copy")
 			w.Create(twin)
-			w.Held(twin, tccp.Chain, "StackNotOurs")
+			w.Held(twin, tccp.Chain, "OwnedByAnother")
 			w.Delete(twin)
 			w.Gone(twin)
 			w.Get(w.ControlPlane)

@@ -46,13 +46,6 @@ func withLabel(id string) func(*world, *corev1.Secret) {
 	return func(w *world, _ *corev1.Secret) { w.set(id, "metadata", "labels", tccp.ClusterLabel) }
 }
 
-func relabel(id string) func(*world) func() {
-	return func(w *world) func() {
-		w.label(tccp.ClusterLabel, id)
-		return func() { w.label(tccp.ClusterLabel, w.Tenant.ID) }
-	}
-}
-
 func withRole(arn string) func(*world) func() {
 	return func(w *world) func() {
 		store := func(arn string) { w.Patch(w.Tenant.Secret(), `{"stringData":{%q:%q}}`, tccp.RoleKey, arn) }
@@ -84,8 +77,6 @@ func TestBadInputHoldsOnlyItsOwnCluster(t *testing.T) {
 		}),
 
 		"built: another account": stranded("IdentityChanged", withRole("arn:aws:iam::999999999999:role/holdfast")),
-		"built: empty label":     stranded("ClusterLabelInvalid", relabel("")),
-		"built: another label":   stranded("IdentityChanged", relabel("other")),
 		"built: denied role": stranded("AWSAccessDenied", func(w *world) func() {
 			w.AWS.DenyRole(w.Tenant.Role())
 			return func() { w.AWS.AllowRole(w.Tenant.Role()) }
@@ -113,7 +104,7 @@ func TestOwnership(t *testing.T) {
 			everything, twin := w.Site.Remaining(), w.neighbour("h7k2q")
 			twin.ControlPlane = twin.Tenant.ControlPlane("ab")
 			twin.Apply()
-			twin.held("StackNotOurs")
+			twin.held("OwnedByAnother")
 			twin.Remove()
 			twin.leaves(everything...)
 			equal(w.T, []string{"cloudformation:CreateStack"}, w.actions(sim.Writes))
@@ -128,18 +119,6 @@ func TestOwnership(t *testing.T) {
 			w.Delete(twin)
 			w.Gone(twin)
 			w.Get(w.ControlPlane)
-		},
-		"the loser of a race for the name can take another": func(w *world) {
-			w.Build()
-			loser, name := w.neighbour("h7k2q"), w.Tenant.StackName()
-			denial := notFound("Stack with id " + name + " does not exist")
-			lift := w.Inject(sim.All(describes, func(c sim.Call) bool { return c.Target == name }), denial)
-			loser.Apply()
-			w.AwaitCalls(2, creates)
-			lift()
-			loser.held("StackNotOurs")
-			loser.label(tccp.ClusterLabel, "other")
-			loser.held("ZonesUnknown")
 		},
 		"another installation's stack and leftovers are not touched": func(w *world) {
 			_, err := w.Site.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "other"})

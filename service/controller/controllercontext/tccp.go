@@ -19,6 +19,14 @@ type TCCP struct {
 	// Stacks holds each stack's lookup under the stack's name. The first step
 	// that asks for a stack fills its entry, which then serves the whole pass.
 	Stacks map[string]StackLookup
+	// Ownership is nil unless this pass has found the object to be the owner. Nothing may be changed without it.
+	Ownership *AWSOwnership
+}
+
+// AWSOwnership is the evidence on which a pass may act.
+type AWSOwnership struct {
+	// VPC is empty if the control-plane stack has none. Mark is the owner mark that was read from it.
+	VPC, Mark string
 }
 
 // AWSAccount is one region of an account, with a client for it.

@@ -1,6 +1,7 @@
 package key
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
 const (
@@ -26,6 +28,16 @@ const (
 
 	awsTagLabelPrefix = "tag.provider.giantswarm.io/"
 	maxAWSTagValue    = 256
+	uidLength         = 36
+)
+
+// Keys of the identifiers that say where a stack is, and how to get there. Version 0.1.0 recorded no Secret.
+const (
+	AWSAccountKey      = "account"
+	AWSRegionKey       = "region"
+	AWSClusterKey      = "cluster"
+	AWSInstallationKey = "installation"
+	AWSSecretKey       = "secret"
 )
 
 var (
@@ -35,16 +47,47 @@ var (
 	awsRolePattern      = regexp.MustCompile(`^arn:aws[a-z-]*:iam::([0-9]{12}):role/[!-~]+$`)
 )
 
-// AWSClusterID returns the cluster label, and whether AWS accepts names made from it.
-func AWSClusterID(cluster metav1.Object) (id string, legal bool) {
-	id = cluster.GetLabels()[AWSClusterLabel]
-	return id, awsClusterIDPattern.MatchString(id)
+// AWSClusterID returns the cluster label.
+func AWSClusterID(cluster metav1.Object) string { return cluster.GetLabels()[AWSClusterLabel] }
+
+// IsAWSClusterID reports whether AWS accepts names made from an id.
+func IsAWSClusterID(id string) bool { return awsClusterIDPattern.MatchString(id) }
+
+// AWSRegion returns the cluster's region.
+func AWSRegion(cluster *giantswarm.AWSCluster) string {
+	return strings.ToLower(strings.TrimSpace(cluster.Spec.Provider.Region))
 }
 
-// AWSRegion returns the cluster's region, and whether it has the form of one. It becomes part of a host name.
-func AWSRegion(cluster *giantswarm.AWSCluster) (region string, legal bool) {
-	region = strings.ToLower(strings.TrimSpace(cluster.Spec.Provider.Region))
-	return region, awsRegionPattern.MatchString(region)
+// IsAWSRegion reports whether a name has the form of a region's. It becomes part of a host name.
+func IsAWSRegion(name string) bool { return awsRegionPattern.MatchString(name) }
+
+// AWSIdentity is the chain's Identity: the account, region and name of the control-plane stack.
+func AWSIdentity(identifiers map[string]string) string {
+	account, region, id := identifiers[AWSAccountKey], identifiers[AWSRegionKey], identifiers[AWSClusterKey]
+	if account == "" || !IsAWSRegion(region) || !IsAWSClusterID(id) {
+		return ""
+	}
+	return account + "/" + region + "/" + AWSStackName(id, TCCPChain)
+}
+
+// AWSBuiltClusterID is the id under which an object has built, or else the one that it asks for.
+func AWSBuiltClusterID(cluster metav1.Object) string {
+	return cmp.Or(awsRecord(cluster)[AWSClusterKey], AWSClusterID(cluster))
+}
+
+// AWSSecrets are the Secret that last gave access to the cluster's account, if any, and the one that it names.
+func AWSSecrets(cluster *giantswarm.AWSCluster) []types.NamespacedName {
+	namespace, name, ok := strings.Cut(awsRecord(cluster)[AWSSecretKey], "/")
+	if recorded := (types.NamespacedName{Namespace: namespace, Name: name}); ok && recorded != AWSSecret(cluster) {
+		return []types.NamespacedName{recorded, AWSSecret(cluster)}
+	}
+	return []types.NamespacedName{AWSSecret(cluster)}
+}
+
+// awsRecord reads the annotation, which the runner makes agree with the Inventory before any step.
+func awsRecord(cluster metav1.Object) map[string]string {
+	status, _ := chain.ReadStatus(cluster, TCCPChain) // a damaged one has no record
+	return status.Record
 }
 
 // AWSRole reads a role's ARN. The account is empty if it is not one.
@@ -62,9 +105,16 @@ func AWSSecret(cluster *giantswarm.AWSCluster) types.NamespacedName {
 }
 
 // AWSOwnerTag names an object in a tag. Unlike a UID, it survives a restore from backup.
-func AWSOwnerTag(cluster metav1.Object) string {
+func AWSOwnerTag(cluster metav1.Object) string { return nameWithin(cluster, maxAWSTagValue) }
+
+// AWSMarkedName is AWSOwnerTag for a tag that starts with a management cluster's id and a slash.
+func AWSMarkedName(cluster metav1.Object) string {
+	return nameWithin(cluster, maxAWSTagValue-uidLength-1)
+}
+
+func nameWithin(cluster metav1.Object, limit int) string {
 	name := cluster.GetNamespace() + "/" + cluster.GetName()
-	if len(name) > maxAWSTagValue {
+	if len(name) > limit {
 		return fmt.Sprintf("%s/%x", cluster.GetNamespace(), sha256.Sum256([]byte(name)))
 	}
 	return name
@@ -108,8 +158,7 @@ func AWSZones(nodes []client.Object) []string {
 
 // AWSBaseDomain is the name of a cluster's hosted zones.
 func AWSBaseDomain(cluster *giantswarm.AWSCluster) string {
-	id, _ := AWSClusterID(cluster)
-	return strings.ToLower(id + ".k8s." + strings.TrimSuffix(strings.TrimSpace(cluster.Spec.Cluster.DNS.Domain), "."))
+	return strings.ToLower(AWSClusterID(cluster) + ".k8s." + strings.TrimSuffix(strings.TrimSpace(cluster.Spec.Cluster.DNS.Domain), "."))
 }
 
 // AWSOperatorWorkedOn reports signs that something may have been built before holdfast kept a record.

@@ -1,9 +1,8 @@
 package aws
 
 import (
-	"bytes"
+	"context"
 	"errors"
-	"io"
 	"strings"
 	"time"
 
@@ -70,30 +69,39 @@ func (l *limiter) govern(clients ...*client.Client) {
 		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.tokens.Wait(r.Context()) })
 		c.Handlers.Sign.PushBack(func(r *request.Request) {
 			if name := r.Operation.Name; !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") {
-				r.Error = chain.MayWrite(r.Context())
+				r.Error = mayWrite(r.Context())
 			}
 		})
 		c.Handlers.CompleteAttempt.PushBack(func(r *request.Request) { l.observe(r.AttemptTime, request.IsErrorThrottle(r.Error)) })
 	}
 }
 
+type writeCheckKey struct{}
+
+// CheckWrites makes every write that is sent with the context ask check first. check may read from AWS.
+func CheckWrites(ctx context.Context, check func(context.Context) error) context.Context {
+	return context.WithValue(ctx, writeCheckKey{}, check)
+}
+
+func mayWrite(ctx context.Context) error {
+	if check, ok := ctx.Value(writeCheckKey{}).(func(context.Context) error); ok {
+		if err := check(ctx); err != nil {
+			return err
+		}
+	}
+	return chain.MayWrite(ctx)
+}
+
 // decodingPages bounds how many pages of listings are decoded at once, over all
 // accounts. The SDK builds a tree of a whole page, tens of times its size.
 var decodingPages = make(chan struct{}, 2)
 
-// decodeInTurn reads a page before it queues, so that a stalled reply holds no other up.
+// decodeInTurn queues pages that checkReply has read in full, so a stalled reply holds no other up.
 func decodeInTurn(c *client.Client) {
 	c.Handlers.Unmarshal.PushFront(func(r *request.Request) {
-		if !isListing(r) {
-			return
+		if isListing(r) {
+			decodingPages <- struct{}{}
 		}
-		defer r.HTTPResponse.Body.Close()
-		page, err := io.ReadAll(r.HTTPResponse.Body)
-		if err != nil {
-			r.Error = awserr.New(request.ErrCodeRead, "the reply broke off", err)
-		}
-		r.HTTPResponse.Body = io.NopCloser(bytes.NewReader(page))
-		decodingPages <- struct{}{}
 	})
 	c.Handlers.Unmarshal.PushBack(func(r *request.Request) {
 		if isListing(r) {

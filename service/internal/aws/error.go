@@ -29,6 +29,8 @@ const (
 	CodeNoCredentials = "AWSNoCredentials"
 	// CodeUnreachable means that a call got no answer.
 	CodeUnreachable = "AWSUnreachable"
+	// CodeReplyInvalid means that a call was answered by something other than the API, such as a proxy.
+	CodeReplyInvalid = "AWSReplyInvalid"
 	// CodeCallFailed is any other error from AWS.
 	CodeCallFailed = "AWSCallFailed"
 )
@@ -68,7 +70,9 @@ func (p *Pool) Explain(err error) (hold.Reason, bool) {
 		return hold.Reason{Code: CodeAccessDenied, Message: "AWS denied " + detail, NeedsPerson: true}, true
 	case code == "NoCredentialProviders", code == stscreds.ErrCodeWebIdentity:
 		return hold.Reason{Code: CodeNoCredentials, Message: "The operator has no working AWS credentials of its own; give it keys or a web identity", NeedsPerson: true}, true
-	case code == request.ErrCodeRequestError, code == request.CanceledErrorCode, code == request.ErrCodeResponseTimeout:
+	case code == errCodeInvalidReply:
+		return hold.Reason{Code: CodeReplyInvalid, Message: "The reply to " + call + " is not AWS's, so it proves nothing: " + cause.Message()}, true
+	case code == request.ErrCodeRequestError, code == request.ErrCodeRead, code == request.CanceledErrorCode, code == request.ErrCodeResponseTimeout:
 		return hold.Reason{Code: CodeUnreachable, Message: "AWS did not answer " + call}, true
 	default:
 		return hold.Reason{Code: CodeCallFailed, Message: "AWS failed " + detail, NeedsPerson: WasRefused(err)}, true
@@ -92,6 +96,11 @@ func IsBusy(err error) bool {
 func IsThrottled(err error) bool {
 	cause, ok := errors.AsType[awserr.Error](err)
 	return ok && request.IsErrorThrottle(cause)
+}
+
+// incomplete is the error for a well-formed reply that lacks what it was asked for.
+func incomplete(message string) error {
+	return &hold.Error{Reason: hold.Reason{Code: CodeCallFailed, Message: message}}
 }
 
 func hasCode(err error, codes ...string) bool {

@@ -12,18 +12,51 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
+const vpcNotFound = "InvalidVpcID.NotFound"
+
+// vpc asks by id and not by a filter, so that only an error can mean "not found".
+func (c *Client) vpc(ctx context.Context, id string) (found *ec2.Vpc, err error) {
+	err = c.ec2.DescribeVpcsPagesWithContext(ctx, &ec2.DescribeVpcsInput{VpcIds: []*string{&id}}, func(page *ec2.DescribeVpcsOutput, _ bool) bool {
+		for _, v := range page.Vpcs {
+			if sdk.StringValue(v.VpcId) == id {
+				found = v
+			}
+		}
+		return found == nil
+	})
+	if err == nil && found == nil {
+		err = incomplete("AWS did not describe VPC " + id)
+	}
+	return found, microerror.Mask(err)
+}
+
 // VPCRange returns a VPC's primary range.
-func (c *Client) VPCRange(ctx context.Context, vpc string) (string, error) {
-	out, err := c.ec2.DescribeVpcsWithContext(ctx, &ec2.DescribeVpcsInput{VpcIds: []*string{&vpc}})
+func (c *Client) VPCRange(ctx context.Context, id string) (string, error) {
+	vpc, err := c.vpc(ctx, id)
 	if err != nil {
 		return "", microerror.Mask(err)
 	}
-	for _, v := range out.Vpcs {
-		if sdk.StringValue(v.VpcId) == vpc {
-			return sdk.StringValue(v.CidrBlock), nil
-		}
+	return sdk.StringValue(vpc.CidrBlock), nil
+}
+
+// VPCMark reads a VPC's owner mark, which is "" if it has none.
+func (c *Client) VPCMark(ctx context.Context, id string) (mark string, exists bool, err error) {
+	vpc, err := c.vpc(ctx, id)
+	if hasCode(err, vpcNotFound) {
+		return "", false, nil
+	} else if err != nil {
+		return "", false, microerror.Mask(err)
 	}
-	return "", microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeCallFailed, Message: "AWS did not describe VPC " + vpc}})
+	return ec2Tags(vpc.Tags)[markTag], true, nil
+}
+
+// MarkVPC writes a VPC's owner mark. A VPC that has just gone needs none.
+func (c *Client) MarkVPC(ctx context.Context, id, mark string) error {
+	_, err := c.ec2.CreateTagsWithContext(ctx, &ec2.CreateTagsInput{Resources: []*string{&id}, Tags: []*ec2.Tag{{Key: new(markTag), Value: &mark}}})
+	if hasCode(err, vpcNotFound) {
+		return nil
+	}
+	return microerror.Mask(err)
 }
 
 // PublicSubnets returns the range of the stack's public subnet in each zone.

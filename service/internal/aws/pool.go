@@ -12,6 +12,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/aws/credentials"
 	"github.com/aws/aws-sdk-go/aws/credentials/stscreds"
+	"github.com/aws/aws-sdk-go/aws/defaults"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
 	"github.com/aws/aws-sdk-go/aws/session"
 	"github.com/aws/aws-sdk-go/service/cloudformation"
@@ -150,13 +151,16 @@ func (p *Pool) baseFor(region string) (*session.Session, error) {
 	// The SDK writes AWS_CA_BUNDLE into a new session's transport, so that one must not be in use.
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 4*p.config.MaxPasses
-	base, err := session.NewSession(&sdk.Config{
+	// On the session, the check also covers the calls that fetch the operator's own credentials.
+	handlers := defaults.Handlers()
+	handlers.Send.PushBack(checkReply)
+	base, err := session.NewSessionWithOptions(session.Options{Handlers: handlers, Config: sdk.Config{
 		Region:              &region,
 		Endpoint:            &p.config.Endpoint,
 		STSRegionalEndpoint: endpoints.RegionalSTSEndpoint,
 		HTTPClient:          &http.Client{Transport: transport, Timeout: callTimeout},
 		MaxRetries:          new(0),
-	})
+	}})
 	if err == nil {
 		p.bases[region] = base
 	}

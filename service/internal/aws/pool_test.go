@@ -31,6 +31,13 @@ func privateSTS(t *testing.T) *Pool {
 	}))
 	t.Cleanup(server.Close)
 
+	withoutAWSSettings(t)
+	t.Setenv("AWS_CA_BUNDLE", fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	return NewPool(Config{Endpoint: server.URL, RateLimit: 100, MaxPasses: 4})
+}
+
+// withoutAWSSettings keeps the SDK from the machine's own credentials and from the metadata service.
+func withoutAWSSettings(t *testing.T) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
@@ -38,8 +45,6 @@ func privateSTS(t *testing.T) *Pool {
 	}
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	t.Setenv("AWS_CA_BUNDLE", fileWith(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	return NewPool(Config{Endpoint: server.URL, RateLimit: 100, MaxPasses: 4})
 }
 
 func fileWith(t *testing.T, content []byte) string {

@@ -54,8 +54,10 @@ func (c *Client) findRecords(ctx context.Context, found *Leftovers, zone string,
 		return true
 	})
 	soa := slices.IndexFunc(sets, func(set *route53.ResourceRecordSet) bool { return sdk.StringValue(set.Type) == route53.RRTypeSoa })
-	if err != nil || soa < 0 {
+	if err != nil {
 		return ignoreNotFound(err)
+	} else if soa < 0 {
+		return microerror.Mask(incomplete("AWS listed hosted zone " + zone + " without the SOA record that every zone has"))
 	}
 
 	apex := sdk.StringValue(sets[soa].Name)

@@ -21,7 +21,7 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 	groups, err := c.groups(ctx, site.filter())
 	for _, g := range groups {
 		tags := ec2Tags(g.Tags)
-		if !site.tagged(tags) || tags[stackIDTag] != "" && (site.Stack == nil || tags[stackIDTag] != site.Stack.ID) {
+		if ofStack := site.Stack != nil && tags[stackIDTag] == site.Stack.ID; !ofStack && !site.left(tags) {
 			continue
 		}
 		ours = append(ours, g)

@@ -58,13 +58,17 @@ func (s *Stack) State() State {
 
 // Stack describes a stack by name or id, and returns nil if AWS knows of none.
 func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
-	out, err := c.cloudformation.DescribeStacksWithContext(ctx, &cfn.DescribeStacksInput{StackName: &nameOrID})
+	var described []*cfn.Stack
+	err := c.cloudformation.DescribeStacksPagesWithContext(ctx, &cfn.DescribeStacksInput{StackName: &nameOrID}, func(page *cfn.DescribeStacksOutput, _ bool) bool {
+		described = append(described, page.Stacks...)
+		return len(described) == 0
+	})
 	if says(err, nameOrID+" does not exist") {
 		return nil, nil
 	} else if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	for _, s := range out.Stacks {
+	for _, s := range described {
 		if sdk.StringValue(s.StackId) == nameOrID || sdk.StringValue(s.StackName) == nameOrID {
 			return &Stack{
 				ID: sdk.StringValue(s.StackId), Name: sdk.StringValue(s.StackName), Status: sdk.StringValue(s.StackStatus),
@@ -74,7 +78,7 @@ func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 			}, nil
 		}
 	}
-	return nil, microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeCallFailed, Message: "AWS neither described stack " + nameOrID + " nor said that it does not exist"}})
+	return nil, microerror.Mask(incomplete("AWS neither described stack " + nameOrID + " nor said that it does not exist"))
 }
 
 // Members lists the resources that a stack has not deleted.

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -16,6 +17,14 @@ const (
 	owned           = "owned"
 	stackIDTag      = "aws:cloudformation:stack-id"
 	logicalIDTag    = "aws:cloudformation:logical-id"
+
+	// managementClusterTag and objectTag are the owner mark that a stack was last created or updated with.
+	managementClusterTag = "holdfast.dev/management-cluster"
+	// markTag is the owner mark on a VPC. No stack has this key, so no update or rollback writes it.
+	markTag = "holdfast.dev/mark"
+
+	// AWS allows 50 tags, and a stack's resource has up to 4 of its own.
+	maxStackTags = 46
 )
 
 // Tags are the tags of a stack or a resource.
@@ -26,11 +35,20 @@ type Owner struct {
 	Cluster, Installation string
 	// Object tells apart two AWSClusters that have one cluster label.
 	Object string
+	// ManagementCluster is where the object lives. It is empty in what version 0.1.0 built.
+	ManagementCluster string
 }
 
 // Tags are those that mark a stack, and through it its resources, as the owner's.
 func (o Owner) Tags() Tags {
 	return Tags{clusterTag: o.Cluster, installationTag: o.Installation, objectTag: o.Object, ownedTagPrefix + o.Cluster: owned}
+}
+
+// Locate adds the owner's management cluster to a stack's tags, if they have room for it.
+func (o Owner) Locate(tags Tags) {
+	if o.ManagementCluster != "" && len(tags) < maxStackTags {
+		tags[managementClusterTag] = o.ManagementCluster
+	}
 }
 
 func (o Owner) String() string {
@@ -43,12 +61,18 @@ func (o Owner) String() string {
 
 // Owner is whom the stack's tags name.
 func (s *Stack) Owner() Owner {
-	return Owner{Cluster: s.Tags[clusterTag], Installation: s.Tags[installationTag], Object: s.Tags[objectTag]}
+	return Owner{Cluster: s.Tags[clusterTag], Installation: s.Tags[installationTag], Object: s.Tags[objectTag], ManagementCluster: s.Tags[managementClusterTag]}
 }
 
-// Owns reports whether a stack is the owner's. One that aws-operator built names no object.
-func (o Owner) Owns(s *Stack) bool {
-	return s.Tags[clusterTag] == o.Cluster && s.Tags[installationTag] == o.Installation && o.marks(s.Tags, objectTag)
+// Matches reports whether a stack is of the owner's cluster and installation, whichever object built it.
+func (o Owner) Matches(s *Stack) bool {
+	return s.Tags[clusterTag] == o.Cluster && s.Tags[installationTag] == o.Installation
+}
+
+// MayHaveBuilt is false if a stack's tags name another owner. aws-operator's name no object,
+// and those of version 0.1.0 no management cluster.
+func (o Owner) MayHaveBuilt(s *Stack) bool {
+	return o.Matches(s) && o.marks(s.Tags, objectTag) && cmp.Or(s.Tags[managementClusterTag], o.ManagementCluster) == o.ManagementCluster
 }
 
 // marks is false only if the tag is there and names someone else.

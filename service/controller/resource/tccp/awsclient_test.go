@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/tccp"
+	"github.com/holdfast-operator/holdfast/integration/sim"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/childstacks"
 )
 
@@ -35,6 +36,7 @@ func TestCredentialsBadInput(t *testing.T) {
 		"a Secret without a namespace": {func(w *world) { w.cluster.Spec.Provider.CredentialSecret.Namespace = "" }, "SecretNotAllowed"},
 		"a Secret in another's namespace": {func(w *world) {
 			w.secret.Namespace, w.cluster.Spec.Provider.CredentialSecret.Namespace = "other", "other"
+			delete(w.record, "secret") // as version 0.1.0 left it
 		}, "SecretNotAllowed"},
 	} {
 		held := func(w *world, got outcome) {
@@ -48,10 +50,15 @@ func TestCredentialsBadInput(t *testing.T) {
 			held(w, w.create())
 			equal(t, outcome{}, w.delete())
 		})
-		t.Run(name+" holds the teardown of a built cluster", func(t *testing.T) {
+		t.Run(name+" holds a built cluster, and its teardown only if the record is no help", func(t *testing.T) {
 			w := newWorld(t, stackStep)
 			w.build()
 			tc.spoil(w)
+			held(w, w.create())
+			if strings.HasSuffix(name, "label") || strings.HasSuffix(name, "region") || name == "a Secret without a namespace" {
+				equal(t, deleteSent, w.delete())
+				return
+			}
 			equal(t, plan{Deletes: list(stackName), Unknown: true}, w.plan())
 			held(w, w.delete())
 		})
@@ -68,7 +75,7 @@ func TestCredentialsCreate(t *testing.T) {
 			given: func(w *world) { w.plan(); equal(w.t, false, isProtected(w)) },
 			then:  func(w *world) { equal(w.t, true, isProtected(w)) },
 		},
-		"assumes the role once": {then: func(w *world) { equal(w.t, nil, w.calls(everyCall, func() { w.create() })) }},
+		"assumes the role once": {then: func(w *world) { equal(w.t, nil, w.calls(sim.Action("sts:AssumeRole"), func() { w.create() })) }},
 		"accepts a Secret in an allowed namespace": {given: func(w *world) {
 			w.secret.Namespace, w.cluster.Spec.Provider.CredentialSecret.Namespace = "giantswarm", "giantswarm"
 		}},
@@ -81,8 +88,6 @@ func TestCredentialsDelete(t *testing.T) {
 	}
 	testDelete(t, stackStep, map[string]behaviour{
 		"does not look in another account":      changed(func(w *world) { w.secret.Data[fixture.RoleKey] = []byte("arn:aws:iam::999999999999:role/holdfast") }),
-		"does not look in another region":       changed(func(w *world) { w.cluster.Spec.Provider.Region = "us-east-1" }),
-		"does not look under another id":        changed(func(w *world) { w.cluster.Labels[fixture.ClusterLabel] = "other" }),
 		"does not look as another installation": changed(func(w *world) { w.settings.Installation = "other" }),
 
 		"a VPC id from an earlier operator rules out going without credentials": {

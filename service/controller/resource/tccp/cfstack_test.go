@@ -22,6 +22,7 @@ const secondName = "cluster-h7k2q-second"
 // tagged with the control plane's VPC. chaintest runs one step, so the first goes in Setup.
 func twoStacks(t *testing.T, account string) (*world, *awssim.Region) {
 	w := newWorld(t, func(w *world) resource.Interface {
+		w.setup = []resource.Interface{stackStep(w)}
 		// The client is opened in the pass, as a Setup step would do it.
 		var opened controllercontext.AWSAccount
 		second := cfstack.Stack{Step: "second", Kind: "second", RecordPrefix: "second.", Account: func(*controllercontext.TCCP) controllercontext.AWSAccount { return opened }}
@@ -33,7 +34,6 @@ func twoStacks(t *testing.T, account string) (*world, *awssim.Region) {
 			}}),
 		}
 	})
-	w.setup = []resource.Interface{stackStep(w)}
 	inZoneA(w)
 	w.create()
 	w.finish()

@@ -30,6 +30,8 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/capicluster"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
@@ -67,10 +69,13 @@ type world struct {
 	objects   []client.Object
 	record    map[string]string
 	nodeKinds []*chain.Dependent
+	// home is the id of the management cluster; "home" when empty.
+	home string
 
-	client client.Client
-	runner *chaintest.Runner
-	last   chaintest.Result
+	client   client.Client
+	clusters *capicluster.Clusters
+	runner   *chaintest.Runner
+	last     chaintest.Result
 }
 
 func newWorld(t *testing.T, step func(*world) resource.Interface) *world {
@@ -87,10 +92,7 @@ func newWorld(t *testing.T, step func(*world) resource.Interface) *world {
 			Installation: fixture.Installation, PollInterval: time.Second,
 			TCCP: flag.TCCP{VPCRange: "10.1.0.0/24", SecretNamespaces: []string{"giantswarm"}},
 		},
-		nodeKinds: []*chain.Dependent{
-			chain.ByLabel(&giantswarm.AWSMachineDeployment{}, key.AWSClusterLabel),
-			chain.ByLabel(&giantswarm.AWSControlPlane{}, key.AWSClusterLabel),
-		},
+		nodeKinds: nodes.Kinds(false),
 	}
 	t.Cleanup(w.aws.Close)
 	t.Cleanup(func() { equal(t, nil, w.aws.Violations()) })
@@ -115,10 +117,15 @@ func (w *world) start() *chaintest.Runner {
 	must(w.t, corev1.AddToScheme(scheme))
 	must(w.t, giantswarm.AddToScheme(scheme))
 	must(w.t, v1alpha1.AddToScheme(scheme))
-	w.client = chaintest.NewClient(scheme, append(w.objects, w.secret, w.cluster)...)
+	if w.client == nil {
+		w.client = chaintest.NewClient(scheme, append(w.objects, w.secret, w.cluster)...)
+	}
+	w.clusters = capicluster.New(w.client)
+	step := w.step(w)
 	w.runner = chaintest.New(w.t, chaintest.Config{
-		Chain: key.TCCPChain, Setup: append([]resource.Interface{awsclient.New(w.client, w.pool, w.settings)}, w.setup...), Step: w.step(w),
-		NewContext: controllercontext.NewContext, Dependents: w.nodeKinds, Explain: w.pool.Explain,
+		Chain: key.TCCPChain, Setup: append([]resource.Interface{awsclient.New(w.client, w.pool, w.settings)}, w.setup...), Step: step,
+		Identity: key.AWSIdentity, Suspended: w.clusters.Paused, ManagementCluster: w.home,
+		NewContext: awsclient.NewContext, Dependents: append([]*chain.Dependent{w.clusters.SameName}, w.nodeKinds...), Explain: w.pool.Explain,
 		Client: w.client, Object: w.cluster, Record: w.record,
 	})
 	return w.runner
@@ -243,6 +250,9 @@ func (w *world) pass(run func() chaintest.Result) outcome {
 			w.last = run()
 		}
 	})
+	if w.last.Code == chain.CodePanic {
+		w.t.Fatal(w.last.Err)
+	}
 	if got.Code = w.last.Code; w.last.Hold != nil {
 		got.NeedsPerson, got.Blockers = w.last.Hold.NeedsPerson, w.names(w.last.Hold.Blockers)
 	}

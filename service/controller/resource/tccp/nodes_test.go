@@ -7,6 +7,7 @@ import (
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
 
+	fixture "github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -39,8 +40,8 @@ func TestNodesDelete(t *testing.T) {
 	testDelete(t, nodesStep, map[string]behaviour{
 		"finishes if there are none": {given: (*world).build},
 		"waits, and deletes nothing": {given: withNodes, plan: plan{Blockers: both}, want: waiting, then: left(2)},
-		"waits without a call to AWS": {given: withNodes, plan: plan{Blockers: both}, want: waiting, then: func(w *world) {
-			equal(w.t, nil, w.calls(everyCall, func() { w.delete() }))
+		"waits at the cost of reading the mark": {given: withNodes, plan: plan{Blockers: both}, want: waiting, then: func(w *world) {
+			equal(w.t, list("DescribeStacks", "DescribeVpcs"), w.calls(everyCall, func() { w.delete() }))
 		}},
 		"waits although someone else is deleting the stack": {
 			given: func(w *world) { withNodes(w); w.force("DELETE_IN_PROGRESS", "") },
@@ -72,6 +73,41 @@ func TestNodesDelete(t *testing.T) {
 		"the cascade spares nodes that may be another AWSCluster's": {
 			given: func(w *world) { cascading(w); addDuplicate(w) },
 			plan:  plan{Blockers: both}, want: needsPerson("NodesShared", both...), then: left(2),
+		},
+		"finds them under the id that the cluster was built with": {
+			given: func(w *world) { withNodes(w); w.cluster.Labels[fixture.ClusterLabel] = "other" },
+			plan:  plan{Blockers: both}, want: waiting,
+		},
+		"the cascade spares the nodes of the id that a replace brought": {
+			given: func(w *world) {
+				cascading(w)
+				other := w.tenant
+				other.ID, w.cluster.Labels[fixture.ClusterLabel] = "other", "other"
+				w.addNodePool(other, "a")
+			},
+			plan: plan{Deletes: both}, want: waiting, then: left(1),
+		},
+		"the cascade spares nodes that may be a relabelled AWSCluster's": {
+			given: func(w *world) {
+				cascading(w)
+				relabelled := w.cluster.DeepCopy()
+				relabelled.Name, relabelled.Labels = "relabelled", nil
+				relabelled.Annotations = map[string]string{chain.StatusAnnotation("tccp"): `{"version":1,"record":{"cluster":"h7k2q"}}`}
+				w.add(relabelled)
+			},
+			plan: plan{Blockers: both}, want: needsPerson("NodesShared", both...), then: left(2),
+		},
+		"the cascade waits until the mark can be read": {
+			given: func(w *world) { cascading(w); w.inject(readsMark, forbidden) },
+			plan:  plan{Blockers: both}, want: waiting, then: left(2),
+		},
+		"a former home neither waits for the nodes nor deletes them": {given: func(w *world) { cascading(w); w.setMark(awayMark) }, then: left(2)},
+		"a namesake without credentials does not delete them": {
+			given: func(w *world) {
+				cascading(w)
+				w.secret.Name, w.cluster.Status, w.record = "other", giantswarm.AWSClusterStatus{}, nil
+			},
+			plan: plan{Blockers: both}, want: waiting, then: left(2),
 		},
 		"a duplicate neither waits for the original's nodes nor deletes them": {
 			given: func(w *world) {

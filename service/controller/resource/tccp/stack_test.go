@@ -10,12 +10,10 @@ import (
 
 	"github.com/aws/aws-sdk-go/service/cloudformation"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	fixture "github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/sim"
-	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
 )
 
@@ -33,9 +31,8 @@ var (
 
 const otherInstallation = stackName + `: belongs to cluster "h7k2q" of installation "other"`
 
-// stackStep runs without Cluster API, whose kind the runner is not given.
 func stackStep(w *world) resource.Interface {
-	return stack.New(w.settings, w.nodeKinds, &chain.Dependent{Object: &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "cluster.x-k8s.io/", Kind: "Cluster"}}})
+	return stack.New(w.settings, w.nodeKinds, w.clusters.SameName)
 }
 
 func inZoneA(w *world) { w.addControlPlane("a") }
@@ -69,7 +66,7 @@ func TestStackCreate(t *testing.T) {
 		"builds a protected stack, under the record keys of version 0.1.0": {given: inZoneA, want: building, then: func(w *world) {
 			built := w.site.TCCP()
 			equal(w.t, true, built.Protected)
-			equal(w.t, map[string]string{"account": w.tenant.Account, "region": fixture.Region, "cluster": "h7k2q", "installation": "harbor", "stack": built.ID}, w.last.Record)
+			equal(w.t, map[string]string{"account": w.tenant.Account, "region": fixture.Region, "cluster": "h7k2q", "installation": "harbor", "stack": built.ID, "secret": "org/credential-000000000000"}, w.last.Record)
 			equal(w.t, "10.1.0.0/24", w.cluster.Status.Provider.Network.CIDR)
 		}},
 		"waits while CloudFormation builds": {given: func(w *world) { inZoneA(w); w.create() }, want: running},
@@ -77,8 +74,8 @@ func TestStackCreate(t *testing.T) {
 			equal(w.t, w.site.TCCP().Resources["VPC"], w.cluster.Status.Provider.Network.VPCID)
 			equal(w.t, true, slices.Contains(w.last.Events, "CFCompleted"))
 		}},
-		"a settled stack costs two reads": {given: builtInZoneA, then: func(w *world) {
-			equal(w.t, list("DescribeStacks", "DescribeSubnets"), w.calls(everyCall, func() { w.create() }))
+		"a settled stack costs three reads": {given: builtInZoneA, then: func(w *world) {
+			equal(w.t, list("DescribeStacks", "DescribeVpcs", "DescribeSubnets"), w.calls(everyCall, func() { w.create() }))
 		}},
 		"builds in the cluster's region": {
 			given: func(w *world) {

@@ -8,6 +8,7 @@ import (
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
@@ -26,6 +27,23 @@ const (
 )
 
 var deletedEvents = map[string]string{"AWSMachineDeployment": "MachineDeploymentDeleted", "AWSControlPlane": "ControlPlaneDeleted"}
+
+// Kinds are those of a cluster's nodes. They go by the id that the cluster was built under, whatever its label now says.
+func Kinds(cascade bool) (kinds []*chain.Dependent) {
+	for _, obj := range []client.Object{&giantswarm.AWSMachineDeployment{}, &giantswarm.AWSControlPlane{}} {
+		kind := chain.ByLabel(obj, key.AWSClusterLabel)
+		ownerKey, narrow := kind.OwnerKey, kind.Narrow
+		kind.OwnerKey = func(cluster metav1.Object) string { return ownerKey(asBuilt(cluster)) }
+		kind.Narrow = func(cluster metav1.Object) []client.ListOption { return narrow(asBuilt(cluster)) }
+		kind.Blocks = !cascade
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
+func asBuilt(cluster metav1.Object) metav1.Object {
+	return &metav1.ObjectMeta{Namespace: cluster.GetNamespace(), Labels: map[string]string{key.AWSClusterLabel: key.AWSBuiltClusterID(cluster)}}
+}
 
 // Resource is the first step of a teardown.
 type Resource struct {
@@ -75,6 +93,10 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 			return microerror.Mask(err)
 		}
 	}
+	if found.unproven {
+		reason.Watched = false
+		reason.Message += "; holdfast deletes them only once AWS shows that the cluster is this object's"
+	}
 	if found.duplicate != "" {
 		reason.Code, reason.NeedsPerson, reason.Watched = CodeNodesShared, true, false
 		reason.Message = "AWSCluster " + found.duplicate + " has the same cluster label, so the nodes may be its own and are not deleted"
@@ -94,6 +116,8 @@ type finding struct {
 	nodes, toDelete []client.Object
 	// duplicate is another living AWSCluster with the same cluster label. The nodes may be its own.
 	duplicate string
+	// unproven is set if the cascade is left out because the object may be a copy.
+	unproven bool
 }
 
 func (r *Resource) find(ctx context.Context, obj any) (found finding, err error) {
@@ -111,13 +135,15 @@ func (r *Resource) find(ctx context.Context, obj any) (found finding, err error)
 	}
 
 	duplicate, err := r.findDuplicate(ctx, cluster)
-	switch {
+	switch cc, _ := controllercontext.TCCPFrom(ctx); {
 	case err != nil:
 		return found, microerror.Mask(err)
 	case duplicate != "" && ownsNothing:
 		return finding{}, nil // the nodes belong with the stack, and that is not this object's
 	case duplicate != "":
 		found.duplicate = duplicate
+	case r.cascade && (cc == nil || cc.Ownership == nil):
+		found.unproven = true
 	case r.cascade:
 		found.toDelete = living
 	}
@@ -125,10 +151,12 @@ func (r *Resource) find(ctx context.Context, obj any) (found finding, err error)
 }
 
 func (r *Resource) findDuplicate(ctx context.Context, cluster *giantswarm.AWSCluster) (string, error) {
-	var all giantswarm.AWSClusterList
-	err := r.client.List(ctx, &all, client.InNamespace(cluster.Namespace), client.MatchingLabels{key.AWSClusterLabel: cluster.Labels[key.AWSClusterLabel]})
+	// No selector can find a cluster that was built under this id and then relabelled.
+	all, id := &metav1.PartialObjectMetadataList{}, key.AWSBuiltClusterID(cluster)
+	all.SetGroupVersionKind(giantswarm.GroupVersion.WithKind("AWSClusterList"))
+	err := r.client.List(ctx, all, client.InNamespace(cluster.Namespace))
 	for _, other := range all.Items {
-		if other.UID != cluster.UID && other.DeletionTimestamp == nil {
+		if other.UID != cluster.UID && other.DeletionTimestamp == nil && key.AWSBuiltClusterID(&other) == id {
 			return other.Name, nil
 		}
 	}

@@ -24,7 +24,7 @@ import (
 const (
 	rangeAnnotation      = "holdfast.dev/vpc-cidr"
 	operatorVersionLabel = "aws-operator.giantswarm.io/version"
-	// AWS allows 50 tags. The stack has 7 of holdfast's, and a subnet 4 more.
+	// AWS allows 50 tags. The stack needs 7 of holdfast's, and a subnet 4 more.
 	maxExtraTags = 39
 )
 

@@ -88,7 +88,7 @@ func (r *Resource) asRecorded(ctx context.Context) chain.Plan {
 // couldBeOurs tells a stack that merely has our name from our own under other
 // tags. Without a record, a wrong --installation would look like the former.
 func (r *Resource) couldBeOurs(ctx context.Context, cc *controllercontext.TCCP, foreign *aws.Stack) bool {
-	return foreign.ID == r.stack.recorded(ctx, stackKey) || !r.stack.mayExist(ctx) && !r.stack.NeverBuilt(ctx, cc.Cluster)
+	return foreign.ID == r.stack.recorded(ctx, stackKey) || !r.stack.MayExist(ctx) && !r.stack.NeverBuilt(ctx, cc.Cluster)
 }
 
 // delete starts the teardown's deletion.

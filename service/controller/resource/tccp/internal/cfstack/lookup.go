@@ -19,24 +19,39 @@ const notFoundGrace = 60
 
 type stackLookup = controllercontext.StackLookup
 
-// Lookup finds the stack, once a pass, and leaves the answer in the controller
+// Lookup is Peek, and also records a stack that is the cluster's.
+func (s Stack) Lookup(ctx context.Context, cc *controllercontext.TCCP) controllercontext.StackLookup {
+	found := s.Peek(ctx, cc)
+	if found.Ours != nil && found.Err == nil && (s.recorded(ctx, stackKey) != found.Ours.ID || s.InFlight(ctx) || s.recorded(ctx, missingKey) != "") {
+		found.Err = s.recordWithIdentity(ctx, cc, map[string]string{stackKey: found.Ours.ID, createSentKey: "", missingKey: ""})
+		s.Answer(cc, found)
+	}
+	return found
+}
+
+// Peek finds the stack, once a pass, and leaves the answer in the controller
 // context. All work in AWS starts here, so this is also where the pass takes its
 // turn at the account.
-func (s Stack) Lookup(ctx context.Context, cc *controllercontext.TCCP) controllercontext.StackLookup {
-	name := s.name(cc)
-	if found, asked := cc.Stacks[name]; asked {
-		return found
+func (s Stack) Peek(ctx context.Context, cc *controllercontext.TCCP) controllercontext.StackLookup {
+	found, asked := cc.Stacks[s.Name(cc)]
+	if !asked {
+		var err error
+		found, err = s.lookup(ctx, cc)
+		found.Err = microerror.Mask(err)
+		s.Answer(cc, found)
 	}
-	found, err := s.lookup(ctx, cc)
-	found.Err = microerror.Mask(err)
+	return found
+}
+
+// Answer sets what Peek and Lookup return for the rest of the pass.
+func (s Stack) Answer(cc *controllercontext.TCCP, found controllercontext.StackLookup) {
 	if !mayBeDeleting(found) {
-		s.client(cc).SetDeleting(name, false)
+		s.client(cc).SetDeleting(s.Name(cc), false)
 	}
 	if cc.Stacks == nil {
 		cc.Stacks = map[string]stackLookup{}
 	}
-	cc.Stacks[name] = found
-	return found
+	cc.Stacks[s.Name(cc)] = found
 }
 
 func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLookup, error) {
@@ -52,17 +67,17 @@ func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLoo
 			return stackLookup{}, microerror.Mask(err)
 		}
 		if stack.State() != aws.Gone {
-			return s.adopt(ctx, cc, stack)
+			return s.classify(ctx, cc, stack), nil
 		}
 		expected = expected || stack == nil
 	}
 
-	stack, err := s.client(cc).Stack(ctx, s.name(cc))
+	stack, err := s.client(cc).Stack(ctx, s.Name(cc))
 	switch {
 	case err != nil:
 		return stackLookup{}, microerror.Mask(err)
 	case stack.State() != aws.Gone:
-		return s.adopt(ctx, cc, stack)
+		return s.classify(ctx, cc, stack), nil
 	case !expected:
 		return stackLookup{}, nil
 	case s.recorded(ctx, missingKey) == "":
@@ -72,17 +87,17 @@ func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLoo
 	}
 }
 
-// adopt records a stack as the cluster's, if its name and tags say that it is.
-func (s Stack) adopt(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) (stackLookup, error) {
-	if stack.Name != s.name(cc) || !cc.Owner.Owns(stack) {
-		var err error
-		if other := stack.Owner().Object; other != "" && other != cc.Owner.Object && s.recorded(ctx, createSentKey) != "" {
-			// Another object won the name, so no create of ours took effect.
-			err = s.record(ctx, map[string]string{createSentKey: "", missingKey: ""})
-		}
-		return stackLookup{Foreign: stack}, microerror.Mask(err)
+// classify goes by the record as well as the tags, which keep naming the object that built the stack.
+func (s Stack) classify(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) stackLookup {
+	if s.Fits(cc, stack) && (cc.Owner.MayHaveBuilt(stack) || stack.ID == s.ID(ctx)) {
+		return stackLookup{Ours: stack}
 	}
-	return stackLookup{Ours: stack}, s.recordWithIdentity(ctx, cc, map[string]string{stackKey: stack.ID, createSentKey: "", missingKey: ""})
+	return stackLookup{Foreign: stack}
+}
+
+// Fits reports that a stack has this one's name, cluster and installation, whichever object built it.
+func (s Stack) Fits(cc *controllercontext.TCCP, stack *aws.Stack) bool {
+	return stack.Name == s.Name(cc) && cc.Owner.Matches(stack)
 }
 
 // Outputs returns the stack's outputs, for a step that is created after it.
@@ -103,7 +118,7 @@ func (s Stack) Outputs(ctx context.Context, cc *controllercontext.TCCP) (map[str
 // will then hold this pass and send nothing. BeingDeleted calls AWS only once the
 // teardown has reached that deletion, so a step may ask before it needs AWS.
 func (s Stack) BeingDeleted(ctx context.Context, cc *controllercontext.TCCP) bool {
-	return s.client(cc).Deleting(s.name(cc)) && s.stepWillRun(ctx, cc) && mayBeDeleting(s.Lookup(ctx, cc))
+	return s.client(cc).Deleting(s.Name(cc)) && s.stepWillRun(ctx, cc) && mayBeDeleting(s.Peek(ctx, cc))
 }
 
 // WillWait reports that the stack's step is going to hold this pass of a

@@ -33,8 +33,6 @@ const (
 	CodeStackUnseen = "StackUnseen"
 	// CodeStackNotOurs means that the stack's tags name another owner.
 	CodeStackNotOurs = "StackNotOurs"
-	// CodeIdentityChanged means that the cluster now points away from where its stack was built.
-	CodeIdentityChanged = "IdentityChanged"
 )
 
 var (

@@ -3,7 +3,6 @@ package cfstack
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/giantswarm/microerror"
@@ -12,18 +11,19 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/internal/person"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
 // Keys of the record, beside those of identity and of retries. Each follows the stack's RecordPrefix.
 const (
-	clusterKey = "cluster"
-	stackKey   = "stack"
+	stackKey = "stack"
 	// createSentKey is the time of a CreateStack whose outcome is not known.
 	createSentKey = "createSent"
 	// missingKey is when AWS first failed to find a stack that should exist. Counting
 	// from then, rather than from the create, means that one such answer is never enough.
 	missingKey = "missingSince"
+	// untrackedKey is set if something may have been built before there was a record.
+	untrackedKey = "untracked"
 )
 
 func (s Stack) recorded(ctx context.Context, name string) string {
@@ -37,17 +37,21 @@ func (s Stack) recordedTime(ctx context.Context, name string) time.Time {
 }
 
 func (s Stack) record(ctx context.Context, values map[string]string) error {
+	return microerror.Mask(chain.Record(ctx, s.prefixed(values)))
+}
+
+func (s Stack) prefixed(values map[string]string) map[string]string {
 	prefixed := make(map[string]string, len(values))
 	for name, value := range values {
 		prefixed[s.RecordPrefix+name] = value
 	}
-	return microerror.Mask(chain.Record(ctx, prefixed))
+	return prefixed
 }
 
 // identity is where a stack is and whose.
 func (s Stack) identity(cc *controllercontext.TCCP) map[string]string {
 	account := s.Account(cc)
-	return map[string]string{"account": account.ID, "region": account.Region, clusterKey: cc.Owner.Cluster, "installation": cc.Owner.Installation}
+	return map[string]string{key.AWSAccountKey: account.ID, key.AWSRegionKey: account.Region, key.AWSClusterKey: cc.Owner.Cluster, key.AWSInstallationKey: cc.Owner.Installation}
 }
 
 func (s Stack) recordWithIdentity(ctx context.Context, cc *controllercontext.TCCP, values map[string]string) error {
@@ -55,26 +59,34 @@ func (s Stack) recordWithIdentity(ctx context.Context, cc *controllercontext.TCC
 	return s.record(ctx, values)
 }
 
-func (s Stack) mayExist(ctx context.Context) bool {
-	return s.recorded(ctx, stackKey) != "" || s.recorded(ctx, createSentKey) != ""
+// Identifiers are what a first record should say of a stack as it was found, which may be nil.
+func (s Stack) Identifiers(ctx context.Context, cc *controllercontext.TCCP, found *aws.Stack) map[string]string {
+	values := s.identity(cc)
+	if found != nil {
+		values[stackKey] = found.ID
+	} else if !s.isTracked(ctx) {
+		values[untrackedKey] = "true"
+	}
+	return s.prefixed(values)
 }
 
-// CheckIdentity refuses to look anywhere but where the stack was built: elsewhere
-// it would seem deleted. It needs no client, so Setup can ask before it assumes a role.
-func (s Stack) CheckIdentity(ctx context.Context, cc *controllercontext.TCCP) error {
-	now := s.identity(cc)
-	for _, name := range slices.Sorted(maps.Keys(now)) {
-		if recorded := s.recorded(ctx, name); s.mayExist(ctx) && recorded != "" && recorded != now[name] {
-			return person.Neededf(CodeIdentityChanged, "The stack was built for %s %q, which is now %q; change it back. If this object is a copy of another, remove the annotation %s instead", name, recorded, now[name], chain.StatusAnnotation(key.TCCPChain))
-		}
-	}
-	return nil
-}
+// ID is the stack's id on record, or "".
+func (s Stack) ID(ctx context.Context) string { return s.recorded(ctx, stackKey) }
+
+// InFlight reports that a create was sent, and that its outcome is not known.
+func (s Stack) InFlight(ctx context.Context) bool { return s.recorded(ctx, createSentKey) != "" }
+
+// MayExist reports that the record knows of a stack, or of a create that may have made one.
+func (s Stack) MayExist(ctx context.Context) bool { return s.ID(ctx) != "" || s.InFlight(ctx) }
 
 // NeverBuilt reports that no create was sent for the stack, or that AWS turned down each one.
 func (s Stack) NeverBuilt(ctx context.Context, cluster *giantswarm.AWSCluster) bool {
-	known := chain.Pristine(ctx) || s.recorded(ctx, clusterKey) != ""
-	return known && !s.mayExist(ctx) && !key.AWSOperatorWorkedOn(cluster)
+	return s.isTracked(ctx) && !s.MayExist(ctx) && !key.AWSOperatorWorkedOn(cluster)
+}
+
+// isTracked reports that the record covers the object's whole life.
+func (s Stack) isTracked(ctx context.Context) bool {
+	return chain.Pristine(ctx) || s.recorded(ctx, key.AWSClusterKey) != "" && s.recorded(ctx, untrackedKey) == ""
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

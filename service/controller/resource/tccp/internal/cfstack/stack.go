@@ -50,7 +50,8 @@ func New(stack Stack, content Content) *Resource { return &Resource{stack: stack
 // Name implements resource.Interface.
 func (r *Resource) Name() string { return r.stack.Step }
 
-func (s Stack) name(cc *controllercontext.TCCP) string {
+// Name is the stack's name in AWS.
+func (s Stack) Name(cc *controllercontext.TCCP) string {
 	return key.AWSStackName(cc.Owner.Cluster, s.Kind)
 }
 

@@ -20,27 +20,32 @@ const (
 )
 
 // template is the Content's, with the standard tags.
-func (r *Resource) template(ctx context.Context, cc *controllercontext.TCCP, existing *aws.Stack) (aws.Template, error) {
-	wanted, err := r.content.Template(ctx, cc, existing)
-	if err != nil {
-		return wanted, microerror.Mask(err)
+func (r *Resource) template(ctx context.Context, cc *controllercontext.TCCP, existing *aws.Stack) (wanted aws.Template, upToDate bool, err error) {
+	if wanted, err = r.content.Template(ctx, cc, existing); err != nil {
+		return wanted, false, microerror.Mask(err)
 	}
+	if existing != nil {
+		// The owner's tags go with an update, but never cause one.
+		merged := maps.Clone(existing.Tags)
+		maps.Copy(merged, r.tags(cc, existing.Owner(), wanted))
+		upToDate = maps.Equal(merged, existing.Tags)
+	}
+	wanted.Tags = r.tags(cc, cc.Owner, wanted)
+	return wanted, upToDate, nil
+}
+
+func (r *Resource) tags(cc *controllercontext.TCCP, owner aws.Owner, content aws.Template) aws.Tags {
 	tags := aws.Tags{}
-	maps.Copy(tags, wanted.Tags)
-	maps.Copy(tags, cc.Owner.Tags())
+	maps.Copy(tags, content.Tags)
+	maps.Copy(tags, owner.Tags())
 	tags[kindTag] = r.stack.Kind
 	if organization := cc.Cluster.Labels[organizationLabel]; organization != "" {
 		tags[organizationLabel] = organization
 	}
-	tags[digestTag] = digest(wanted.Body, fmt.Sprint(tags)) // fmt sorts a map's keys
-	wanted.Tags = tags
-	return wanted, nil
-}
-
-func isUpToDate(stack *aws.Stack, wanted aws.Template) bool {
-	merged := maps.Clone(stack.Tags)
-	maps.Copy(merged, wanted.Tags)
-	return maps.Equal(merged, stack.Tags)
+	tags[digestTag] = digest(content.Body, fmt.Sprint(tags)) // fmt sorts a map's keys
+	// After the digest, which version 0.1.0 must arrive at too, or it would update the stack.
+	owner.Locate(tags)
+	return tags
 }
 
 func digest(first, second string) string {

@@ -23,11 +23,11 @@ func (r *Resource) update(ctx context.Context, cc *controllercontext.TCCP, stack
 			return microerror.Mask(err)
 		}
 	}
-	wanted, err := r.template(ctx, cc, stack)
+	wanted, upToDate, err := r.template(ctx, cc, stack)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if isUpToDate(stack, wanted) {
+	if upToDate {
 		return microerror.Mask(r.settle(ctx, stack))
 	}
 

@@ -1,0 +1,103 @@
+package aws
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go/aws/awserr"
+	"github.com/aws/aws-sdk-go/aws/request"
+	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/route53"
+	"github.com/aws/aws-sdk-go/service/sts"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// errCodeInvalidReply is not one of AWS's codes, so nothing takes it for "not found" or for a refusal.
+const errCodeInvalidReply = "InvalidReply"
+
+// credentialSources are the clients that the SDK makes for itself, and that do not speak XML.
+var credentialSources = []string{"ec2metadata", "CredentialsEndpoint", "SSO", "SSO OIDC"}
+
+// checkReply fails a call whose reply is not the API's answer to it. The SDK
+// decodes a proxy's web page, or no body at all, as a success that lists nothing.
+func checkReply(r *request.Request) {
+	if r.Error != nil || slices.Contains(credentialSources, r.ClientInfo.ServiceName) {
+		return
+	}
+	received := r.HTTPResponse.Body
+	defer received.Close()
+	body, err := io.ReadAll(received)
+	r.HTTPResponse.Body = io.NopCloser(bytes.NewReader(body))
+
+	switch status := r.HTTPResponse.StatusCode; {
+	case err != nil:
+		r.Error = awserr.New(request.ErrCodeRead, "the reply broke off", err)
+	case !isAnswer(r, outline(body)):
+		// The body is left out: a proxy's page can quote the request, with its session token.
+		r.Error = awserr.New(errCodeInvalidReply, fmt.Sprintf("HTTP %d with %s", status, describeBody(body)), nil)
+	}
+}
+
+func isAnswer(r *request.Request, paths sets.Set[string]) bool {
+	if r.HTTPResponse.StatusCode >= http.StatusMultipleChoices {
+		return paths.HasAny("ErrorResponse/Error/Code", "Response/Errors/Error/Code", "InvalidChangeBatch", "ServiceUnavailableException")
+	}
+	response := r.Operation.Name + "Response"
+	result := response + "/" + r.Operation.Name + "Result"
+	switch service := r.ClientInfo.ServiceID; {
+	case service == sts.ServiceID && strings.HasPrefix(r.Operation.Name, "AssumeRole"):
+		return paths.Has(result + "/Credentials/Expiration") // the SDK would panic without it
+	case service == ec2.ServiceID, service == route53.ServiceID, !hasMembers(r.Data):
+		return paths.Has(response)
+	default:
+		return paths.Has(result)
+	}
+}
+
+// hasMembers is false for the output of a call that has nothing to say.
+func hasMembers(output any) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeOf(output).Elem()), reflect.StructField.IsExported)
+}
+
+// outlineDepth is that of the deepest element that isAnswer looks for.
+const outlineDepth = 4
+
+// outline returns the paths of the outer elements, or nothing unless the body is one whole XML document.
+func outline(body []byte) sets.Set[string] {
+	paths := sets.New[string]()
+	var open []string
+	for decoder := xml.NewDecoder(bytes.NewReader(body)); ; {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return paths
+		} else if err != nil {
+			return nil
+		}
+		switch element := token.(type) {
+		case xml.StartElement:
+			if len(open) == 0 && len(paths) > 0 {
+				return nil
+			}
+			if open = append(open, element.Name.Local); len(open) <= outlineDepth {
+				paths.Insert(strings.Join(open, "/"))
+			}
+		case xml.EndElement:
+			open = open[:len(open)-1]
+		}
+	}
+}
+
+func describeBody(body []byte) string {
+	if len(body) == 0 {
+		return "an empty body"
+	}
+	mediaType, _, _ := strings.Cut(http.DetectContentType(body), ";")
+	return "a body that looks like " + mediaType
+}
