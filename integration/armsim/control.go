@@ -1,6 +1,7 @@
 package armsim
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -24,6 +25,17 @@ func (s *Simulator) ForceFailed(id string) error {
 	return s.change(id, func(r *resource) {
 		s.supersede(r)
 		r.state, r.failure = Failed, refuse(http.StatusInternalServerError, "InternalExecutionError", "An internal execution error occurred.")
+		s.touch(r)
+	})
+}
+
+// Tag adds tags to a resource by hand.
+func (s *Simulator) Tag(id string, tags map[string]string) error {
+	return s.change(id, func(r *resource) {
+		merged := map[string]string{}
+		maps.Copy(merged, r.tags)
+		maps.Copy(merged, tags)
+		r.tags = merged
 		s.touch(r)
 	})
 }

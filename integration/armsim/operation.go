@@ -26,7 +26,7 @@ type operation struct {
 // Failure makes one asynchronous operation end as Failed. The request is
 // accepted, and the resource stays behind in state Failed.
 type Failure struct {
-	// Method is "PUT" or "DELETE".
+	// Method is "PUT", "PATCH" or "DELETE".
 	Method string
 	Kind   Kind
 	// Name narrows the failure to one resource, if set.

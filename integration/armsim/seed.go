@@ -138,7 +138,7 @@ func seed[P any](s *Simulator, n Network, kind Kind, name string, tags map[strin
 	if no := firstOf(s.checkParents(p), checkName(name)); no != nil {
 		return nil, no
 	}
-	doc := document[P]{Location: n.withDefaults().Location, Properties: properties}
+	doc := document[P]{Location: n.withDefaults().Location, Tags: tags, Properties: properties}
 	doc.SKU.Name = "Standard"
 	r, no := apply(p, doc)
 	if no != nil {

@@ -43,6 +43,7 @@ func (s *Simulator) armExchange(r *http.Request) sim.Exchange {
 		Reject: func(w http.ResponseWriter, f sim.Fault) string { return refusalFor(f).write(w) },
 		Apply: func(w http.ResponseWriter) string {
 			defer s.enter()()
+			w.Header().Set("x-ms-request-id", s.newUUID())
 			no := s.admit(w, r, call.Scope)
 			if no == nil {
 				no = act(w)

@@ -2,6 +2,7 @@ package armsim
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"reflect"
 	"strings"
@@ -40,6 +41,7 @@ func (s *Simulator) applyVM(p path, doc document[vmProperties]) (*resource, *ref
 	r, disk := s.ensure(p, doc.Location), s.ensure(diskPath, doc.Location)
 	r.vm = vm{spec: spec, nic: nic, disk: disk}
 	disk.diskGB = cmp.Or(spec.StorageProfile.OSDisk.DiskSizeGB, defaultDiskGB)
+	disk.tags = maps.Clone(doc.Tags) // only now: later changes to the machine's do not reach it
 	nic.holder, disk.holder = r, r
 	return r, nil
 }

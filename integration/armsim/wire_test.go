@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	get, put, del = http.MethodGet, http.MethodPut, http.MethodDelete
+	tags = `{"tags":{"a":"b"}}`
+
+	get, put, patch, del = http.MethodGet, http.MethodPut, http.MethodPatch, http.MethodDelete
 
 	ip, nic, vm, disk = armsim.KindPublicIP, armsim.KindNIC, armsim.KindVM, armsim.KindDisk
 	nsg, rule         = armsim.KindSecurityGroup, armsim.KindRule
@@ -42,6 +44,10 @@ func TestRepliesAreAzures(t *testing.T) {
 		{"a new VM is creating", nil, put, vm, "x", vmBody, "201 Creating async"},
 		{"a VM put again is updating", func(f *fixture) { f.send(put, vm, "x", vmBody) }, put, vm, "x", vmBody, "200 Updating async"},
 		{"a disk is only accepted", nil, put, disk, "x", `{"location":"westeurope","properties":{"creationData":{"createOption":"Empty"}}}`, "202 Updating async location"},
+		{"a NIC's new tags are done", nil, patch, nic, "spare", tags, "200 Succeeded"},
+		{"a VM's new tags are an update", nil, patch, vm, base, tags, "200 Updating async"},
+		{"a disk's new tags are only accepted", nil, patch, disk, base + "-disk", tags, "202 Updating async location"},
+		{"a tag's name has no slash", nil, patch, nic, "spare", `{"tags":{"a/b":"c"}}`, "400 InvalidTagNameCharacters"},
 		{"deleting a VM is only accepted", nil, del, vm, base, "", "202 async location"},
 		{"deleting a NIC can say 200", removeVM, del, nic, base + "-nic", "", "200 async location"},
 		{"deleting nothing succeeds", nil, del, ip, "x", "", "204"},
@@ -109,4 +115,12 @@ func TestFaultsAreAnsweredAndLogged(t *testing.T) {
 			Write: true, Destructive: true, Applied: c.code == "", Code: c.code, Start: got.Start, End: got.End,
 		}, got)
 	}
+}
+
+func TestADiskKeepsTheTagsThatItsMachineWasCreatedWith(t *testing.T) {
+	f := newFixture(t)
+	f.send(patch, vm, base, tags)
+	machine, _ := f.VM(f.net, base)
+	equal(t, map[string]string{"a": "b"}, machine.Tags)
+	equal(t, map[string]string{"Name": base, "Type": "gardenctl"}, f.Inventory(disk)[0].Tags)
 }

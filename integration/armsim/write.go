@@ -99,6 +99,7 @@ func (s *Simulator) put(w http.ResponseWriter, req request) *refusal {
 	return nil
 }
 
+// patchTags replaces the whole set.
 func (s *Simulator) patchTags(w http.ResponseWriter, req request) *refusal {
 	var patch struct {
 		Tags       map[string]string
@@ -115,9 +116,17 @@ func (s *Simulator) patchTags(w http.ResponseWriter, req request) *refusal {
 		return no
 	}
 	r.tags = patch.Tags
-	r.version++
+
+	// Network answers at once. Compute starts an operation, as for any other update.
+	status := http.StatusOK
+	if r.kind == KindDisk {
+		status = http.StatusAccepted
+	}
+	if r.kind.isCompute() {
+		s.announce(w, req, s.start(r, http.MethodPatch, Updating), r.kind == KindDisk)
+	}
 	s.touch(r)
-	s.writeResource(w, http.StatusOK, r, "")
+	s.writeResource(w, status, r, "")
 	return nil
 }
 

@@ -50,6 +50,7 @@ func newBastion(c Config) chain.Chain {
 			address.New(),
 		},
 
+		Identity:  key.BastionIdentity,
 		Finalizer: gardener.Finalizer,
 		Serves:    gardener.Serves,
 		Paused:    gardener.Paused,

@@ -33,13 +33,13 @@ func TestAdoption(t *testing.T) {
 	s := newSeed(t)
 	defer s.cases.Wait()
 
-	s.run(t, "a live bastion is taken over without a write", func(w *world) {
+	s.run(t, "a live bastion is taken over with no write but its marks", func(w *world) {
 		b := w.original()
 		w.takeOver(b)
 		w.Ready(b, bastion.Chain)
-		equal(w, "writes", nil, w.writes())
+		equal(w, "writes", []string{"PATCH B-public-ip", "PATCH B-disk", "PATCH B-nic", "PATCH B"}, w.writes())
 		w.deleteClean(b)
-		equal(w, "deletions", teardown, w.writes())
+		equal(w, "deletions", teardown, w.writes(sim.Destructive))
 	})
 
 	for claim, lose := range map[string]func(*world){
@@ -60,7 +60,7 @@ func TestAdoption(t *testing.T) {
 		e2e.Must(w.T, w.cloud.ForceFailed(w.net.ID(armsim.KindVM, w.name())))
 		w.takeOver(b)
 		w.Ready(b, bastion.Chain)
-		equal(w, "writes", []string{"DELETE B", "DELETE B-disk", "PUT B"}, w.writes())
+		equal(w, "writes", []string{"PATCH B-public-ip", "PATCH B-disk", "PATCH B-nic", "DELETE B", "DELETE B-disk", "PUT B"}, w.writes())
 		equal(w, "status", "Create Succeeded 100", w.operation(b))
 	})
 

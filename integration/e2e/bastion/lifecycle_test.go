@@ -33,7 +33,7 @@ func TestLifecycle(t *testing.T) {
 
 		vm, _ := w.cloud.VM(w.net, name)
 		equal(w, "machine", armsim.VM{
-			State: armsim.Succeeded, Tags: map[string]string{"Name": name, "Type": "gardenctl", "holdfast-owner": w.Namespace + "/cli"},
+			State: armsim.Succeeded, Tags: map[string]string{"Name": name, "Type": "gardenctl", "holdfast-owner": w.Namespace + "/cli", "holdfast-management-cluster": w.home()},
 			Size: bastion.Size, Image: bastion.Image, ComputerName: name, AdminUsername: "gardener", PublicKey: vm.PublicKey,
 			UserData: bastion.UserData, NIC: name + "-nic", Disk: name + "-disk", DiskGB: 32,
 		}, vm)

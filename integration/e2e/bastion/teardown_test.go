@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/fixture/bastion"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
@@ -65,7 +66,7 @@ func TestTeardownFinishes(t *testing.T) {
 		e2e.Must(w.T, w.cloud.SeedResource(w.net, armsim.KindVM, w.name(), map[string]string{"Holdfast-Owner": "other/one"}))
 		theirs := w.shoot.Parts(w.cloud)
 		b := w.create()
-		w.contains(w.held(b, "AzureNameTaken").Message, "other/one")
+		w.contains(w.held(b, chain.CodeOwnedByAnother).Message, "other/one")
 		w.deleteClean(b, theirs...)
 	})
 
@@ -162,8 +163,12 @@ func (w *world) everyName() (names []string) {
 }
 
 // left returns the names in a TeardownRecord, each of which must have its full id there.
-func (w *world) left(b object, step string) (names []string) {
-	for _, left := range w.Record(b, bastion.Chain, step).Left {
+func (w *world) left(b object, step string) []string {
+	return w.names(w.Record(b, bastion.Chain, step).Left)
+}
+
+func (w *world) names(all []v1alpha1.LeftBehind) (names []string) {
+	for _, left := range all {
 		for _, ref := range left.Resources {
 			w.contains(ref.Name, w.net.GroupID()+"/providers/")
 			names = append(names, path.Base(ref.Name))

@@ -43,12 +43,19 @@ func newSeed(t *testing.T) *seed {
 
 func newSeedPolling(t *testing.T, interval time.Duration) *seed {
 	t.Parallel()
-	e := shared.Env(t)
-	config := armsim.Config{OperationTime: 30 * time.Millisecond, NICReservation: time.Second}
-	s := &seed{cloud: armsim.New(config), release: e.Release}
-	t.Cleanup(s.cloud.Close)
+	return startSeed(shared.Env(t), newCloud(t), interval)
+}
+
+func newCloud(t *testing.T) *armsim.Simulator {
+	cloud := armsim.New(armsim.Config{OperationTime: 30 * time.Millisecond, NICReservation: time.Second})
+	t.Cleanup(cloud.Close)
+	return cloud
+}
+
+func startSeed(e *e2e.Env, cloud *armsim.Simulator, interval time.Duration) *seed {
+	t, s := e.T, &seed{cloud: cloud, release: e.Release}
 	options := harness.DaemonOptions{Settings: map[string]any{"poll-interval": interval.String()}}
-	e2e.Must(t, bastion.Connect(&options, s.cloud, "holdfast", t.TempDir()))
+	e2e.Must(t, bastion.Connect(&options, s.cloud, s.release, t.TempDir()))
 	s.daemon = e.Daemon(options)
 	return s
 }
@@ -62,7 +69,11 @@ type world struct {
 }
 
 func (s *seed) world(t *testing.T, changes ...func(*bastion.Shoot)) *world {
-	w := &world{Env: shared.Env(t), seed: s}
+	return s.worldIn(shared.Env(t), changes...)
+}
+
+func (s *seed) worldIn(e *e2e.Env, changes ...func(*bastion.Shoot)) *world {
+	t, w := e.T, &world{Env: e, seed: s}
 	w.shoot = bastion.NewShoot(w.Namespace, s.release)
 	for _, change := range changes {
 		change(w.shoot)
@@ -93,6 +104,12 @@ func (w *world) ready() object {
 
 // name is that of the machine of the Bastion that create makes.
 func (w *world) name() string { return armsim.BaseName(w.Namespace, "cli") }
+
+func (w *world) home() string {
+	id, err := w.ManagementClusterID(w.T.Context())
+	e2e.Must(w.T, err)
+	return id
+}
 
 func (w *world) held(b object, code string) *chain.Hold {
 	w.T.Helper()

@@ -3,16 +3,24 @@ package key
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 )
 
 // BastionChain is the chain's name.
 const BastionChain = "bastion"
 
-// BastionOwnerTag tells apart bastions whose shortened names are the same.
-const BastionOwnerTag = "holdfast-owner"
+// The tags of the owner mark. Azure allows no "/" in their names.
+const (
+	BastionOwnerTag             = "holdfast-owner"
+	BastionManagementClusterTag = "holdfast-management-cluster"
+)
 
 // What follows BastionName in the names of the parts.
 const (
@@ -43,9 +51,31 @@ func BastionOwner(bastion metav1.Object) string {
 	return owner
 }
 
-// BastionTags go on the public IP, the interface and the machine.
-func BastionTags(bastion metav1.Object) map[string]string {
-	return map[string]string{"Name": BastionName(bastion), "Type": "gardenctl", BastionOwnerTag: BastionOwner(bastion)}
+// BastionMarkTags are the owner mark.
+func BastionMarkTags(bastion metav1.Object, mark v1alpha1.OwnerMark) map[string]string {
+	return map[string]string{BastionOwnerTag: BastionOwner(bastion), BastionManagementClusterTag: mark.ManagementCluster}
+}
+
+// BastionTags go on a new public IP, interface or machine. A disk gets its machine's when Azure makes it.
+func BastionTags(bastion metav1.Object, mark v1alpha1.OwnerMark) map[string]string {
+	return labels.Merge(BastionMarkTags(bastion, mark), labels.Set{"Name": BastionName(bastion), "Type": "gardenctl"})
+}
+
+// The identifiers from which a bastion's identity derives.
+const (
+	BastionSubscriptionID  = "subscription"
+	BastionResourceGroupID = "resourceGroup"
+	BastionNameID          = "name"
+)
+
+// BastionIdentity is "subscription/group/machine", in lower case because Azure ignores case. Version 0.1.0
+// recorded no name. The Setup step adds it, which is safe because it follows from the Bastion's own.
+func BastionIdentity(identifiers map[string]string) string {
+	parts := []string{identifiers[BastionSubscriptionID], identifiers[BastionResourceGroupID], identifiers[BastionNameID]}
+	if slices.Contains(parts, "") {
+		return ""
+	}
+	return strings.ToLower(strings.Join(parts, "/"))
 }
 
 // BastionSecret is where Gardener keeps a shoot's credentials.

@@ -62,7 +62,7 @@ func TestRefusalsAreClassifiedByCodeAndStatus(t *testing.T) {
 		{NIC, 403, "AuthorizationFailed", "", "fails AzureUnauthorized"},
 		{NIC, 401, "InvalidAuthenticationToken", "", "fails AzureUnauthenticated"},
 		{NIC, 404, "ResourceGroupNotFound", "", "waits AzureWorking"},
-		{NIC, 404, "", "a proxy's page", "fails AzureRejected"},
+		{NIC, 404, "", "a proxy's page", "fails AzureUnavailable"},
 		{NIC, 503, "", "", "fails AzureUnavailable"},
 	} {
 		transport := &canned{status: tc.status, body: fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`, tc.code, tc.message)}
@@ -93,7 +93,7 @@ func TestATokenGoesOnlyToTheConfiguredEndpoint(t *testing.T) {
 }
 
 func TestAWriteThatDoesNotShowIsNotRepeatedAtOnce(t *testing.T) {
-	session := open(t, &canned{status: http.StatusNoContent})
+	session := open(t, &canned{status: http.StatusNoContent, header: http.Header{"X-Ms-Request-Id": {"1"}}})
 	var got []time.Duration
 	for range 3 {
 		ctx := hold.NewContext(t.Context())

@@ -25,15 +25,19 @@ type callInfo struct {
 
 	// fenced is why the fence stopped the request, if it did.
 	fenced error
+	// foreign is set if something other than Azure answered.
+	foreign *foreignReply
 }
 
 type verb string
 
 const (
-	read   verb = "read"
-	write  verb = "write"
-	remove verb = "delete"
-	follow verb = "follow"
+	read     verb = "read"
+	write    verb = "write"
+	remove   verb = "delete"
+	follow   verb = "follow"
+	tag      verb = "tag"
+	diagnose verb = "diagnose"
 )
 
 type callInfoKey struct{}
@@ -56,6 +60,10 @@ func (s *Session) call(ctx context.Context, v verb, part Part, send func(context
 
 	refused := apiErrorIn(err)
 	switch {
+	case x.foreign != nil:
+		return nil, &hold.Error{Cause: x.foreign, Reason: hold.Reason{
+			Code: CodeUnavailable, Message: x.failureMessage() + ": " + x.foreign.Error() + "; check the proxy and the --azure-* flags",
+		}}
 	case refused == nil:
 		// The cause names ports and changes from try to try, so only the log gets it.
 		return nil, &hold.Error{Cause: err, Reason: hold.Reason{Code: CodeUnavailable, Message: x.failureMessage() + ": no usable answer came from Azure; the operator's log has the cause"}}
@@ -109,13 +117,13 @@ func fenceAndCount(request *policy.Request) (*http.Response, error) {
 			return nil, x.fenced
 		}
 	}
-	response, err := request.Next()
+	response, err := exchange(request, "Azure Resource Manager", x.isFromARM)
 	cloudmetrics.Observe("azure", kinds[x.part.Kind].service(), string(x.verb)+string(x.part.Kind), resultOf(response))
 	return response, err
 }
 
 func countLogin(request *policy.Request) (*http.Response, error) {
-	response, err := request.Next()
+	response, err := exchange(request, "Azure's token service", isFromTokenService)
 	cloudmetrics.Observe("azure", "login", strings.ToLower(request.Raw().Method), resultOf(response))
 	return response, err
 }

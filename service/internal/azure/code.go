@@ -30,7 +30,7 @@ const (
 	CodeOverconstrained = "AzureOverconstrained"
 	// CodeRejected is a request that is wrong, or names something that does not exist.
 	CodeRejected = "AzureRejected"
-	// CodeUnavailable is an internal error of Azure's, or no answer.
+	// CodeUnavailable is an internal error of Azure's, no answer, or an answer from something else.
 	CodeUnavailable = "AzureUnavailable"
 	// CodeFailed is any other failure.
 	CodeFailed = "AzureFailed"

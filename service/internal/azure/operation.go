@@ -44,7 +44,7 @@ func (s *Session) NeedsWrite(ctx context.Context, part Part, asWanted bool) bool
 		s.holdFor(ctx, remove, part)
 	case part.changing():
 		s.holdFor(ctx, write, part)
-	case part.succeeded() && asWanted:
+	case part.Succeeded() && asWanted:
 		s.pool.attempts.Delete(keyOf(write, part))
 	default:
 		return true
@@ -248,7 +248,7 @@ func (s *Session) failureOf(ctx context.Context, v verb, part Part) (*apiError, 
 	if part.Kind != VM {
 		return cause, nil
 	}
-	_, err := s.call(ctx, read, part, func(ctx context.Context) error {
+	_, err := s.call(ctx, diagnose, part, func(ctx context.Context) error {
 		view, err := s.clients.machines.InstanceView(ctx, s.ResourceGroup, part.Name, nil)
 		for _, status := range view.Statuses {
 			if code, ok := strings.CutPrefix(value(status.Code), "ProvisioningState/failed/"); ok {

@@ -86,10 +86,11 @@ func (p Part) Failed() bool { return strings.EqualFold(p.state, "Failed") }
 // Deleting reports that Azure is removing it.
 func (p Part) Deleting() bool { return strings.EqualFold(p.state, "Deleting") }
 
-func (p Part) succeeded() bool { return strings.EqualFold(p.state, "Succeeded") }
+// Succeeded reports that no operation runs on it, and that the last one went well.
+func (p Part) Succeeded() bool { return strings.EqualFold(p.state, "Succeeded") }
 
 func (p Part) changing() bool {
-	return p.Exists && !p.succeeded() && !p.Failed() && !strings.EqualFold(p.state, "Canceled")
+	return p.Exists && !p.Succeeded() && !p.Failed() && !strings.EqualFold(p.state, "Canceled")
 }
 
 // Tag returns a tag's value. Azure ignores case in the names of tags.

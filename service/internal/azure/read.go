@@ -9,7 +9,7 @@ import (
 )
 
 // Session is one pass's view of a Place. It reads each thing once, which is enough
-// because every write ends the pass.
+// because every write but that of tags ends the pass.
 type Session struct {
 	Place
 	pool    *Pool

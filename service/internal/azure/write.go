@@ -64,13 +64,3 @@ func (s *Session) PutNIC(ctx context.Context, nic Part, tags map[string]string, 
 		return err
 	})
 }
-
-func mergeTags(sets ...map[string]string) map[string]*string {
-	merged := map[string]*string{}
-	for _, tags := range sets {
-		for name, value := range tags {
-			merged[name] = &value
-		}
-	}
-	return merged
-}

@@ -33,7 +33,9 @@ var errorCodes = map[string][]string{
 	azure.CodeUnauthorized:       {"ERR_INFRA_UNAUTHORIZED"},
 	azure.CodeQuotaExceeded:      {"ERR_INFRA_QUOTA_EXCEEDED"},
 	azure.CodeLocked:             {"ERR_INFRA_DEPENDENCIES"},
-	CodeNameTaken:                {"ERR_INFRA_DEPENDENCIES"},
+	chain.CodeOwnedByAnother:     {"ERR_INFRA_DEPENDENCIES"},
+	chain.CodeOwnedElsewhere:     {"ERR_INFRA_DEPENDENCIES"},
+	chain.CodeOwnershipDisputed:  {"ERR_INFRA_DEPENDENCIES"},
 	azure.CodeUnavailable:        {"ERR_RETRYABLE_INFRA_DEPENDENCIES"},
 	azure.CodeNoCapacity:         {"ERR_INFRA_RESOURCES_DEPLETED"},
 	azure.CodeOverconstrained:    {"ERR_RETRYABLE_CONFIGURATION_PROBLEM"},
@@ -77,6 +79,11 @@ func Report(ctx context.Context, obj client.Object, outcome chain.Outcome) error
 	return microerror.Mask(chain.PatchStatus(ctx, func() { conclude(obj.(*extensions.Bastion), outcome.Hold, metav1.Now()) }))
 }
 
+// IsNotOwner reports a hold which says that the Azure resources are another Bastion's.
+func IsNotOwner(held *chain.Hold) bool {
+	return held != nil && (held.Code == chain.CodeOwnedByAnother || held.Code == chain.CodeOwnedElsewhere)
+}
+
 func isRequested(b *extensions.Bastion) bool {
 	return b.Annotations[operationAnnotation] == "reconcile"
 }
@@ -112,6 +119,9 @@ func begin(b *extensions.Bastion, now metav1.Time) {
 
 func conclude(b *extensions.Bastion, held *chain.Hold, now metav1.Time) {
 	status := &b.Status
+	if IsNotOwner(held) {
+		status.Ingress = nil // a restored status has the address of the owner's machine
+	}
 	switch {
 	case held == nil:
 		if isDue(b) || status.LastOperation.State != succeeded {

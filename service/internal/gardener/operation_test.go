@@ -16,6 +16,7 @@ import (
 func TestGardenersContract(t *testing.T) {
 	waiting := &chain.Hold{Code: azure.CodeInUse, Message: "in use"}
 	locked := &chain.Hold{Code: azure.CodeLocked, Message: "locked", Failed: true}
+	elsewhere := &chain.Hold{Code: chain.CodeOwnedElsewhere, Message: "not ours", NeedsPerson: true}
 
 	for claim, tc := range map[string]struct {
 		last, annotation  string
@@ -27,6 +28,7 @@ func TestGardenersContract(t *testing.T) {
 		"a new object is created":        {begun: "Create Processing 1 0", ended: "Create Succeeded 100 1"},
 		"a wait is no error":             {held: waiting, begun: "Create Processing 1 0", ended: "Create Processing 1 0"},
 		"a failure is observed":          {held: locked, begun: "Create Processing 1 0", ended: "Create Error 50 1 [ERR_INFRA_DEPENDENCIES]"},
+		"another owner is an error":      {held: elsewhere, last: "Create Succeeded", begun: "Create Succeeded 100 1", ended: "Reconcile Error 50 1 [ERR_INFRA_DEPENDENCIES]"},
 		"a settled object stays so":      {last: "Create Succeeded", begun: "Create Succeeded 100 1", ended: "Create Succeeded 100 1"},
 		"gardenlet starts a run":         {last: "Create Succeeded", annotation: "reconcile", begun: "Reconcile Processing 1 1", ended: "Reconcile Succeeded 100 1"},
 		"a changed spec starts a run":    {last: "Create Succeeded", changed: true, begun: "Reconcile Processing 1 1", ended: "Reconcile Succeeded 100 2"},

@@ -31,8 +31,6 @@ const (
 	CodeNoMachine = "NoMachineOffered"
 	// CodeRangesInvalid is an ingress list that cannot be applied in full.
 	CodeRangesInvalid = "RangesInvalid"
-	// CodeNameTaken is an Azure resource with the bastion's name and another owner.
-	CodeNameTaken = "AzureNameTaken"
 	// CodePlaceUnknown is an adopted bastion whose resource group nothing confirms.
 	CodePlaceUnknown = "AzurePlaceUnknown"
 )

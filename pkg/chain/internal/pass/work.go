@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/intent"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/recovery"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
@@ -100,6 +102,11 @@ func (p *Pass) spare(ctx context.Context, why string, kept []hold.Ref) *halt {
 		spec.Summary, spec.Left = "untouched", []v1alpha1.LeftBehind{{Step: status.EveryStep, Resources: kept}}
 		return spec, "The object goes without a teardown. " + why
 	})
+	if _, isForced := p.forced(); isForced && kinds.IsAbsent(err) {
+		// A forced deletion needs no CRD of ours, and this one leaves behind nothing that was the object's.
+		p.Event(ctx, corev1.EventTypeWarning, "Spared", "The object goes without a teardown. "+why)
+		return nil
+	}
 	return p.failed(err)
 }
 

@@ -101,7 +101,7 @@ func TestAzureClient(t *testing.T) {
 				w.create(1)
 				w.notePlace()
 			},
-			[]string{finished, recordedPlace},
+			[]string{markAll + finished, recordedPlace},
 		},
 		"adopts in the guessed group if a part is there": {
 			func(w *world) {
@@ -110,7 +110,7 @@ func TestAzureClient(t *testing.T) {
 				w.create(1)
 				w.notePlace()
 			},
-			[]string{finished, recordedPlace},
+			[]string{markAll + finished, recordedPlace},
 		},
 		"adopts in the fallback cloud if no object names one": {
 			func(w *world) {
@@ -119,7 +119,7 @@ func TestAzureClient(t *testing.T) {
 				w.create(1)
 				w.notePlace()
 			},
-			[]string{finished, "AzureChina/sub-shoot/westeurope/shoot/shoot-workers"},
+			[]string{markAll + finished, "AzureChina/sub-shoot/westeurope/shoot/shoot-workers"},
 		},
 		"takes an empty guessed group for no proof": {
 			func(w *world) {

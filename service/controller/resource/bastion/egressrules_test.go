@@ -77,16 +77,6 @@ func TestEgressRules(t *testing.T) {
 			},
 			[]string{"PUT B-deny-all, refused PUT B-egress-worker, " + working, "PUT B-egress-worker, " + working, finished},
 		},
-		"neither uses nor deletes the rules of another Bastion's interface": {
-			func(w *world) {
-				w.seed(armsim.KindNIC, "-nic", "other/one")
-				w.addRule(w.name+"-deny-all", 1000)
-				w.create(1)
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"needs a person: AzureNameTaken", "plan: [keeps B-deny-all belongs to other/one]", finished},
-		},
 		"deletes both rules only once no machine has the interface": {
 			func(w *world) {
 				w.built()

@@ -71,6 +71,8 @@ type world struct {
 	client  client.Client
 	bastion *extensions.Bastion
 	name    string
+	// home is the management cluster's id.
+	home string
 
 	// step is nil to test the Setup step alone.
 	step  resource.Interface
@@ -85,7 +87,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, step resource.Interface, needs []azure.Kind) *world {
-	w := &world{t: t, step: step, needs: needs, cloud: armsim.New(armsim.Config{RetryAfter: 7 * time.Second})}
+	w := &world{t: t, home: "home", step: step, needs: needs, cloud: armsim.New(armsim.Config{RetryAfter: 7 * time.Second})}
 	t.Cleanup(w.cloud.Close)
 	w.shoot = fixture.NewShoot("shoot", "")
 	w.shoot.Network.Subnets = []armsim.Subnet{{Name: "z1", CIDR: "10.1.0.0/24"}, {Name: "z2", CIDR: "10.2.0.0/24"}}
@@ -95,12 +97,16 @@ func newWorld(t *testing.T, step resource.Interface, needs []azure.Kind) *world 
 	w.bastion = &extensions.Bastion{}
 	w.must(runtime.DefaultUnstructuredConverter.FromUnstructured(w.shoot.Bastion("cli", office).Object, w.bastion))
 	w.name = fixture.Name(w.bastion)
+	w.client = w.newAPIServer(w.bastion, w.shoot.Cluster, w.shoot.Infrastructure, w.shoot.Secret)
+	return w
+}
+
+func (w *world) newAPIServer(objects ...client.Object) client.Client {
 	scheme := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, extensions.AddToScheme, v1alpha1.AddToScheme} {
 		w.must(add(scheme))
 	}
-	w.client = chaintest.NewClient(scheme, w.bastion, w.shoot.Cluster, w.shoot.Infrastructure, w.shoot.Secret)
-	return w
+	return chaintest.NewClient(scheme, objects...)
 }
 
 func (w *world) must(err error) {
@@ -115,10 +121,11 @@ func (w *world) start() *chaintest.Runner {
 	if w.runner != nil {
 		return w.runner
 	}
-	poolClock, url := &struct{ clock.Clock }{}, w.cloud.URL("holdfast")
+	poolClock, url := &struct{ clock.Clock }{}, w.cloud.URL(w.home)
 	pool := azure.NewPool(azure.Config{Endpoint: url, Authority: url, Transport: w.cloud.Client(), PollInterval: pollInterval, Clock: poolClock})
 	config := chaintest.Config{
 		Chain: key.BastionChain, NewContext: controllercontext.NewContext, Client: w.client, Object: w.bastion, Record: w.record,
+		Identity: key.BastionIdentity, ManagementCluster: w.home,
 		Step: azureclient.New(w.client, pool, azure.China),
 	}
 	if w.step != nil {
@@ -234,7 +241,7 @@ func (w *world) here() sim.Filter { return sim.In(w.net.Subscription) }
 func (w *world) id(kind armsim.Kind, suffix string) string { return w.net.ID(kind, w.name+suffix) }
 
 func (w *world) place() map[string]string {
-	return map[string]string{"cloud": "AzurePublic", "subscription": "sub-shoot", "region": "westeurope", "resourceGroup": "shoot", "securityGroup": "shoot-workers"}
+	return map[string]string{"cloud": "AzurePublic", "subscription": "sub-shoot", "region": "westeurope", "resourceGroup": "shoot", "securityGroup": "shoot-workers", "name": w.name}
 }
 
 // inherited makes a whole bastion as Gardener's controller leaves it: no record and no owner tags.
@@ -244,15 +251,24 @@ func (w *world) inherited() {
 	w.patch(w.bastion, `{"metadata":{"finalizers":[%q]}}`, chain.DefaultFinalizer(key.BastionChain))
 }
 
-// built makes a whole bastion, with its place on record.
+// built makes a whole bastion, with its mark and with its place on record.
 func (w *world) built() {
 	w.inherited()
+	w.tagAll(map[string]string{"holdfast-owner": "shoot/cli", "holdfast-management-cluster": w.home})
 	w.record = w.place()
 }
 
-// seed makes one part with an owner tag, and puts the place on record.
+func (w *world) tagAll(tags map[string]string) {
+	for _, part := range w.cloud.Inventory(taggable...) {
+		w.must(w.cloud.Tag(part.ID, tags))
+	}
+}
+
+var taggable = []armsim.Kind{armsim.KindPublicIP, armsim.KindNIC, armsim.KindVM, armsim.KindDisk}
+
+// seed makes one part with an owner mark, and puts the place on record.
 func (w *world) seed(kind armsim.Kind, suffix, owner string) {
-	w.must(w.cloud.SeedResource(w.net, kind, w.name+suffix, map[string]string{"Holdfast-Owner": owner}))
+	w.must(w.cloud.SeedResource(w.net, kind, w.name+suffix, map[string]string{"Holdfast-Owner": owner, "Holdfast-Management-Cluster": w.home}))
 	w.record = w.place()
 }
 

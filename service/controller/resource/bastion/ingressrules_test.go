@@ -54,16 +54,6 @@ func TestIngressRules(t *testing.T) {
 			},
 			[]string{"refused PUT B-allow-ssh-ipv4, waits: AzureBusy", "PUT B-allow-ssh-ipv4, " + working, finished, "400 Inbound Allow Tcp [*] to [*] port [*]", "401 Inbound Allow Tcp [203.0.113.0/24] to [10.1.0.4] port [22]"},
 		},
-		"neither uses nor deletes the rule of another Bastion's interface": {
-			func(w *world) {
-				w.seed(armsim.KindNIC, "-nic", "other/one")
-				w.addRule(w.name+"-allow-ssh-ipv4", 400)
-				w.create(1)
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"needs a person: AzureNameTaken", "plan: [keeps B-allow-ssh-ipv4 belongs to other/one]", finished},
-		},
 		"deletes the rules of both families while the machine runs, and no other": {
 			func(w *world) {
 				w.built()

@@ -63,15 +63,6 @@ func TestNIC(t *testing.T) {
 			},
 			[]string{"PUT B-nic, " + working, "fails: AzureFailed"},
 		},
-		"neither uses nor deletes another Bastion's": {
-			func(w *world) {
-				w.seed(armsim.KindNIC, "-nic", "other/one")
-				w.create(1)
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"needs a person: AzureNameTaken", "plan: [keeps B-nic belongs to other/one]", finished},
-		},
 		"deletes the interface once no machine has it": {
 			func(w *world) {
 				w.built()

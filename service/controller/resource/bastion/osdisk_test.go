@@ -23,23 +23,6 @@ func TestOSDisk(t *testing.T) {
 			},
 			[]string{"plan: [deletes B-disk]", "waits: AzureInUse", "DELETE B-disk, " + working, finished},
 		},
-		"keeps another Bastion's": {
-			func(w *world) {
-				w.seed(armsim.KindDisk, "-disk", "other/one")
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"plan: [keeps B-disk belongs to other/one]", finished},
-		},
-		"keeps a disk without an owner if the machine is another Bastion's": {
-			func(w *world) {
-				w.seed(armsim.KindVM, "", "other/one")
-				w.seed(armsim.KindDisk, "-disk", "")
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"plan: [keeps B-disk belongs to other/one]", finished},
-		},
 		"plans to delete the disk if Azure cannot be asked": {
 			func(w *world) {
 				w.built()

@@ -16,7 +16,7 @@ func TestPublicIP(t *testing.T) {
 				ip, _ := w.cloud.PublicIP(w.net, w.name+"-public-ip")
 				w.note("%v", ip.Tags)
 			},
-			[]string{"PUT B-public-ip, " + working, finished, finished, "map[Name:B Type:gardenctl holdfast-owner:shoot/cli]"},
+			[]string{"PUT B-public-ip, " + working, finished, finished, "map[Name:B Type:gardenctl holdfast-management-cluster:home holdfast-owner:shoot/cli]"},
 		},
 		"waits for a running create as long as Azure asks": {
 			func(w *world) {
@@ -28,7 +28,7 @@ func TestPublicIP(t *testing.T) {
 			},
 			[]string{"PUT B-public-ip, " + working, working, "again in 7s", finished},
 		},
-		"adopts an address without an owner tag": {
+		"leaves a sound address alone": {
 			func(w *world) {
 				w.built()
 				w.create(1)
@@ -64,15 +64,6 @@ func TestPublicIP(t *testing.T) {
 				w.create(2)
 			},
 			[]string{"PUT B-public-ip, fails: AzureUnavailable", finished},
-		},
-		"neither uses nor deletes another Bastion's": {
-			func(w *world) {
-				w.seed(armsim.KindPublicIP, "-public-ip", "other/one")
-				w.create(1)
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"needs a person: AzureNameTaken", "plan: [keeps B-public-ip belongs to other/one]", finished},
 		},
 		"deletes what it planned, and finishes once a read finds it gone": {
 			func(w *world) {

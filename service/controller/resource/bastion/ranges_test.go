@@ -3,7 +3,6 @@ package bastion_test
 import (
 	"testing"
 
-	"github.com/holdfast-operator/holdfast/integration/armsim"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/ranges"
 )
 
@@ -62,14 +61,6 @@ func TestRanges(t *testing.T) {
 				w.create(1)
 			},
 			[]string{"needs a person: RangesInvalid"},
-		},
-		"does not change the rule of another Bastion's interface": {
-			func(w *world) {
-				w.seed(armsim.KindNIC, "-nic", "other/one")
-				w.addRule(w.name+"-allow-ssh-ipv4", 400)
-				w.create(1)
-			},
-			[]string{"needs a person: AzureNameTaken"},
 		},
 		"never holds a teardown": {
 			func(w *world) {

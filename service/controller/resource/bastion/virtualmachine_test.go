@@ -76,24 +76,6 @@ func TestVirtualMachine(t *testing.T) {
 			},
 			[]string{"PUT B, " + working, "fails: AzureNoCapacity", "DELETE B, " + working, finished},
 		},
-		"does not make room by deleting another Bastion's disk": {
-			func(w *world) {
-				w.seed(armsim.KindNIC, "-nic", "shoot/cli")
-				w.seed(armsim.KindDisk, "-disk", "other/one")
-				w.create(1)
-			},
-			[]string{"needs a person: AzureNameTaken"},
-		},
-		"neither uses nor deletes another Bastion's": {
-			func(w *world) {
-				w.seed(armsim.KindVM, "", "other/one")
-				w.create(1)
-				w.says("other/one")
-				w.plan()
-				w.delete(1)
-			},
-			[]string{"needs a person: AzureNameTaken", "plan: [keeps B belongs to other/one]", finished},
-		},
 		"deletes the machine without Cluster or Infrastructure": {
 			func(w *world) {
 				w.built()

@@ -7,17 +7,36 @@ import (
 
 	"github.com/giantswarm/microerror"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/azurepart"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/internal/record"
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/gardener"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
-// discover records a place only after Azure has answered for it. So a Bastion
+// open gives the pass its Azure clients. The record wins over the Secret's
+// subscription, because in another one everything would look absent.
+func (r *Resource) open(ctx context.Context, b *controllercontext.Bastion, identity azure.Identity, deleting bool) (err error) {
+	place, recorded := record.Place(ctx)
+	if !recorded {
+		return microerror.Mask(r.discover(ctx, b, identity, deleting))
+	}
+	if b.Azure, err = r.pool.Open(b.Object.Namespace, identity, place); err != nil || deleting || record.Name(ctx) != "" {
+		return microerror.Mask(err)
+	}
+
+	// Version 0.1.0 did not record whose place it is. If nothing is there, it may have come with a copy.
+	found, err := readSnapshot(ctx, b)
+	if err != nil || found.exists {
+		return microerror.Mask(err)
+	}
+	return microerror.Mask(r.discover(ctx, b, identity, deleting))
+}
+
+// discover accepts a place only after Azure has answered for it. So a Bastion
 // whose credentials never worked stays pristine, and can be deleted without them.
 func (r *Resource) discover(ctx context.Context, b *controllercontext.Bastion, identity azure.Identity, deleting bool) error {
 	place, guessed, err := r.locate(b, !record.NothingBuilt(ctx, b.Object))
@@ -34,10 +53,7 @@ func (r *Resource) discover(ctx context.Context, b *controllercontext.Bastion, i
 	} else if err = b.Azure.ReadSecurityGroup(ctx); deleting && azure.IsAbsent(err) {
 		err = nil
 	}
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	return microerror.Mask(record.SetPlace(ctx, b.Azure.Place))
+	return microerror.Mask(err)
 }
 
 // locate needs both the Cluster and the Infrastructure for a new bastion, and
@@ -66,21 +82,14 @@ func (r *Resource) locate(b *controllercontext.Bastion, adopted bool) (place azu
 
 // confirmGuess accepts a guessed group only if something of this bastion is in it.
 func confirmGuess(ctx context.Context, b *controllercontext.Bastion) error {
-	for _, p := range []struct {
-		kind   azure.Kind
-		suffix string
-	}{
-		{azure.PublicIP, key.BastionPublicIP}, {azure.NIC, key.BastionNIC}, {azure.VM, key.BastionVM}, {azure.Disk, key.BastionDisk},
-		{azure.SecurityRule, key.BastionDenyAll}, {azure.SecurityRule, key.BastionEgressWorker}, {azure.SecurityRule, key.BastionSSHIPv4},
-	} {
-		found, otherOwner, err := azurepart.Find(ctx, b, p.kind, p.suffix)
-		if err != nil {
-			return microerror.Mask(err)
-		}
-		if found.Exists && otherOwner == "" {
-			b.Azure.Region = cmp.Or(b.Azure.Region, found.Region)
-			return nil
-		}
+	found, err := readSnapshot(ctx, b)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	self := chain.OwnerMark(ctx)
+	if owner := found.mark(self).Object; found.exists && (owner == "" || owner == self.Object) {
+		b.Azure.Region = cmp.Or(b.Azure.Region, found.region)
+		return nil
 	}
 	return person.Needed(gardener.CodePlaceUnknown, "The Bastion has no record and its Infrastructure is gone or empty. Nothing named "+key.BastionName(b.Object)+
 		" is in resource group "+b.Azure.ResourceGroup+", but that group is only a guess. Restore the Infrastructure, or check Azure and abandon step azure")

@@ -1,5 +1,5 @@
 // Package azureclient starts a pass over a Bastion: it finds out where the parts
-// are, records that, and puts the Azure clients in the controller context.
+// are and whose they are, records that, and puts the Azure clients in the controller context.
 package azureclient
 
 import (
@@ -51,7 +51,14 @@ func (r *Resource) ensure(ctx context.Context, obj any, deleting bool) error {
 	if err := gardener.Begin(ctx, b); err != nil {
 		return microerror.Mask(err)
 	}
-	if deleting && record.NothingBuilt(ctx, b) {
+	if name := record.Name(ctx); name != "" && name != key.BastionName(b) {
+		// The runner misses a copy whose status version 0.1.0 wrote last, if the original's Inventory is not here.
+		if err := chain.Disown(ctx); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	// One that was held for another owner's sake looks again, so that the runner records whom it spared.
+	if deleting && record.NothingBuilt(ctx, b) && !gardener.IsNotOwner(chain.PreviousHold(ctx)) {
 		chain.GoWithoutSetup(ctx)
 		return nil
 	}
@@ -71,14 +78,12 @@ func (r *Resource) ensure(ctx context.Context, obj any, deleting bool) error {
 		cluster, _ := part.Cluster() // it only helps to choose among several
 		return gardener.ReadNetwork(ctx, r.client, b.Namespace, cluster)
 	})
-	// The record wins over the Secret's subscription: elsewhere, everything would look absent.
-	if place, ok := record.Place(ctx); ok {
-		part.Azure, err = r.pool.Open(b.Namespace, identity, place)
-	} else {
-		err = r.discover(ctx, part, identity, deleting)
+	if err := r.open(ctx, part, identity, deleting); err != nil {
+		return microerror.Mask(err)
 	}
-	if err == nil {
-		cc.Bastion = part
+	if err := own(ctx, part); err != nil {
+		return microerror.Mask(err)
 	}
-	return microerror.Mask(err)
+	cc.Bastion = part
+	return nil
 }

@@ -31,11 +31,11 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	allow, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionEgressWorker)
+	allow, err := azurepart.Find(ctx, b, azure.SecurityRule, key.BastionEgressWorker)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	deny, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionDenyAll)
+	deny, err := azurepart.Find(ctx, b, azure.SecurityRule, key.BastionDenyAll)
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -41,7 +41,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		chain.Event(ctx, corev1.EventTypeWarning, "RangesUnreachable", "The bastion has no IPv6 address, so these cannot connect: "+strings.Join(ranges.IPv6[:min(len(ranges.IPv6), 5)], ", "))
 	}
 
-	rule, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, key.BastionSSHIPv4)
+	rule, err := azurepart.Find(ctx, b, azure.SecurityRule, key.BastionSSHIPv4)
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -26,7 +26,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	b.NIC, err = azurepart.FindOwn(ctx, b, azure.NIC, key.BastionNIC)
+	b.NIC, err = azurepart.Find(ctx, b, azure.NIC, key.BastionNIC)
 	if err != nil || !b.Azure.NeedsWrite(ctx, b.NIC, b.NIC.Address != "" && b.PublicIP.Covers(b.NIC.PublicIPID)) {
 		return microerror.Mask(err)
 	}
@@ -39,5 +39,5 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		}
 		subnet = b.Azure.SubnetID(network.VNetGroup, network.VNet, network.Subnet)
 	}
-	return microerror.Mask(b.Azure.PutNIC(ctx, b.NIC, key.BastionTags(b.Object), subnet, b.PublicIP))
+	return microerror.Mask(b.Azure.PutNIC(ctx, b.NIC, azurepart.Tags(ctx, b), subnet, b.PublicIP))
 }

@@ -26,9 +26,9 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	b.PublicIP, err = azurepart.FindOwn(ctx, b, azure.PublicIP, key.BastionPublicIP)
+	b.PublicIP, err = azurepart.Find(ctx, b, azure.PublicIP, key.BastionPublicIP)
 	if err != nil || !b.Azure.NeedsWrite(ctx, b.PublicIP, b.PublicIP.Address != "") {
 		return microerror.Mask(err)
 	}
-	return microerror.Mask(b.Azure.PutPublicIP(ctx, b.PublicIP, key.BastionTags(b.Object)))
+	return microerror.Mask(b.Azure.PutPublicIP(ctx, b.PublicIP, azurepart.Tags(ctx, b)))
 }

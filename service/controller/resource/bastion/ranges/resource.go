@@ -42,7 +42,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 }
 
 func apply(ctx context.Context, b *controllercontext.Bastion, suffix string, sources []string) error {
-	rule, err := azurepart.FindOwn(ctx, b, azure.SecurityRule, suffix)
+	rule, err := azurepart.Find(ctx, b, azure.SecurityRule, suffix)
 	if err != nil || !rule.Exists {
 		return microerror.Mask(err)
 	}

@@ -28,7 +28,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	vm, err := azurepart.FindOwn(ctx, b, azure.VM, key.BastionVM)
+	vm, err := azurepart.Find(ctx, b, azure.VM, key.BastionVM)
 	if err != nil || !b.Azure.NeedsWrite(ctx, vm, true) {
 		return microerror.Mask(err)
 	}
@@ -50,7 +50,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if vm.Exists {
 		return microerror.Mask(azurepart.Delete(ctx, b, vm))
 	}
-	disk, err := azurepart.FindOwn(ctx, b, azure.Disk, key.BastionDisk)
+	disk, err := azurepart.Find(ctx, b, azure.Disk, key.BastionDisk)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -59,5 +59,5 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	}
 
 	machine.UserData, machine.NICID, machine.DiskName = b.Object.Spec.UserData, b.NIC.ID, disk.Name
-	return microerror.Mask(b.Azure.PutVM(ctx, vm, key.BastionTags(b.Object), machine))
+	return microerror.Mask(b.Azure.PutVM(ctx, vm, azurepart.Tags(ctx, b), machine))
 }

@@ -37,7 +37,7 @@ func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	ours, _, err := t.find(ctx, b)
+	ours, err := t.find(ctx, b)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -86,7 +86,7 @@ func (t Teardown) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, er
 	var ours []azure.Part
 	b, err := controllercontext.BastionFrom(ctx)
 	if err == nil {
-		ours, plan.Keeps, err = t.find(ctx, b)
+		ours, err = t.find(ctx, b)
 	}
 	place, _ := record.Place(ctx)
 	if err != nil {
@@ -113,27 +113,24 @@ func (t Teardown) allParts(place azure.Place, b *extensions.Bastion) (parts []az
 	return parts
 }
 
-// find returns the parts to delete, and those that stay because another Bastion owns them.
-func (t Teardown) find(ctx context.Context, b *controllercontext.Bastion) (ours []azure.Part, kept []hold.Ref, err error) {
+// find returns those of the step's parts that exist.
+func (t Teardown) find(ctx context.Context, b *controllercontext.Bastion) (ours []azure.Part, err error) {
 	for _, suffix := range t.Suffixes {
-		part, otherOwner, err := Find(ctx, b, t.Kind, suffix)
+		part, err := Find(ctx, b, t.Kind, suffix)
 		if err != nil {
-			return nil, nil, microerror.Mask(err)
+			return nil, microerror.Mask(err)
 		}
-		if otherOwner != "" {
-			kept = append(kept, hold.Ref{Kind: string(part.Kind), Name: part.ID, Detail: "belongs to " + otherOwner})
-		}
-		if !part.Exists || otherOwner != "" {
+		if !part.Exists {
 			continue
 		}
 		if t.KeepWhileVMAttached {
-			nic, _, err := Find(ctx, b, azure.NIC, key.BastionNIC)
+			nic, err := Find(ctx, b, azure.NIC, key.BastionNIC)
 			if err != nil {
-				return nil, nil, microerror.Mask(err)
+				return nil, microerror.Mask(err)
 			}
 			part.UsedBy = nic.UsedBy
 		}
 		ours = append(ours, part)
 	}
-	return ours, kept, nil
+	return ours, nil
 }
