@@ -100,9 +100,15 @@ func (e *Env) Event(obj client.Object, reason string) (found corev1.Event) {
 // Plan asks the operator what deleting the object would do.
 func (e *Env) Plan(obj client.Object) v1alpha1.TeardownPlanStatus {
 	e.T.Helper()
+	return e.PlanAssuming(obj, nil)
+}
+
+// PlanAssuming is Plan after requests that have not been made yet.
+func (e *Env) PlanAssuming(obj client.Object, assume *v1alpha1.PlanAssumptions) v1alpha1.TeardownPlanStatus {
+	e.T.Helper()
 	gvk, err := e.Client.GroupVersionKindFor(obj)
 	Must(e.T, err)
-	plan := &v1alpha1.TeardownPlan{Spec: v1alpha1.TeardownPlanSpec{Target: v1alpha1.PlanTarget{Group: gvk.Group, Kind: gvk.Kind, Name: obj.GetName()}}}
+	plan := &v1alpha1.TeardownPlan{Spec: v1alpha1.TeardownPlanSpec{Target: v1alpha1.PlanTarget{Group: gvk.Group, Kind: gvk.Kind, Name: obj.GetName()}, Assume: assume}}
 	plan.GenerateName, plan.Namespace = "plan-", obj.GetNamespace()
 	if plan.Namespace == "" {
 		plan.Namespace = harness.OperatorNamespace

@@ -164,7 +164,7 @@ func TestAbandoningLostCredentialsKeepsTheOtherGuards(t *testing.T) {
 	equal(t, "plan", []v1alpha1.StepPlan{
 		{Name: "credentials", Setup: true, Abandoned: true},
 		{Name: "parts", Blockers: chain.Refs([]client.Object{part})},
-		{Name: "disk", Abandoned: true, Unknown: chain.ErrNeedsSetup.Error()},
+		{Name: "disk", Abandoned: true, Deletes: disks},
 	}, w.Plan(obj).Steps)
 	w.Delete(part)
 	w.Gone(obj)

@@ -16,6 +16,8 @@ import (
 type Planner interface {
 	// PlanDeleted changes nothing, and also gets objects that are not
 	// terminating. What it returns beside an error is shown as unconfirmed.
+	// Abandoned steps are left out of a plan's pass as they are of a teardown's, so a step that
+	// counts on an earlier one should learn of it through the controller context.
 	PlanDeleted(ctx context.Context, obj any) (Plan, error)
 }
 

@@ -32,6 +32,7 @@ func newGardenlet(c Config) chain.Chain {
 		Name:       key.GardenletChain,
 		For:        &v1alpha1.GardenletInstallation{},
 		NewContext: controllercontext.NewContext,
+		Identity:   key.GardenletIdentity,
 		// Two steps, so that abandoning one cluster leaves the other's guards in force.
 		Setup: []resource.Interface{
 			remotecluster.NewGarden(c.Client, clusters),
@@ -54,7 +55,12 @@ func newGardenlet(c Config) chain.Chain {
 	}
 }
 
-func gardenletSecrets(obj client.Object) []types.NamespacedName {
-	spec := obj.(*v1alpha1.GardenletInstallation).Spec
-	return []types.NamespacedName{types.NamespacedName(spec.GardenKubeconfig), types.NamespacedName(spec.SeedKubeconfig)}
+// gardenletSecrets includes the recorded ones, which a teardown uses whatever the spec says by then.
+func gardenletSecrets(obj client.Object) (names []types.NamespacedName) {
+	status, _ := chain.ReadStatus(obj, key.GardenletChain) // a damaged one has nothing on record
+	for _, cluster := range key.GardenletClusters {
+		both, _ := key.AddSecretNames(status.Record[key.RecordKubeconfig(cluster)], key.KubeconfigSecret(obj.(*v1alpha1.GardenletInstallation), cluster))
+		names = append(names, both...)
+	}
+	return names
 }

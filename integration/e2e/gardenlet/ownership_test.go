@@ -12,11 +12,11 @@ func TestOwnership(t *testing.T) {
 	s.run("a second installation can neither take nor remove the first one's Seed or cluster", func(w *world) {
 		w.install()
 		before := w.versions()
-		for seedName, reservations := range map[string]int{w.names.Name: 2, "another-seed": 1} {
+		for seedName, code := range map[string]string{w.names.Name: "OwnedByAnother", "another-seed": "SeedTaken"} {
 			rival := w.names.Installation()
 			rival.Name, rival.Spec.SeedName = "rival-"+w.names.Name, seedName
 			w.Create(rival)
-			w.equal("reservations in the way", reservations, w.Held(rival, chainName, "SeedTaken").BlockerCount)
+			w.Held(rival, chainName, code)
 			w.Delete(rival)
 			w.Gone(rival)
 		}

@@ -47,8 +47,32 @@ func TestPlanAndAbandon(t *testing.T) {
 		w.Gone(w.in)
 
 		left := w.leftBy("seed")
-		w.equal("recorded", 2, len(left))
-		w.equal("remains", slices.Insert(left, 1, "garden: Secret "+w.Namespace+"/seed-backup"), w.remains())
+		w.equal("the Seed, its bucket and their Secret are recorded", 3, len(left))
+		w.equal("remains", left, w.remains())
+	})
+
+	s.run("the preview of giving up on the seed cluster comes true", func(w *world) {
+		w.install()
+		shoot := w.names.Shoot("web")
+		w.Create(shoot)
+		w.Delete(w.in)
+		w.held("SeedInUse")
+		var goes, stays []hold.Ref
+		for _, step := range w.PlanAssuming(w.in, &v1alpha1.PlanAssumptions{Abandoned: []string{"seedcluster"}}).Steps {
+			if step.Abandoned {
+				stays = append(stays, step.Deletes...)
+			} else {
+				goes, stays = append(goes, step.Deletes...), append(stays, step.Keeps...)
+			}
+		}
+		w.equal("what the preview accounts for", w.remains(), describe(slices.Concat(goes, stays)))
+		w.equal("the Seed goes", true, slices.Contains(describe(goes), "garden: Seed "+w.names.Name))
+
+		w.Abandon(w.in, chainName, "seedcluster")
+		w.Event(w.in, "Abandoned")
+		w.Delete(shoot)
+		w.goneLeaving(describe(stays)...)
+		w.equal("what the record lists", describe(stays), w.leftBy("seedcluster"))
 	})
 
 	s.run("giving up on a lost seed cluster still clears the garden, after its guards", func(w *world) {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,13 +35,15 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/internal/request"
 )
 
-// Config describes the step and its object. Step, Client and Object are required.
+// Config describes the step and its object. Client, Object, and Step or Steps are required.
 type Config struct {
 	// Chain is the chain's name; "test" when empty.
 	Chain string
 	// Setup runs before Step in every pass.
 	Setup []resource.Interface
 	Step  resource.Interface
+	// Steps take the place of Step, for a test of how steps work together. They are deleted in reverse.
+	Steps []resource.Interface
 	// NewContext, Dependents and Explain are as in chain.Chain. A kind that is not in Dependents counts as not served.
 	NewContext func(context.Context) context.Context
 	Dependents []*chain.Dependent
@@ -99,12 +102,19 @@ func New(t testing.TB, config Config) *Runner {
 	for _, s := range config.Setup {
 		steps = append(steps, pass.Step{Interface: s, Setup: true})
 	}
-	steps = append(steps, pass.Step{Interface: config.Step, Plan: pass.PlanOf[chain.Plan](config.Step)})
+	if config.Step != nil {
+		config.Steps = []resource.Interface{config.Step}
+	}
+	for _, s := range config.Steps {
+		steps = append(steps, pass.Step{Interface: s, Plan: pass.PlanOf[chain.Plan](s)})
+	}
+	teardown := slices.Clone(steps)
+	slices.Reverse(teardown[len(config.Setup):])
 	name := cmp.Or(config.Chain, "test")
 	listed := newListedDependents(config.Client, config.Dependents)
 	r.env = &pass.Env{
 		Chain: pass.Chain{
-			Name: name, Kind: kind, Prototype: config.Object, Create: steps, Delete: steps,
+			Name: name, Kind: kind, Prototype: config.Object, Create: steps, Delete: teardown,
 			Finalizers: []string{chain.DefaultFinalizer(name)}, NewContext: config.NewContext, Explain: config.Explain,
 			Identity: config.Identity, VerifyIntent: config.Identity != nil, Suspended: config.Suspended,
 			IsPaused: func(metav1.Object) bool { return false }, CanAbandon: func(string) bool { return true },
@@ -168,8 +178,14 @@ func (r *Runner) Delete() Result {
 // Plan returns the step's part of a TeardownPlan. The fence refuses every write meanwhile.
 func (r *Runner) Plan() v1alpha1.StepPlan {
 	r.t.Helper()
-	steps := r.read().Plan(r.t.Context(), nil, true).Steps
+	steps := r.Preview(nil).Steps
 	return steps[len(steps)-1]
+}
+
+// Preview returns the whole answer to a TeardownPlan, under assumptions if there are any.
+func (r *Runner) Preview(assume *v1alpha1.PlanAssumptions) v1alpha1.TeardownPlanStatus {
+	r.t.Helper()
+	return *r.read().Plan(r.t.Context(), assume, true)
 }
 
 // Abandon gives up on steps, as a person would. It replaces earlier requests.

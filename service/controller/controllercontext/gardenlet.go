@@ -14,16 +14,22 @@ import (
 type Gardenlet struct {
 	Garden      *Garden
 	SeedCluster *SeedCluster
+	// SeedClusterTried tells a seed cluster that could not be reached from one that was abandoned.
+	SeedClusterTried bool
 }
 
 // Garden is the gardenlet chain's view of the garden.
 type Garden struct {
 	garden.Garden
-	// ReservedSeedName is set in a teardown if this installation has reserved the Seed's name.
-	ReservedSeedName bool
-	// OwnsSeed is set in a teardown if the Seed is this installation's to remove.
+	// SeedName is the recorded one. The spec of a re-created installation may have another.
+	SeedName string
+	// Identifiers lead to this garden and that Seed. They may not be on record yet.
+	Identifiers map[string]string
+	// HasReservation is set if the Seed's name is reserved, and for this installation.
+	HasReservation bool
+	// OwnsSeed tells a teardown that the Seed is this installation's to remove.
 	OwnsSeed bool
-	// SeedSeenGone is set once this pass has found the Seed absent.
+	// SeedSeenGone is set once this pass has found the Seed absent, or in a plan, would have.
 	SeedSeenGone bool
 	// BootstrapToken is set while the gardenlet has no certificate.
 	BootstrapToken string
@@ -33,6 +39,8 @@ type Garden struct {
 type SeedCluster struct {
 	*remote.Cluster
 	Kubeconfig []byte
+	// Identifiers lead to this cluster. They may not be on record yet.
+	Identifiers map[string]string
 	// HelmRelease is the gardenlet's. It need not exist.
 	HelmRelease helm.Release
 	// GardenletVersion is what the finished rollout runs, if its image tells.
@@ -41,6 +49,8 @@ type SeedCluster struct {
 	GardenletPods []string
 	// OwnsGardenlet is set in a teardown if this installation has installed it or taken it over.
 	OwnsGardenlet bool
+	// PodsPlanned is set in a plan once a step has listed the gardenlet's pods.
+	PodsPlanned bool
 }
 
 // GardenFrom returns the garden.

@@ -34,10 +34,42 @@ const (
 	RecordHelmRelease = "release"
 	RecordSecrets     = "gardenSecrets"
 	RecordKubeconfigs = "kubeconfigSecrets"
+	RecordUIDs        = "installationUIDs"
+	RecordGardenID    = "gardenClusterID"
 )
 
 // RecordIdentity is the record's key for a cluster's identity.
 func RecordIdentity(cluster string) string { return cluster + "ClusterID" }
+
+// RecordKubeconfig is the record's key for the Secret with which a cluster was last reached.
+func RecordKubeconfig(cluster string) string { return cluster + "Kubeconfig" }
+
+// GardenletIdentity is the garden and the Seed's name. The seed cluster is no part of it,
+// or two installations in different seed clusters could own one Seed.
+func GardenletIdentity(identifiers map[string]string) string {
+	garden, seed := identifiers[RecordGardenID], identifiers[RecordSeed]
+	if garden == "" || seed == "" {
+		return ""
+	}
+	return garden + "/" + seed
+}
+
+// What holds, plans and the record call an installation's clusters.
+const (
+	GardenCluster = "garden"
+	SeedCluster   = "seed"
+)
+
+// GardenletClusters are both of them.
+var GardenletClusters = []string{GardenCluster, SeedCluster}
+
+// KubeconfigSecret is the Secret that the spec names for one of them.
+func KubeconfigSecret(in *v1alpha1.GardenletInstallation, cluster string) types.NamespacedName {
+	if cluster == GardenCluster {
+		return types.NamespacedName(in.Spec.GardenKubeconfig)
+	}
+	return types.NamespacedName(in.Spec.SeedKubeconfig)
+}
 
 // GardenletDeployment is the gardenlet's Deployment in the seed cluster.
 var GardenletDeployment = types.NamespacedName{Namespace: GardenNamespace, Name: GardenletName}
@@ -48,27 +80,22 @@ func ToInstallation(obj any) (*v1alpha1.GardenletInstallation, error) {
 }
 
 // SeedNameReservation is the ConfigMap in the garden that reserves a Seed's name.
-func SeedNameReservation(in *v1alpha1.GardenletInstallation) types.NamespacedName {
-	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-seed-" + in.Spec.SeedName}
+func SeedNameReservation(seedName string) types.NamespacedName {
+	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-seed-" + seedName}
 }
 
 // SeedClusterReservation is the ConfigMap that reserves a seed cluster.
 var SeedClusterReservation = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}
 
 // BootstrapTokenID is the id that Gardener gives a Seed's token.
-func BootstrapTokenID(in *v1alpha1.GardenletInstallation) string {
-	sum := sha256.Sum256([]byte(in.Spec.SeedName))
+func BootstrapTokenID(seedName string) string {
+	sum := sha256.Sum256([]byte(seedName))
 	return fmt.Sprintf("%x", sum[:3])
 }
 
 // MadeFor is the metadata of an object that one installation makes in another cluster.
 func MadeFor(in *v1alpha1.GardenletInstallation, name types.NamespacedName) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Annotations: map[string]string{InstallationsAnnotation: string(in.UID)}}
-}
-
-// IsMadeFor reports whether an installation is the only owner of an object.
-func IsMadeFor(in *v1alpha1.GardenletInstallation, obj metav1.Object) bool {
-	return obj.GetAnnotations()[InstallationsAnnotation] == string(in.UID)
 }
 
 // AddSecretNames adds to a recorded list, and drops from it what cannot name a Secret.

@@ -76,6 +76,11 @@ func (g Garden) list(ctx context.Context, topic *remote.Topic, selector fields.S
 
 func named(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 
+// SeedRef refers to a Seed, which need not exist.
+func SeedRef(cluster, name string) hold.Ref {
+	return hold.Ref{Cluster: cluster, APIVersion: core.String(), Kind: "Seed", Name: name}
+}
+
 // Seed returns nil if there is none of that name.
 func (g Garden) Seed(ctx context.Context, name string) (*unstructured.Unstructured, error) {
 	found, err := g.list(ctx, seeds, named(name))

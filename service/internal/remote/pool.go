@@ -16,6 +16,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/project"
+	"github.com/holdfast-operator/holdfast/service/internal/kubereply"
 )
 
 const cachedClusters = 1024
@@ -45,7 +46,8 @@ type clusterKey struct {
 	kubeconfig [sha256.Size]byte
 }
 
-// Cluster is an API server. Its clients read live, and their writes are fenced.
+// Cluster is an API server. Its clients, and any made from Config, read live,
+// accept only an API server's replies, and have their writes fenced.
 type Cluster struct {
 	client.Client
 	// Name is what holds and plans call the cluster.
@@ -71,6 +73,7 @@ func (p *Pool) Cluster(name string, kubeconfig []byte) (*Cluster, error) {
 		return nil, microerror.Mask(err)
 	}
 	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, project.Name+"/"+project.Version, rest.NoWarnings{}
+	config.Wrap(kubereply.Strict)
 	config.Wrap(chain.Fence)
 
 	c := &Cluster{Name: name, Config: rest.CopyConfig(config), pool: p, key: key}

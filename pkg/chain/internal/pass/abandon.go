@@ -100,30 +100,6 @@ func (p *Pass) force(ctx context.Context, asked status.Abandonment) *halt {
 	return nil
 }
 
-// leftBy lists what giving up on a step leaves. Giving up on a Setup step also
-// gives up on the steps that cannot do without it.
-func (p *Pass) leftBy(ctx context.Context, step string) []v1alpha1.LeftBehind {
-	blind := p.plan(ctx, step)
-	planned := blind
-	isSetup := slices.ContainsFunc(blind, func(s plannedStep) bool { return s.Setup && s.Name == step })
-	if isSetup {
-		planned = p.plan(ctx)
-	}
-
-	return leftOf(planned, func(i int) bool {
-		return step == status.EveryStep || step == planned[i].Name || isSetup && !blind[i].standsAlone
-	})
-}
-
-func leftOf(planned []plannedStep, isLeft func(i int) bool) (left []v1alpha1.LeftBehind) {
-	for i, s := range planned {
-		if !s.Setup && isLeft(i) {
-			left = append(left, v1alpha1.LeftBehind{Step: s.Name, Resources: s.Deletes, Blockers: s.Blockers, Omitted: s.Omitted, NotListed: s.Unknown})
-		}
-	}
-	return left
-}
-
 func summarize(left []v1alpha1.LeftBehind) string {
 	count, complete := 0, true
 	for _, l := range left {

@@ -30,8 +30,8 @@ const maxPlanned = 300
 
 type plannedStep struct {
 	v1alpha1.StepPlan
-	// standsAlone is set if the step was planned without anything from Setup being missed.
-	standsAlone bool
+	// needsSetup is set if the step missed something from Setup.
+	needsSetup bool
 	// skipped is set if the teardown would pass over the step, for lack of an abandoned Setup step.
 	skipped bool
 	// notOwner is set on the Setup step that found the things to be another's.
@@ -39,12 +39,12 @@ type plannedStep struct {
 }
 
 // plan previews the teardown in a pass of its own, in which the fence refuses every write.
-// It leaves out the Setup steps named in without, or all of them for EveryStep.
+// Like the teardown, it does not run the steps named in without. EveryStep leaves out only Setup.
 func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 	stored := *p.store
 	stored.Object, stored.Term = p.obj.DeepCopyObject().(client.Object), fence.ReadOnly
 	preview := &Pass{env: p.env, store: &stored, obj: stored.Object, mayWrite: fence.ReadOnly, status: p.status, owner: p.owner, assumeAdopted: p.assumeAdopted, deleting: true, planning: true}
-	ctx, cancel := context.WithTimeout(preview.into(ctx), min(p.env.Timing.PassTimeout/2, planTimeout))
+	ctx, cancel := p.planContext(preview.into(ctx))
 	defer cancel()
 
 	var steps []plannedStep
@@ -57,8 +57,8 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 		var found StepPlan
 		switch {
 		case spared:
-		case s.Setup && slices.Contains(without, s.Name()):
-			leftOut = true
+		case slices.Contains(without, s.Name()):
+			leftOut = leftOut || s.Setup
 		case s.Setup && setupProblem != "":
 			planned.Unknown = setupProblem
 		case s.Setup:
@@ -79,7 +79,7 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 				found, err = s.Plan(ctx, preview.obj)
 				return err
 			})
-			planned.Unknown, planned.standsAlone = problem, !needsSetup
+			planned.Unknown, planned.needsSetup = problem, needsSetup
 			planned.skipped = needsSetup && leftOut && setupProblem == ""
 			if needsSetup && preview.withoutSetup {
 				planned.Unknown = ""
@@ -88,15 +88,23 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 			}
 		}
 
-		for _, list := range []struct{ from, to *[]hold.Ref }{
-			{&found.Deletes, &planned.Deletes}, {&found.Blockers, &planned.Blockers}, {&found.Keeps, &planned.Keeps},
-		} {
-			*list.to = (*list.from)[:min(len(*list.from), maxPlanned)]
-			planned.Omitted += len(*list.from) - len(*list.to)
-		}
+		planned.Deletes, planned.Blockers, planned.Keeps = found.Deletes, found.Blockers, found.Keeps
 		steps = append(steps, planned)
 	}
 	return steps
+}
+
+func (p *Pass) planContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, min(p.env.Timing.PassTimeout/2, planTimeout))
+}
+
+// clipped cuts each list to maxPlanned.
+func (s plannedStep) clipped() v1alpha1.StepPlan {
+	for _, list := range []*[]hold.Ref{&s.Deletes, &s.Blockers, &s.Keeps} {
+		s.Omitted += max(0, len(*list)-maxPlanned)
+		*list = (*list)[:min(len(*list), maxPlanned)]
+	}
+	return s.StepPlan
 }
 
 // try returns why a step did not finish, or "".
@@ -143,13 +151,11 @@ func (p *Pass) Plan(ctx context.Context, assume *v1alpha1.PlanAssumptions, hasFi
 
 	requests, _ := p.abandonments()
 	abandoned := slices.AppendSeq(slices.Clone(assume.Abandoned), maps.Keys(requests))
-	_, forced := p.forced()
-	if forced {
+	if _, forced := p.forced(); forced {
 		abandoned = []string{status.EveryStep}
 	}
-	for _, s := range p.plan(ctx, abandoned...) {
-		s.Abandoned = forced || s.skipped || slices.Contains(abandoned, s.Name)
-		answer.Steps, answer.Note = append(answer.Steps, s.StepPlan), cmp.Or(answer.Note, s.notOwner)
+	for _, s := range p.planAbandoning(ctx, abandoned) {
+		answer.Steps, answer.Note = append(answer.Steps, s.clipped()), cmp.Or(answer.Note, s.notOwner)
 	}
 	return answer
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -52,6 +53,8 @@ type fakeCluster struct {
 	name  string
 	url   string
 	store client.Client
+	// proxy, if set, sees each request first, and reports whether it has answered.
+	proxy atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 
 	mu       sync.Mutex
 	writes   []string
@@ -70,7 +73,7 @@ func newFakeCluster(t *testing.T, name string) *fakeCluster {
 	answer := func(path string, body any) {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { reply(w, body, nil) })
 	}
-	resources, groups := map[schema.GroupVersion][]metav1.APIResource{}, metav1.APIGroupList{}
+	resources, groups := map[schema.GroupVersion][]metav1.APIResource{}, metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}}
 	for kind := range apiVersions {
 		gvk := object(kind).GroupVersionKind()
 		gvr, _ := meta.UnsafeGuessKindToResource(gvk)
@@ -88,16 +91,21 @@ func newFakeCluster(t *testing.T, name string) *fakeCluster {
 		}
 	}
 	for gv, list := range resources {
-		answer(pathOf(gv), metav1.APIResourceList{GroupVersion: gv.String(), APIResources: list})
+		answer(pathOf(gv), metav1.APIResourceList{TypeMeta: metav1.TypeMeta{Kind: "APIResourceList"}, GroupVersion: gv.String(), APIResources: list})
 		if served := (metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version}); gv.Group != "" {
 			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: gv.Group, PreferredVersion: served, Versions: []metav1.GroupVersionForDiscovery{served}})
 		}
 	}
 	answer("/apis", groups)
-	answer("/api", metav1.APIVersions{Versions: []string{"v1"}})
+	answer("/api", metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}})
 	answer("/version", version.Info{Major: "1", Minor: "37", GitVersion: "v1.37.0"})
 
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if proxy := c.proxy.Load(); proxy == nil || !(*proxy)(w, r) {
+			w.Header().Set("Audit-Id", "any")
+			mux.ServeHTTP(w, r)
+		}
+	}))
 	t.Cleanup(server.Close)
 	c.url = server.URL
 	return c
@@ -164,6 +172,9 @@ func (c *fakeCluster) serve(kind string, r *http.Request) (any, error) {
 	case http.MethodPatch:
 		// Helm's server-side apply comes down to a merge or a create.
 		if r.Header.Get("Content-Type") == string(types.ApplyPatchType) && c.get(nameOf(obj)) == nil {
+			if kind == "Deployment" && obj.Object["spec"] == nil {
+				obj.Object["spec"] = map[string]any{"replicas": int64(1)} // the API server's default
+			}
 			return obj, c.store.Create(ctx, obj)
 		}
 		return obj, c.store.Patch(ctx, obj, client.RawPatch(types.MergePatchType, body))

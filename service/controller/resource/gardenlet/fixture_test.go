@@ -21,12 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/chain/chaintest"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/remotecluster"
-	"github.com/holdfast-operator/holdfast/service/internal/remote"
+	"github.com/holdfast-operator/holdfast/service/controller"
 )
 
 func TestMain(m *testing.M) {
@@ -47,17 +47,20 @@ const (
 
 // Lines of YAML for them.
 const (
-	ours          = "metadata: {annotations: {holdfast.dev/installations: ours}}"
-	theirs        = "metadata: {annotations: {holdfast.dev/installations: theirs}}"
-	oursButSlow   = "metadata: {annotations: {holdfast.dev/installations: ours}, finalizers: [example.com/slow]}"
-	stoppedByUs   = "metadata: {annotations: {holdfast.dev/stopped-replicas: '2'}}\nspec: {replicas: 0}"
-	foreignHelm   = "metadata: {labels: {owner: helm, name: gardenlet, version: '1', status: deployed}}"
-	ourHelm       = "metadata: {labels: {owner: helm, name: gardenlet, version: '1', status: deployed, holdfast.dev/inputs: x}}"
-	gardenletPod  = "metadata: {labels: {app: gardener, role: gardenlet}}"
-	rolloutStatus = "status: {replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1, conditions: [{type: Available, status: 'True'}%s]}"
+	ours           = "metadata: {annotations: {holdfast.dev/installations: ours}}"
+	theirs         = "metadata: {annotations: {holdfast.dev/installations: theirs}}"
+	ourReservation = "metadata: {annotations: {" + ourMark + "}}\ndata: {installation: eu, seed: eu, garden: garden-id}"
+	ourMark        = "holdfast.dev/installations: ours, holdfast.dev/installation-uids: ours, holdfast.dev/management-cluster: home"
+	oursButSlow    = "metadata: {annotations: {holdfast.dev/installations: ours}, finalizers: [example.com/slow]}"
+	stoppedByUs    = "metadata: {annotations: {holdfast.dev/stopped-replicas: '2'}}\nspec: {replicas: 0}"
+	foreignHelm    = "metadata: {labels: {owner: helm, name: gardenlet, version: '1', status: deployed}}"
+	ourHelm        = "metadata: {labels: {owner: helm, name: gardenlet, version: '1', status: deployed, holdfast.dev/inputs: x}}"
+	gardenletPod   = "metadata: {labels: {app: gardener, role: gardenlet}}"
+	rolloutStatus  = "status: {replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1, conditions: [{type: Available, status: 'True'}%s]}"
 )
 
-// world is an installation and its three clusters. The step under test runs behind the chain's real Setup.
+// world is an installation and its three clusters. The step under test runs behind
+// the chain's real Setup. Without one, the whole chain runs.
 type world struct {
 	t            *testing.T
 	management   client.Client
@@ -69,17 +72,23 @@ type world struct {
 	record  map[string]string
 	earlier []resource.Interface
 	step    resource.Interface
-	runner  *chaintest.Runner
-	last    chaintest.Result
+	// home is the management cluster's id.
+	home   string
+	runner *chaintest.Runner
+	last   chaintest.Result
 }
 
 // newStep is given the world, as some steps take the management cluster's client.
 type newStep func(*world) resource.Interface
 
 func newWorld(t *testing.T, step newStep) *world {
+	return newWorldAt(t, step, newFakeCluster(t, "garden"), newFakeCluster(t, "seed"))
+}
+
+func newWorldAt(t *testing.T, step newStep, garden, seed *fakeCluster) *world {
 	scheme := runtime.NewScheme()
 	must(t, errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)))
-	w := &world{t: t, garden: newFakeCluster(t, "garden"), seed: newFakeCluster(t, "seed")}
+	w := &world{t: t, garden: garden, seed: seed, home: "home"}
 	w.in = &v1alpha1.GardenletInstallation{
 		ObjectMeta: metav1.ObjectMeta{Name: "eu", UID: "ours"},
 		Spec: v1alpha1.GardenletInstallationSpec{
@@ -110,14 +119,21 @@ func kubeconfig(server string) string {
 // configure sets spec.config before the first pass.
 func (w *world) configure(config string) { w.in.Spec.Config.Raw = toJSON(w.t, config) }
 
+func gardenletChain(t *testing.T, management client.Client) chain.Chain {
+	settings := flag.Defaults()
+	settings.Chains, settings.Gardenlet.ChartDir, settings.Gardenlet.RequestTimeout = []string{"gardenlet"}, "testdata", time.Minute
+	chains, err := controller.New(controller.Config{Settings: settings, Client: management})
+	must(t, err)
+	return chains[0]
+}
+
 // run returns the runner, which the first call makes.
 func (w *world) run() *chaintest.Runner {
 	if w.runner == nil {
-		clusters := remote.NewPool(time.Minute)
-		setup := []resource.Interface{remotecluster.NewGarden(w.management, clusters), remotecluster.NewSeedCluster(w.management, clusters)}
+		c := gardenletChain(w.t, w.management)
 		w.runner = chaintest.New(w.t, chaintest.Config{
-			Chain: "gardenlet", Setup: append(setup, w.earlier...), Step: w.step,
-			NewContext: controllercontext.NewContext, Explain: remotecluster.Explain,
+			Chain: c.Name, Setup: append(c.Setup, w.earlier...), Step: w.step, Steps: c.Resources,
+			NewContext: c.NewContext, Explain: c.Explain, Identity: c.Identity, ManagementCluster: w.home,
 			Client: w.management, Object: w.in, Record: w.record,
 		})
 	}

@@ -54,7 +54,7 @@ func TestPodsCreate(t *testing.T) {
 }
 
 func TestPodsDelete(t *testing.T) {
-	const pod, scaled = "Pod garden/gardenlet-new", "seed: PATCH " + theDeployment
+	const pod, scaled = thePod, "seed: PATCH " + theDeployment
 	afterSeed := func(w *world) {
 		w.earlier = append(w.earlier, seed.New())
 		w.seed.add(theDeployment, "spec: {replicas: 1}")

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/reservation"
 )
@@ -17,29 +18,32 @@ func (w *world) runGardenletOf(seed string, lines ...string) {
 }
 
 func (w *world) reserveBoth() {
-	w.garden.add(nameReservation, ours)
-	w.seed.add(clusterReservation, ours)
+	w.garden.add(nameReservation, ourReservation)
+	w.seed.add(clusterReservation, ourReservation)
 }
 
 func TestReservationCreate(t *testing.T) {
 	both := wrote("garden: POST "+nameReservation, "seed: POST "+clusterReservation)
+	targets := map[string]string{
+		"seed": "eu", "installationUIDs": "ours",
+		"gardenClusterID": "garden-id", "gardenKubeconfig": "seeds/garden", "seedClusterID": "seed-id", "seedKubeconfig": "seeds/seed",
+	}
 	const rival, isRivals = "data: {installation: rival}", ": is the reservation of GardenletInstallation rival"
 	testCreate(t, reservationStep, behaviours{
 		"reserves the name and the cluster": {want: both, then: func(w *world) {
-			w.equal("record", map[string]string{"seed": "eu", "gardenClusterID": "garden-id", "seedClusterID": "seed-id", "claimed": "true"}, w.last.Record)
+			w.equal("record", labels.Merge(targets, labels.Set{"claimed": "true"}), labels.Set(w.last.Record))
+			w.isMarkedOwner()
 			w.equal("second pass", outcome{}, w.create())
 		}},
 		"records the clusters before it writes to them": {
 			given: func(w *world) { w.garden.refuse("POST "+nameReservation, 500) },
 			want:  failed.after("garden: POST " + nameReservation),
-			then: func(w *world) {
-				w.equal("record", map[string]string{"seed": "eu", "gardenClusterID": "garden-id", "seedClusterID": "seed-id"}, w.last.Record)
-			},
+			then:  func(w *world) { w.equal("record", targets, w.last.Record) },
 		},
-		"finishes what a crash left half done": {given: func(w *world) { w.garden.add(nameReservation, ours) }, want: wrote("seed: POST " + clusterReservation)},
+		"finishes what a crash left half done": {given: func(w *world) { w.garden.add(nameReservation, ourReservation) }, want: wrote("seed: POST " + clusterReservation)},
 		"yields to another's reservation of the name": {
 			given: func(w *world) { w.garden.add(nameReservation, theirs, rival) },
-			want:  needsPerson("SeedTaken", nameReservation+isRivals),
+			want:  needsPerson("OwnedElsewhere", theSeed+": belongs to GardenletInstallation rival in management cluster (not recorded)"),
 		},
 		"yields to another's reservation of the cluster": {
 			given: func(w *world) { w.seed.add(clusterReservation, theirs, rival) },
@@ -83,13 +87,13 @@ func TestReservationDelete(t *testing.T) {
 		},
 		"spares another's": {given: func(w *world) { w.garden.add(nameReservation, theirs); w.seed.add(clusterReservation, theirs) }},
 		"keeps the name until the cluster's reservation has gone": {
-			given: func(w *world) { w.garden.add(nameReservation, ours); w.seed.add(clusterReservation, oursButSlow) },
+			given: func(w *world) { w.reserveBoth(); w.seed.edit(clusterReservation, oursButSlow) },
 			plan:  deletes(clusterReservation, nameReservation),
 			want:  waits("ObjectsRemain", clusterReservation).after("seed: DELETE " + clusterReservation),
 		},
 		"frees the name although the seed cluster is lost": {
 			given: func(w *world) { w.reserveBoth(); w.lose(w.seed, "seedcluster") },
-			plan:  plan{Deletes: []string{nameReservation}, Unknown: true},
+			plan:  plan{Deletes: []string{nameReservation}, Keeps: []string{clusterReservation + ": stays, because a step is abandoned"}},
 			want:  wrote("garden: DELETE " + nameReservation),
 		},
 	})

@@ -59,7 +59,14 @@ func TestSecretsCreate(t *testing.T) {
 			backupIs("ours theirs", "current")(w)
 			w.equal("labels", map[string]string{"provider": "aws", "team": "storage"}, w.garden.get(backupSecret).GetLabels())
 		}},
-		"joins the owners of one with equal data":      {given: backupOf("theirs", "current"), want: updated, then: backupIs("theirs ours", "current")},
+		"joins the owners of one with equal data": {given: backupOf("theirs", "current"), want: updated, then: backupIs("theirs ours", "current")},
+		"takes its predecessor's place among the owners": {
+			given: func(w *world) {
+				backupOf("former theirs", "old")(w)
+				w.record = map[string]string{"installationUIDs": "former"}
+			},
+			want: updated, then: backupIs("ours theirs", "current"),
+		},
 		"takes one with an empty list of owners":       {given: backupOf("", "old"), want: updated, then: backupIs("ours", "current")},
 		"as a later owner, does not change the data":   {given: backupOf("theirs ours", "old"), want: conflict},
 		"uses someone else's as it is if it is right":  {given: func(w *world) { w.garden.add(backupSecret, data("accessKey", "current")) }},
@@ -101,9 +108,9 @@ func TestSecretsDelete(t *testing.T) {
 			given: usedBy("BackupBucket b", "spec: {credentialsRef: "+backupRef+"}"),
 			plan:  keeps(backupSecret + ": is used by BackupBucket b"), want: updated,
 		},
-		"plans as if its own Seed had gone, but keeps the Secret if it has not": {
+		"keeps one that its own Seed uses, if no step has removed that": {
 			given: usedBy(theSeed, "spec: {backup: {secretRef: "+backupRef+"}}"),
-			plan:  deletes(backupSecret), want: updated,
+			plan:  keeps(backupSecret + ": is used by Seed eu"), want: updated,
 		},
 		"spares someone else's": {given: func(w *world) { w.garden.add(backupSecret) }, plan: keeps(backupSecret + ": is not this installation's")},
 		"does not take users that it may not list for none": {

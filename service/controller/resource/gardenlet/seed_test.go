@@ -93,7 +93,7 @@ func TestSeedDelete(t *testing.T) {
 			then: func(w *world) { w.equal("the namesake exists", true, w.garden.get(theSeed) != nil) },
 		},
 		"spares a Seed that it never took over":            {given: and((*world).neverInstalled), plan: spared},
-		"spares a Seed whose name another reserved":        {given: and(func(w *world) { w.garden.add(nameReservation, theirs) }), plan: spared},
+		"spares a Seed whose name another reserved":        {given: and(func(w *world) { w.garden.add(nameReservation, theirs) })},
 		"spares the Seed of a foreign Helm release":        {given: and(func(w *world) { w.seed.add(firstRevision, foreignHelm) }), plan: spared},
 		"does not take Seeds that are not served for none": {given: func(w *world) { w.garden.refuse("GET Seed", 404) }, plan: unknown, want: needsPerson("KindUnreadable")},
 		"owns the Seed once Helm has stored a revision, and records that": {
@@ -105,7 +105,8 @@ func TestSeedDelete(t *testing.T) {
 			plan: deletes(theSeed), want: deleting.after(deleted),
 			then: func(w *world) { w.equal("record", "garden/gardenlet", w.last.Record["release"]) },
 		},
-		"goes by the record if the seed cluster is lost": {given: and(func(w *world) { w.lose(w.seed, "seedcluster") }), plan: deletes(theSeed), want: deleting.after(deleted)},
-		"and spares a Seed that is not on it":            {given: and(func(w *world) { w.neverInstalled(); w.lose(w.seed, "seedcluster") }), plan: spared},
+		"goes by the record if the seed cluster is lost": {given: and(func(w *world) { w.reserveBoth(); w.lose(w.seed, "seedcluster") }), plan: deletes(theSeed), want: deleting.after(deleted)},
+		"and spares a Seed that is not on it":            {given: and(func(w *world) { w.reserveBoth(); w.neverInstalled(); w.lose(w.seed, "seedcluster") }), plan: spared},
+		"or whose name is not reserved":                  {given: and(func(w *world) { w.lose(w.seed, "seedcluster") }), plan: spared},
 	})
 }

@@ -47,11 +47,12 @@ func TestUsersDelete(t *testing.T) {
 		"an entry that is moving away":              {beside("BackupEntry dev/etcd", elsewhere, inStatus), stored},
 		"another Seed's entry in its own bucket":    {beside("BackupEntry dev/etcd", "spec: {seedName: us, bucketName: seed-uid}"), stored},
 		"a Shoot although the Seed has gone":        {func(w *world) { w.garden.add(shoot, inSpec) }, scheduled},
-		"a Shoot although the seed cluster is lost": {func(w *world) { w.garden.add(shoot, inSpec); w.lose(w.seed, "seedcluster") }, scheduled},
-		"a Shoot of its gardenlet although another has reserved the name": {
+		"a Shoot although the seed cluster is lost": {func(w *world) { w.garden.add(shoot, inSpec); w.reserveBoth(); w.lose(w.seed, "seedcluster") }, scheduled},
+		"a Shoot of its gardenlet although the name was never reserved": {
 			func(w *world) {
 				w.garden.add(shoot, inSpec)
-				w.garden.add(nameReservation, theirs)
+				w.seed.add(clusterReservation, ourReservation)
+				delete(w.record, "claimed")
 				w.rollOut("gardenlet")
 			}, scheduled,
 		},

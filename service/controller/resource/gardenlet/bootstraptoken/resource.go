@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
@@ -54,16 +55,16 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	}
 
 	in, token := i.Installation, &corev1.Secret{}
-	found, err := i.Garden.Find(ctx, secretName(in), token)
+	found, err := i.Garden.Find(ctx, secretName(i.Garden.SeedName), token)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if found && !isForSeed(in, token) {
+	if found && !owner.Made(ctx, in, token) && !isForSeed(token, i.Garden.SeedName) {
 		hold.Until(ctx, hold.Reason{Code: CodeTokenTaken, Message: "A bootstrap token for something else has this Seed's token id", Blockers: i.Garden.Refs(token)})
 		return nil
 	}
 	expiry, _ := time.Parse(time.RFC3339, string(token.Data["expiration"])) // zero, and so due, if unreadable
-	if !key.IsMadeFor(in, token) || expiry.Sub(chain.Now(ctx)) < renewWithin {
+	if !owner.Made(ctx, in, token) || expiry.Sub(chain.Now(ctx)) < renewWithin {
 		write := func() error { return i.Garden.Create(ctx, token) }
 		if found {
 			write = func() error { return i.Garden.Update(ctx, token) }
@@ -73,7 +74,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 			return microerror.Mask(err)
 		}
 	}
-	i.Garden.BootstrapToken = key.BootstrapTokenID(in) + "." + string(token.Data["token-secret"])
+	i.Garden.BootstrapToken = key.BootstrapTokenID(in.Spec.SeedName) + "." + string(token.Data["token-secret"])
 	return nil
 }
 
@@ -101,29 +102,29 @@ func find(ctx context.Context, obj any) (*controllercontext.Garden, []client.Obj
 		return nil, nil, microerror.Mask(err)
 	}
 	token := &corev1.Secret{}
-	found, err := g.Find(ctx, secretName(in), token)
-	if found && (key.IsMadeFor(in, token) || g.OwnsSeed && isForSeed(in, token)) {
+	found, err := g.Find(ctx, secretName(g.SeedName), token)
+	if found && (owner.Made(ctx, in, token) || g.OwnsSeed && isForSeed(token, g.SeedName)) {
 		return g, []client.Object{token}, nil
 	}
 	return g, nil, microerror.Mask(err)
 }
 
-func secretName(in *v1alpha1.GardenletInstallation) types.NamespacedName {
-	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + key.BootstrapTokenID(in)}
+func secretName(seedName string) types.NamespacedName {
+	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + key.BootstrapTokenID(seedName)}
 }
 
-// isForSeed is also true for the token of an installation that is being taken over.
-func isForSeed(in *v1alpha1.GardenletInstallation, token *corev1.Secret) bool {
+// isForSeed recognises the token of a gardenlet that is being taken over.
+func isForSeed(token *corev1.Secret, seedName string) bool {
 	words := strings.FieldsFunc(string(token.Data["description"]), func(r rune) bool { return strings.ContainsRune(` "'.,/`, r) })
-	return key.IsMadeFor(in, token) || slices.Contains(words, in.Spec.SeedName)
+	return slices.Contains(words, seedName)
 }
 
 func issue(in *v1alpha1.GardenletInstallation, token *corev1.Secret, expiry time.Time) {
-	name := secretName(in)
+	name := secretName(in.Spec.SeedName)
 	token.Namespace, token.Name, token.Type = name.Namespace, name.Name, corev1.SecretTypeBootstrapToken
 	metav1.SetMetaDataAnnotation(&token.ObjectMeta, key.InstallationsAnnotation, string(in.UID))
 	token.Data = map[string][]byte{
-		"token-id":                       []byte(key.BootstrapTokenID(in)),
+		"token-id":                       []byte(key.BootstrapTokenID(in.Spec.SeedName)),
 		"token-secret":                   []byte(strings.ToLower(rand.Text()[:16])),
 		"expiration":                     []byte(expiry.UTC().Format(time.RFC3339)),
 		"usage-bootstrap-authentication": []byte("true"),

@@ -10,8 +10,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 )
@@ -81,7 +83,20 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	return chain.Plan{Deletes: cluster.Refs(slices.Concat(remains.Objects, remains.Revisions)...), Keeps: remains.Keeps}, nil
+	plan := chain.Plan{Deletes: cluster.Refs(slices.Concat(remains.Objects, remains.Revisions)...), Keeps: remains.Keeps}
+	if cluster.PodsPlanned || !slices.ContainsFunc(plan.Deletes, isGardenlet) {
+		return plan, nil
+	}
+	// Abandoning their step does not save the pods.
+	pods, err := scale.RunningPods(ctx, cluster)
+	for _, pod := range pods {
+		plan.Deletes = append(plan.Deletes, cluster.Ref(pod, "goes with its Deployment"))
+	}
+	return plan, microerror.Mask(err)
+}
+
+func isGardenlet(ref hold.Ref) bool {
+	return ref.Kind == "Deployment" && ref.Namespace == key.GardenNamespace && ref.Name == key.GardenletName
 }
 
 func find(ctx context.Context) (*controllercontext.SeedCluster, helm.Remains, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
@@ -48,7 +49,7 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	if i.Garden.BootstrapToken == "" {
-		if key.IsMadeFor(i.Installation, secret) {
+		if owner.Made(ctx, i.Installation, secret) {
 			_, err = i.SeedCluster.Remove(ctx, secret)
 		}
 		return microerror.Mask(err)
@@ -107,7 +108,7 @@ func find(ctx context.Context, obj any) (*controllercontext.SeedCluster, []clien
 		}
 		// The gardenlet's own Secret has no mark of ours, so its place and shape must do.
 		isGardenlets := cluster.OwnsGardenlet && name.Namespace == key.GardenNamespace && holdsOnlyKubeconfig(secret)
-		if found && (key.IsMadeFor(in, secret) || isGardenlets) {
+		if found && (owner.Made(ctx, in, secret) || isGardenlets) {
 			secrets = append(secrets, secret)
 		}
 	}

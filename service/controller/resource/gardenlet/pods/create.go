@@ -48,7 +48,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 		})
 		return nil
 	}
-	pods, err := runningPods(ctx, cluster)
+	pods, err := scale.RunningPods(ctx, cluster)
 	if err != nil {
 		return microerror.Mask(err)
 	}

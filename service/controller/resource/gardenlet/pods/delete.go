@@ -5,7 +5,6 @@ import (
 
 	"github.com/giantswarm/microerror"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -13,7 +12,6 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
 
 const (
@@ -24,8 +22,8 @@ const (
 )
 
 // EnsureDeleted stops the gardenlet, and then looks for the Seed once more.
-func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	in, cluster, err := scope.InSeedCluster(ctx, obj)
+func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
+	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil || !cluster.OwnsGardenlet {
 		return microerror.Mask(err)
 	}
@@ -38,7 +36,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 
-	running, err := runningPods(ctx, cluster)
+	running, err := scale.RunningPods(ctx, cluster)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -50,16 +48,16 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		hold.Until(ctx, hold.Reason{Code: CodeGardenletStopping, Message: "Waiting for the gardenlet to stop", Blockers: cluster.Refs(running...)})
 		return nil
 	}
-	return microerror.Mask(holdIfSeedReturned(ctx, in.Spec.SeedName))
+	return microerror.Mask(holdIfSeedReturned(ctx))
 }
 
 // holdIfSeedReturned ends the pass, so that the next one starts the gardenlet and deletes the Seed again.
-func holdIfSeedReturned(ctx context.Context, name string) error {
+func holdIfSeedReturned(ctx context.Context) error {
 	g, err := controllercontext.GardenFrom(ctx)
 	if err != nil || !g.SeedSeenGone {
 		return nil // a person has abandoned the garden or the Seed
 	}
-	returned, err := g.Seed(ctx, name)
+	returned, err := g.Seed(ctx, g.SeedName)
 	if returned != nil {
 		hold.Until(ctx, hold.Reason{Code: CodeSeedReturned, Message: "The gardenlet registered its Seed again, which must go first", Blockers: g.Refs(returned)})
 	}
@@ -72,20 +70,7 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	if err != nil || !cluster.OwnsGardenlet {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	running, err := runningPods(ctx, cluster)
+	running, err := scale.RunningPods(ctx, cluster)
+	cluster.PodsPlanned = true
 	return chain.Plan{Deletes: cluster.Refs(running...)}, microerror.Mask(err)
-}
-
-func runningPods(ctx context.Context, cluster *controllercontext.SeedCluster) ([]client.Object, error) {
-	var pods corev1.PodList
-	if err := cluster.List(ctx, &pods, client.InNamespace(key.GardenNamespace), client.MatchingLabels{"app": "gardener", "role": "gardenlet"}); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	var running []client.Object
-	for _, pod := range pods.Items {
-		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			running = append(running, &pod)
-		}
-	}
-	return running, nil
 }

@@ -2,18 +2,20 @@ package reservation
 
 import (
 	"context"
+	"strings"
 
 	"github.com/giantswarm/microerror"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 )
@@ -28,7 +30,7 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	in := i.Installation
-	locations := []location{{i.Garden.Cluster, key.SeedNameReservation(in)}, {i.SeedCluster.Cluster, key.SeedClusterReservation}}
+	locations := []location{{i.Garden.Cluster, key.SeedNameReservation(i.Garden.SeedName)}, {i.SeedCluster.Cluster, key.SeedClusterReservation}}
 	var missing []location
 	var blockers []hold.Ref
 	for _, l := range locations {
@@ -38,8 +40,8 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 			return microerror.Mask(err)
 		case !found:
 			missing = append(missing, l)
-		case !key.IsMadeFor(in, reservation):
-			blockers = append(blockers, l.cluster.Ref(reservation, "is the reservation of GardenletInstallation "+reservation.Data["installation"]))
+		case !owner.Made(ctx, in, reservation):
+			blockers = append(blockers, l.cluster.Ref(reservation, "is the reservation of GardenletInstallation "+owner.Name(reservation)))
 		}
 	}
 	if len(blockers) == 0 {
@@ -57,30 +59,17 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return nil
 	}
 
-	if err := recordTargets(ctx, in, locations); err != nil {
+	targets := labels.Merge(i.Garden.Identifiers, i.SeedCluster.Identifiers)
+	targets[key.RecordUIDs] = strings.Join(owner.UIDs(ctx, in), " ")
+	if err := chain.Record(ctx, targets); err != nil {
 		return microerror.Mask(err)
 	}
 	for _, l := range missing {
-		reservation := &corev1.ConfigMap{ObjectMeta: key.MadeFor(in, l.name), Data: map[string]string{"installation": in.Name, "seed": in.Spec.SeedName}}
-		if err := l.cluster.Create(ctx, reservation); err != nil {
+		if err := l.cluster.Create(ctx, owner.NewReservation(ctx, in, l.name)); err != nil {
 			return microerror.Mask(err)
 		}
 	}
 	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordReserved: "true"}))
-}
-
-func recordTargets(ctx context.Context, in *v1alpha1.GardenletInstallation, locations []location) error {
-	record := map[string]string{key.RecordSeed: in.Spec.SeedName}
-	for _, l := range locations {
-		if name := key.RecordIdentity(l.cluster.Name); chain.Recorded(ctx, name) == "" {
-			identity, err := l.cluster.Identity(ctx)
-			if err != nil {
-				return microerror.Mask(err)
-			}
-			record[name] = string(identity)
-		}
-	}
-	return microerror.Mask(chain.Record(ctx, record))
 }
 
 // foreignHelmRelease is looked for on every pass, as a reservation does not stop `helm install`.

@@ -6,6 +6,7 @@ package reservation
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
@@ -41,7 +43,27 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err
 		plan.Deletes = append(plan.Deletes, cluster.Ref(reservation, ""))
 		return nil
 	})
+	cc, noContext := controllercontext.FromContext(ctx)
+	if !errors.Is(err, chain.ErrNeedsSetup) || noContext != nil {
+		return plan, microerror.Mask(err)
+	}
+	// With one cluster abandoned, the step still does its part in the other.
+	clusters := cc.Gardenlet
+	if clusters.SeedCluster != nil || clusters.Garden != nil && !clusters.SeedClusterTried {
+		return plan, nil
+	}
+	if seedName := chain.Recorded(ctx, key.RecordSeed); seedName != "" {
+		plan.Deletes = append(plan.Deletes, unseen(key.SeedCluster, key.SeedClusterReservation))
+		if clusters.Garden == nil {
+			plan.Deletes = append(plan.Deletes, unseen(key.GardenCluster, key.SeedNameReservation(seedName)))
+		}
+	}
 	return plan, microerror.Mask(err)
+}
+
+// unseen refers to a reservation in a cluster that cannot be reached.
+func unseen(cluster string, name types.NamespacedName) hold.Ref {
+	return hold.Ref{Cluster: cluster, APIVersion: "v1", Kind: "ConfigMap", Namespace: name.Namespace, Name: name.Name}
 }
 
 // eachReservation visits our reservation in one cluster even if the other was abandoned.
@@ -57,12 +79,12 @@ func eachReservation(ctx context.Context, obj any, visit func(*remote.Cluster, *
 	}
 	g, noGarden := controllercontext.GardenFrom(ctx)
 	if noGarden == nil {
-		locations = append(locations, location{g.Cluster, key.SeedNameReservation(in)})
+		locations = append(locations, location{g.Cluster, key.SeedNameReservation(g.SeedName)})
 	}
 	for _, l := range locations {
 		reservation := &corev1.ConfigMap{}
 		found, err := l.cluster.Find(ctx, l.name, reservation)
-		if found && key.IsMadeFor(in, reservation) {
+		if found && owner.Made(ctx, in, reservation) {
 			err = visit(l.cluster, reservation)
 		}
 		if _, held := hold.FromContext(ctx); held || err != nil {

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
@@ -48,7 +47,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	for _, secret := range wanted {
-		if err := ensure(ctx, i.Garden, string(i.Installation.UID), secret); err != nil {
+		if err := ensure(ctx, i, secret); err != nil {
 			return microerror.Mask(err)
 		}
 	}
@@ -67,7 +66,8 @@ func (r *Resource) backupCredentials(ctx context.Context, name types.NamespacedN
 	return source.Data, nil
 }
 
-func ensure(ctx context.Context, g *controllercontext.Garden, uid string, wanted *corev1.Secret) error {
+func ensure(ctx context.Context, i scope.Install, wanted *corev1.Secret) error {
+	g, uid := i.Garden, string(i.Installation.UID)
 	secret := &corev1.Secret{}
 	found, err := g.Find(ctx, client.ObjectKeyFromObject(wanted), secret)
 	if err != nil {
@@ -77,7 +77,7 @@ func ensure(ctx context.Context, g *controllercontext.Garden, uid string, wanted
 		return microerror.Mask(g.Create(ctx, wanted))
 	}
 
-	owners, managed := ownersOf(secret)
+	owners, managed := ownersOf(ctx, i.Installation, secret)
 	if !slices.Contains(owners, uid) {
 		owners = append(owners, uid)
 	}

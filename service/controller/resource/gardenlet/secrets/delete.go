@@ -47,10 +47,10 @@ func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	// By the time this step runs, our own Seed will be gone.
+	// By the time this step runs, our own Seed will be gone, unless its step was abandoned.
 	ownSeed := ""
-	if g.OwnsSeed {
-		ownSeed = in.Spec.SeedName
+	if g.SeedSeenGone {
+		ownSeed = g.SeedName
 	}
 	found, err := find(ctx, in, g, ownSeed)
 	return chain.Plan{Deletes: g.Refs(found.unused...), Keeps: found.keeps}, microerror.Mask(err)
@@ -74,7 +74,7 @@ func find(ctx context.Context, in *v1alpha1.GardenletInstallation, g *controller
 		if err != nil {
 			return found, microerror.Mask(err)
 		}
-		owners, _ := ownersOf(secret)
+		owners, _ := ownersOf(ctx, in, secret)
 		if !slices.Contains(owners, string(in.UID)) {
 			if exists {
 				found.keeps = append(found.keeps, g.Ref(secret, "is not this installation's"))
@@ -87,7 +87,7 @@ func find(ctx context.Context, in *v1alpha1.GardenletInstallation, g *controller
 		}
 
 		user, used := users[name]
-		others := slices.DeleteFunc(owners, func(owner string) bool { return owner == string(in.UID) })
+		others := slices.DeleteFunc(owners, func(uid string) bool { return uid == string(in.UID) })
 		if !used && len(others) == 0 {
 			found.unused = append(found.unused, secret)
 			continue

@@ -6,6 +6,7 @@ package secrets
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 )
 
 // Resource is the secrets step.
@@ -26,9 +29,19 @@ func New(c client.Client) *Resource { return &Resource{client: c} }
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "secrets" }
 
-func ownersOf(secret *corev1.Secret) (owners []string, managed bool) {
+// ownersOf puts the installation in the place of those that it has inherited from.
+func ownersOf(ctx context.Context, in *v1alpha1.GardenletInstallation, secret *corev1.Secret) (owners []string, managed bool) {
 	list, managed := secret.Annotations[key.InstallationsAnnotation]
-	return strings.Fields(list), managed
+	ours := owner.UIDs(ctx, in)
+	for uid := range strings.FieldsSeq(list) {
+		if slices.Contains(ours, uid) {
+			uid = string(in.UID)
+		}
+		if !slices.Contains(owners, uid) {
+			owners = append(owners, uid)
+		}
+	}
+	return owners, managed
 }
 
 func setOwners(secret *corev1.Secret, owners []string) {

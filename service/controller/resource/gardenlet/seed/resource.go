@@ -12,6 +12,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 )
@@ -55,13 +56,13 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 }
 
 // EnsureDeleted deletes the Seed and holds until it has gone.
-func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	in, g, err := scope.InGarden(ctx, obj)
+func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
+	g, err := controllercontext.GardenFrom(ctx)
 	if err != nil || !g.OwnsSeed {
 		return microerror.Mask(err)
 	}
-	watched := g.WatchSeed(ctx, in.Spec.SeedName)
-	found, err := g.Seed(ctx, in.Spec.SeedName)
+	watched := g.WatchSeed(ctx, g.SeedName)
+	found, err := g.Seed(ctx, g.SeedName)
 	if err != nil || found == nil {
 		g.SeedSeenGone = err == nil
 		return microerror.Mask(err)
@@ -90,19 +91,19 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 }
 
 // PlanDeleted implements chain.Planner.
-func (*Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
-	in, g, err := scope.InGarden(ctx, obj)
+func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
+	g, err := controllercontext.GardenFrom(ctx)
 	if err != nil {
 		return plan, microerror.Mask(err)
 	}
-	found, err := g.Seed(ctx, in.Spec.SeedName)
+	found, err := g.Seed(ctx, g.SeedName)
 	if err != nil || found == nil {
 		return plan, microerror.Mask(err)
 	}
 	if !g.OwnsSeed {
 		return chain.Plan{Keeps: []hold.Ref{g.Ref(found, "is not this installation's")}}, nil
 	}
-	plan.Deletes = g.Refs(found)
+	plan.Deletes, g.SeedSeenGone = g.Refs(found), true
 	if plan.Blockers, err = missingGardenlet(ctx, found); err != nil {
 		return plan, microerror.Mask(err)
 	}

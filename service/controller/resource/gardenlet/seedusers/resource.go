@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
@@ -30,8 +31,8 @@ func (*Resource) Name() string { return "users" }
 func (*Resource) EnsureCreated(context.Context, any) error { return nil }
 
 // EnsureDeleted holds while the Seed has users, even if the Seed itself has gone.
-func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	users, watched, err := find(ctx, obj)
+func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
+	users, watched, err := find(ctx)
 	if err != nil || len(users) == 0 {
 		return microerror.Mask(err)
 	}
@@ -43,24 +44,24 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 }
 
 // PlanDeleted implements chain.Planner.
-func (*Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
-	users, _, err := find(ctx, obj)
+func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
+	users, _, err := find(ctx)
 	return chain.Plan{Blockers: users}, microerror.Mask(err)
 }
 
-func find(ctx context.Context, obj any) (users []hold.Ref, watched bool, err error) {
-	in, g, err := scope.InGarden(ctx, obj)
+func find(ctx context.Context) (users []hold.Ref, watched bool, err error) {
+	g, err := controllercontext.GardenFrom(ctx)
 	if err != nil {
 		return nil, false, microerror.Mask(err)
 	}
 	if !g.OwnsSeed {
-		// The Seed's users need the gardenlet too, whoever has reserved its name.
+		// The Seed's users need the gardenlet too, even if its name is not reserved.
 		if installed, err := isInstalled(ctx); !installed {
 			return nil, false, microerror.Mask(err)
 		}
 	}
-	watched = g.WatchUsers(ctx, in.Spec.SeedName)
-	users, covered, err := g.Users(ctx, in.Spec.SeedName)
+	watched = g.WatchUsers(ctx, g.SeedName)
+	users, covered, err := g.Users(ctx, g.SeedName)
 	return users, watched && covered, microerror.Mask(err)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/giantswarm/microerror"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -67,6 +68,21 @@ func EnsureRunning(ctx context.Context) (down []hold.Ref, err error) {
 		return nil, microerror.Mask(err)
 	}
 	return []hold.Ref{cluster.Ref(deployment, "is scaled to zero")}, nil
+}
+
+// RunningPods returns the gardenlet's pods that have not ended.
+func RunningPods(ctx context.Context, cluster client.Reader) ([]client.Object, error) {
+	var pods corev1.PodList
+	if err := cluster.List(ctx, &pods, client.InNamespace(key.GardenNamespace), client.MatchingLabels{"app": "gardener", "role": "gardenlet"}); err != nil {
+		return nil, microerror.Mask(err)
+	}
+	var running []client.Object
+	for _, pod := range pods.Items {
+		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			running = append(running, &pod)
+		}
+	}
+	return running, nil
 }
 
 func patch(ctx context.Context, cluster client.Client, deployment *appsv1.Deployment, change func()) error {

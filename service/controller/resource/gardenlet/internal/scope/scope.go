@@ -11,8 +11,10 @@ import (
 	"github.com/giantswarm/microerror"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // Install is the scope of a create, which needs both clusters and a valid configuration.
@@ -23,13 +25,16 @@ type Install struct {
 	SeedCluster  *controllercontext.SeedCluster
 }
 
-// ForInstall fails if the installation's configuration is invalid.
+// ForInstall fails if the installation's configuration is invalid, or names another Seed than the record.
 func ForInstall(ctx context.Context, obj any) (i Install, err error) {
 	if i.Installation, i.Garden, err = InGarden(ctx, obj); err != nil {
 		return i, microerror.Mask(err)
 	}
 	if i.SeedCluster, err = controllercontext.SeedClusterFrom(ctx); err != nil {
 		return i, microerror.Mask(err)
+	}
+	if built, named := i.Garden.SeedName, i.Installation.Spec.SeedName; built != named {
+		return i, person.Neededf(chain.CodeIdentityChanged, "The installation has built Seed %s, and now asks for %s; delete it to remove %[1]s, or detach it and create it again", built, named)
 	}
 	i.Config, err = key.ParseGardenletConfig(i.Installation)
 	return i, microerror.Mask(err)
