@@ -29,6 +29,8 @@ type Daemon struct {
 	Release      string
 	ReleaseLabel string
 	Selector     string
+	// WatchNamespaces is empty for all.
+	WatchNamespaces []string
 
 	Config        string
 	Kubeconfig    string
@@ -77,6 +79,7 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 	fs.StringVar(&d.Release, "release", "", "Serve the objects whose release label has this value; if empty, those without the label")
 	fs.StringVar(&d.ReleaseLabel, "release-label", lease.DefaultReleaseLabel, "Key of the release label")
 	fs.StringVar(&d.Selector, "selector", "", "Serve only those objects of the release that match this label selector (a shard)")
+	fs.StringSliceVar(&d.WatchNamespaces, "watch-namespaces", nil, "Keep to these namespaces, which must include those of the credential Secrets; if empty, all. The chart then grants Roles in them")
 
 	fs.StringVar(&d.Config, configFlag, "", "YAML file of settings, with the flags' names as keys")
 	fs.StringVar(&d.Kubeconfig, "kubeconfig", "", "Kubeconfig file; if empty, $KUBECONFIG, ~/.kube/config or the pod's account")
@@ -100,12 +103,13 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 
 // Deployment describes which objects the daemon serves.
 func (d *Daemon) Deployment() lease.Deployment {
-	return lease.Deployment{Release: d.Release, ReleaseLabel: d.ReleaseLabel, Shard: d.Selector, Chains: d.Chains}
+	return lease.Deployment{Release: d.Release, ReleaseLabel: d.ReleaseLabel, Shard: d.Selector, Chains: d.Chains, Namespaces: d.WatchNamespaces}
 }
 
 // validate reports every problem at once.
 func (d *Daemon) validate() error {
 	d.Chains = cleanList(strings.ToLower(strings.Join(d.Chains, ",")))
+	d.WatchNamespaces = cleanList(strings.Join(d.WatchNamespaces, ","))
 	d.LogLevel = strings.ToLower(d.LogLevel)
 
 	problems := []error{
@@ -124,6 +128,9 @@ func (d *Daemon) validate() error {
 	}
 	for _, name := range d.Chains {
 		problems = append(problems, oneOf("chains", name, ChainNames))
+	}
+	for _, namespace := range d.WatchNamespaces {
+		problems = append(problems, passes("watch-namespaces", namespace, validation.IsDNS1123Label(namespace)))
 	}
 	if d.Namespace != "" {
 		problems = append(problems, passes("namespace", d.Namespace, validation.IsDNS1123Label(d.Namespace)))

@@ -29,6 +29,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/project"
 	"github.com/holdfast-operator/holdfast/server"
 	"github.com/holdfast-operator/holdfast/service/controller"
+	"github.com/holdfast-operator/holdfast/service/internal/kubereply"
 )
 
 // shutdownTimeout lets calls in flight finish within a pod's default 30 seconds.
@@ -97,6 +98,8 @@ func loadKubeconfig(path string) (*rest.Config, error) {
 	}
 	// The workers bound our concurrency, and the API server's priority and fairness does the rest.
 	config.QPS = -1
+	// What a proxy in front of the API server answers in its place must never count as absence.
+	config.Wrap(kubereply.Strict)
 	config.UserAgent = project.Name + "/" + project.Version
 	return config, nil
 }
@@ -142,6 +145,10 @@ func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, log
 		ReceiptRetention: settings.ReceiptRetention,
 	})
 	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+
+	if err := runner.WatchNamespaces(settings.WatchNamespaces...); err != nil {
 		return nil, microerror.Mask(err)
 	}
 

@@ -9,7 +9,13 @@ release: ""
 # Any other daemon flag, by its name. See docs/settings.md.
 #   installation: harbor
 #   tccp-cascade: true
+#   watch-namespaces: [team-a, giantswarm]
 settings: {}
+
+# With the setting watch-namespaces, the service account gets a Role in each of
+# them, so they must exist. Set this to grant the ClusterRole all the same: if a
+# namespace comes later, or may be deleted while it still has clusters.
+clusterWideAccess: false
 
 # Set this for the migration chain if the API server has the admission plugin
 # OwnerReferencesPermissionEnforcement. It grants "delete" on all Secrets and

@@ -89,7 +89,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch query := r.URL.Query(); {
 	case query.Get("watch") == "true":
 		p.watches.serve(w, r, resource.String(), p.forward)
-	case r.Method == http.MethodGet, query.Has("dryRun"), resource.Resource == "leases", resource.Resource == "events":
+	case r.Method == http.MethodGet, query.Has("dryRun"), resource.Resource == "leases", resource.Resource == "events", resource.Group == "authorization.k8s.io":
 		p.forward.ServeHTTP(w, r)
 	default:
 		p.write(w, r, resource, name, subresource)

@@ -2,10 +2,12 @@ package chain
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/giantswarm/microerror"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 )
 
@@ -70,6 +72,10 @@ func Planning(ctx context.Context) bool {
 	p := pass.From(ctx)
 	return p != nil && p.Planning()
 }
+
+// WatchedNamespaces returns the namespaces that the chain sees, or nil if it sees all. Where it is
+// not nil, Dependents that finds none says nothing about the other namespaces.
+func WatchedNamespaces(ctx context.Context) []string { return slices.Clone(kinds.ScopeOf(ctx)) }
 
 // RecheckAfter asks for another pass within the given time, without holding.
 func RecheckAfter(ctx context.Context, after time.Duration) {

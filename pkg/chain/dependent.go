@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
@@ -39,6 +40,11 @@ type Dependent struct {
 	Blocks bool
 	// Optional lets the chain run while the kind is not served.
 	Optional bool
+
+	// OwnerMissing is called with the cached dependents of an owner that the chain does not have: it does
+	// not exist, or Selector or Serves leaves it out. It runs outside any pass, so only the Lease fences its
+	// writes. If it returns true, it is called again after two poll intervals. It needs the default OwnerKey.
+	OwnerMissing func(ctx context.Context, owner types.NamespacedName, dependents []client.Object) (again bool, err error)
 }
 
 func (d *Dependent) kind() *dependents.Kind { return (*dependents.Kind)(d) }

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	"slices"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
 
@@ -35,7 +36,11 @@ type Plan struct {
 // serve, whenever that CRD is installed. Plans for cluster-scoped objects are
 // accepted only in the given namespace. Call it before the manager starts.
 func (r *Runner) ServePlans(namespace string) error {
-	return r.Add(Chain{
+	shared := r.shared
+	if !shared.Scope.Has(namespace) {
+		shared.Scope = append(slices.Clone(shared.Scope), namespace)
+	}
+	return r.add(Chain{
 		Name:        "plan",
 		For:         &v1alpha1.TeardownPlan{},
 		Resources:   []resource.Interface{&planserver.Server{Client: r.shared.Client, Chains: r.running, Namespace: namespace, PollInterval: r.shared.Timing.PollInterval}},
@@ -43,5 +48,5 @@ func (r *Runner) ServePlans(namespace string) error {
 		AnyRelease:  true,
 		Unclaimed:   true,
 		Optional:    true,
-	})
+	}, shared)
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -85,6 +86,10 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
+	authorization, err := authorizationclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
 	events, err := report.NewBroadcaster(mgr, config.Lease)
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -97,6 +102,7 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 		Manager:          mgr,
 		Client:           fenced,
 		Discovery:        kinds,
+		Authorization:    authorization,
 		Logger:           config.Logger,
 		Events:           events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: project.Name}),
 		Metrics:          report.NewMetrics(),
@@ -108,8 +114,20 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	}}, nil
 }
 
+// WatchNamespaces keeps every cache and list of a namespaced kind to the given namespaces, or with none, to
+// all. Call it before Add, and give the same to the Lease's Deployment. Cluster-scoped objects are served as before.
+func (r *Runner) WatchNamespaces(namespaces ...string) error {
+	if len(r.chains) > 0 || slices.Contains(namespaces, "") {
+		return microerror.Maskf(invalidConfigError, "WatchNamespaces must come before the first chain, and takes no empty name")
+	}
+	r.shared.Scope = slices.Compact(slices.Sorted(slices.Values(namespaces)))
+	return nil
+}
+
 // Add adds a chain. Call it before the manager starts.
-func (r *Runner) Add(c Chain) error {
+func (r *Runner) Add(c Chain) error { return r.add(c, r.shared) }
+
+func (r *Runner) add(c Chain, shared loop.Shared) error {
 	if err := c.validate(); err != nil {
 		return microerror.Mask(err)
 	}
@@ -124,13 +142,14 @@ func (r *Runner) Add(c Chain) error {
 		compiled.Inventories = inventory.NewStore(r.shared.Client, r.shared.Home, clock.RealClock{}, c.Name, compiled.Kind)
 		compiled.Dependents = append(compiled.Dependents, compiled.Inventories.Dependent)
 	}
-	s := supervisor.New(r.shared, compiled)
+	s := supervisor.New(shared, compiled)
 	r.chains = append(r.chains, s)
 	return microerror.Mask(r.shared.Manager.Add(s))
 }
 
 // Ready returns an error that names each chain that cannot work, and why. A
-// replica that waits to be elected is ready once its chains' kinds are served.
+// replica that waits to be elected is ready once its chains' kinds are
+// served, and it has the permissions to work on them.
 func (r *Runner) Ready() error {
 	var problems []error
 	for _, s := range r.chains {

@@ -23,6 +23,9 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 	if s.Why != "" {
 		c.Notes = append(c.Notes, prose.Sentence(s.Why))
 	}
+	if s.Problem != "" {
+		c.Notes = append(c.Notes, "The chain is not ready: "+prose.Sentence(prose.Clip(s.Problem, maxMessage)))
+	}
 	if s.StatusErr != nil {
 		c.Notes = append(c.Notes, "Its status cannot be read: "+prose.Sentence(s.StatusErr.Error()))
 	}
@@ -98,6 +101,9 @@ func (w *walk) findChainCause(ctx context.Context, n *Node, obj *kube.Object, s 
 	if s.Paused {
 		w.found(n, w.paused(n, obj))
 	}
+	if s.Problem != "" {
+		w.found(n, operatorNotReady(s))
+	}
 	switch {
 	case s.Service == fleet.Unserved:
 		w.found(n, w.unserved(n, obj, s))
@@ -112,7 +118,7 @@ func (w *walk) findChainCause(ctx context.Context, n *Node, obj *kube.Object, s 
 		} else {
 			w.findHoldCause(n, s, held)
 		}
-	case n.State == StateTerminating && (s.HasFinalizer(obj) || !s.Known()):
+	case n.State == StateTerminating && s.Problem == "" && (s.HasFinalizer(obj) || !s.Known()):
 		w.found(n, w.noReasonYet(n, s))
 	}
 }

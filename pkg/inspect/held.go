@@ -82,6 +82,8 @@ func newHeldObject(obj *kube.Object, states []fleet.ChainState) (HeldObject, boo
 			e.Code, e.NeedsPerson = cause.Paused, true
 		case s.Service == fleet.Unserved:
 			e.Code, e.NeedsPerson = cause.Unserved, true
+		case s.Problem != "" && !e.NeedsPerson:
+			e.Code, e.NeedsPerson = cause.OperatorNotReady, true
 		case s.Service == fleet.HandingOver:
 			e.Code, e.NeedsPerson = cause.AwaitingHandover, false
 		case s.StatusErr != nil:

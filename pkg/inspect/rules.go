@@ -10,6 +10,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/internal/cause"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // Each function here describes one cause: how urgent it is, who must act, and why.
@@ -56,11 +57,18 @@ func (w *walk) unserved(n *Node, obj *kube.Object, s fleet.ChainState) Cause {
 	if !s.HasTouched(obj) {
 		c.urgency = perhaps
 	}
-	others := w.Where(func(d fleet.Deployment) bool { return d.Running && d.Runs(s.Chain) && d.Release != s.Release })
+	others := w.Where(func(d fleet.Deployment) bool {
+		return d.Running && d.Runs(s.Chain) && d.Watches(obj.Namespace) && d.Release != s.Release
+	})
 	if len(others) > 0 && !s.AnyRelease && s.Known() {
 		c.Handover = &Handover{From: s.Release, To: others[len(others)-1].Release}
 	}
 	return c.about(s.Name + "/" + s.Release)
+}
+
+func operatorNotReady(s fleet.ChainState) Cause {
+	return newCause(cause.OperatorNotReady, surely, operators,
+		"Chain %s of %s is not ready: %s", s.Name, fleet.ReleaseName(s.Release), prose.Sentence(prose.Clip(s.Problem, maxMessage))).about(s.Name + "/" + s.Problem)
 }
 
 func (w *walk) handingOver(n *Node, s fleet.ChainState) Cause {

@@ -24,6 +24,7 @@ const (
 	releaseLabelAnnotation = "holdfast.dev/release-label"
 	selectorAnnotation     = "holdfast.dev/selector"
 	chainsAnnotation       = "holdfast.dev/chains"
+	namespacesAnnotation   = "holdfast.dev/namespaces"
 )
 
 // Deployment says which objects a set of replicas serves.
@@ -37,6 +38,8 @@ type Deployment struct {
 	Shard string
 	// Chains are the names of the chains that it runs.
 	Chains []string
+	// Namespaces are those that it keeps to; all when empty. Give its Runner the same.
+	Namespaces []string
 }
 
 // FromLease reads the description that a deployment keeps on its Lease.
@@ -46,7 +49,13 @@ func FromLease(l *coordinationv1.Lease) Deployment {
 		ReleaseLabel: l.Annotations[releaseLabelAnnotation],
 		Shard:        l.Annotations[selectorAnnotation],
 		Chains:       strings.Split(l.Annotations[chainsAnnotation], ","),
+		Namespaces:   strings.FieldsFunc(l.Annotations[namespacesAnnotation], func(r rune) bool { return r == ',' }),
 	}
+}
+
+// Watches reports whether the deployment sees a namespace. Every deployment sees "", the cluster-scoped objects.
+func (d Deployment) Watches(namespace string) bool {
+	return len(d.Namespaces) == 0 || namespace == "" || slices.Contains(d.Namespaces, namespace)
 }
 
 // Selector selects the objects that the deployment serves.
@@ -71,16 +80,24 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // LeaseName is the same for replicas that serve the same objects with the same
 // chains, and differs for any others, which must not wait on each other.
 func (d Deployment) LeaseName() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{d.releaseLabel(), d.Release, d.Shard, d.chainList()}))
+	parts := []string{d.releaseLabel(), d.Release, d.Shard, sortedList(d.Chains)}
+	if len(d.Namespaces) > 0 { // without any, the name must stay what it is in version 0.1.0
+		parts = append(parts, sortedList(d.Namespaces))
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return notInName.ReplaceAllString(strings.ToLower(fmt.Sprintf("holdfast-%s-%x", d.Release, sum[:4])), "-")
 }
 
 func (d Deployment) annotations() map[string]string {
-	return map[string]string{
+	all := map[string]string{
 		releaseLabelAnnotation: d.releaseLabel(),
 		selectorAnnotation:     d.Shard,
-		chainsAnnotation:       d.chainList(),
+		chainsAnnotation:       sortedList(d.Chains),
 	}
+	if len(d.Namespaces) > 0 {
+		all[namespacesAnnotation] = sortedList(d.Namespaces)
+	}
+	return all
 }
 
 func (d Deployment) releaseLabel() string {
@@ -90,6 +107,6 @@ func (d Deployment) releaseLabel() string {
 	return d.ReleaseLabel
 }
 
-func (d Deployment) chainList() string {
-	return strings.Join(slices.Sorted(slices.Values(d.Chains)), ",")
+func sortedList(names []string) string {
+	return strings.Join(slices.Sorted(slices.Values(names)), ",")
 }

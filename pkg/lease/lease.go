@@ -32,6 +32,8 @@ type Lease struct {
 	term       Term
 	validUntil time.Time
 	observed   map[string]observation
+	problems   map[string][]Problem
+	refusal    error
 }
 
 // Term numbers the unbroken stretches for which a replica has held the Lease.
@@ -49,7 +51,7 @@ func New(config Config) (*Lease, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	return &Lease{config: config, identity: host + "_" + string(uuid.NewUUID()), observed: map[string]observation{}}, nil
+	return &Lease{config: config, identity: host + "_" + string(uuid.NewUUID()), observed: map[string]observation{}, problems: map[string][]Problem{}}, nil
 }
 
 // Elect sets a manager's options so that it elects its leader by this Lease.

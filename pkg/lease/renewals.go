@@ -48,7 +48,11 @@ func (r *renewals) Create(ctx context.Context, next *coordinationv1.Lease, opts 
 	if r.existed && (r.heldByAnother || !valid) && time.Since(r.missingSince) < r.lease.config.Duration {
 		return nil, errors.New("the Lease was deleted, and its holder may still be at work")
 	}
-	return r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
+	stored, err := r.write(next, func() (*coordinationv1.Lease, error) { return r.LeaseInterface.Create(ctx, next, opts) })
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+		r.lease.setRefusal(err)
+	}
+	return stored, err
 }
 
 func (r *renewals) Update(ctx context.Context, next *coordinationv1.Lease, opts metav1.UpdateOptions) (*coordinationv1.Lease, error) {
@@ -62,6 +66,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
 	}
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, request.LeaseAnnotation, r.lease.identity)
+	r.lease.annotateProblems(next)
 	if !r.isOurs(next) {
 		// The elector also gives up a Lease that it has lost, without asking whose it is now.
 		// It retries after a conflict, so the first attempt decides.
@@ -83,6 +88,7 @@ func (r *renewals) write(next *coordinationv1.Lease, send func() (*coordinationv
 
 func (r *renewals) saw(l *coordinationv1.Lease) {
 	r.existed, r.heldByAnother, r.missingSince = true, isHeld(l) && !r.isOurs(l), time.Time{}
+	r.lease.setRefusal(nil)
 }
 
 func (r *renewals) isOurs(l *coordinationv1.Lease) bool {

@@ -49,6 +49,7 @@ var definitions = map[string]definition{
 func New(c Config) ([]chain.Chain, error) {
 	var chains []chain.Chain
 	var users []credential.User
+	waiters := credential.NewWaiters(c.Client, c.Settings.PollInterval)
 	for _, name := range c.Settings.Chains {
 		d, ok := definitions[name]
 		if !ok {
@@ -56,8 +57,11 @@ func New(c Config) ([]chain.Chain, error) {
 		}
 		built := d.build(c)
 		if d.secrets != nil {
-			built = relabelAfterTeardown(c, built, d.secrets)
-			users = append(users, credential.NewUser(built, d.secrets, d.inheritable))
+			built = relabelAfterTeardown(c, wakeForSecrets(built, waiters), d.secrets)
+			users = append(users, credential.NewUser(credential.UserConfig{
+				Client: c.Client, Chain: built, Named: d.secrets, Inheritable: d.inheritable,
+				SharedNamespaces: c.Settings.TCCP.SecretNamespaces, // no other chain's objects can name another namespace
+			}))
 		}
 		chains = append(chains, built)
 	}

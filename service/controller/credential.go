@@ -2,12 +2,10 @@ package controller
 
 import (
 	"context"
-	"slices"
 
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,17 +14,15 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 )
 
-// newCredential only ever takes protection away. The chain that uses a Secret
-// adds it, since that must happen before its first cloud call.
+// newCredential takes protection away, and puts back what was lost. The chain that
+// uses a Secret adds it first, since that must happen before its first cloud call.
 func newCredential(users []credential.User) chain.Chain {
 	c := chain.Chain{
 		Name: credential.ChainName,
 		// Only the metadata of protected Secrets is watched, and no data is read.
-		For:      &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}},
-		Selector: labels.SelectorFromSet(labels.Set{credential.ProtectedLabel: "true"}),
-		Serves: func(secret client.Object) bool {
-			return len(credential.ProtectedFor(secret)) == 0 || slices.ContainsFunc(users, func(u credential.User) bool { return u.Protects(secret) })
-		},
+		For:         credential.Metadata(),
+		Selector:    labels.SelectorFromSet(labels.Set{credential.ProtectedLabel: "true"}),
+		Serves:      func(secret client.Object) bool { return credential.Serves(users, secret) },
 		AnyRelease:  true,
 		Unclaimed:   true,
 		NoFinalizer: true,
@@ -36,6 +32,18 @@ func newCredential(users []credential.User) chain.Chain {
 		c.Dependents = append(c.Dependents, u.Dependent)
 	}
 	return c
+}
+
+// wakeForSecrets has an object that cannot have its Secret woken once it can.
+func wakeForSecrets(user chain.Chain, waiters *credential.Waiters) chain.Chain {
+	newContext := user.NewContext
+	user.NewContext = func(ctx context.Context) context.Context {
+		if newContext != nil {
+			ctx = newContext(ctx)
+		}
+		return waiters.Into(ctx)
+	}
+	return user
 }
 
 // relabelAfterTeardown restores the labels of an object's Secrets before the object

@@ -44,7 +44,7 @@ func TestATeardownWaitsToRelabelItsSecretUnlessThatIsRefused(t *testing.T) {
 
 func TestATerminatingObjectNeedsItsSecretOnlyWhileATeardownCanRun(t *testing.T) {
 	const inheritable = "example.com/original"
-	user := credential.NewUser(chain.Chain{Name: "user"}, oneSecret, inheritable)
+	user := credential.NewUser(credential.UserConfig{Chain: chain.Chain{Name: "user"}, Named: oneSecret, Inheritable: inheritable})
 	worked := map[string]string{chain.StatusAnnotation("user"): "{}"}
 	for title, tc := range map[string]struct {
 		finalizer   string

@@ -35,3 +35,46 @@ labels:
 {{- if kindIs "slice" $value }}{{ $value = join "," $value }}{{ end -}}
 {{- printf "--%s=%v" (index . 0) $value | replace "$" "$$" | toJson -}}
 {{- end -}}
+
+{{/* The setting as a JSON list, read as the daemon reads it. */}}
+{{- define "holdfast.watchedNamespaces" -}}
+{{- $names := list -}}
+{{- range index (.Values.settings | default dict) "watch-namespaces" | default list | join "," | splitList "," -}}
+{{- $name := trim . -}}
+{{- if not (regexMatch "^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$" $name) }}{{ fail (printf "watch-namespaces: %q is not the name of a namespace" $name) }}{{ end -}}
+{{- $names = append $names $name -}}
+{{- end -}}
+{{- $names | compact | uniq | toJson -}}
+{{- end -}}
+
+{{- define "holdfast.usesSecrets" -}}
+{{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) (has "gardenlet" .Values.chains) }}true{{ end -}}
+{{- end -}}
+
+{{/* A role and its binding to the service account, from: the root context, the role's kind, name and namespace, and its rules. */}}
+{{- define "holdfast.grant" -}}
+{{- $root := index . 0 }}
+{{- $kind := index . 1 }}
+{{- $metadata := dict "name" (index . 2) "labels" (include "holdfast.labels" $root | fromYaml) }}
+{{- with index . 3 }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- index . 4 | toYaml | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $metadata.name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "holdfast.name" $root | quote }}
+    namespace: {{ $root.Release.Namespace | quote }}
+{{- end -}}

@@ -1,18 +1,48 @@
-{{/* What the runner needs, whichever chains it runs. */}}
-{{- define "holdfast.rules.runner" }}
+{{/* All that the enabled chains need. rbac.yaml shares it out between the ClusterRole and the Roles. */}}
+{{- define "holdfast.rules" }}
+{{- include "holdfast.rules.runner" . }}
+{{- range .Values.chains }}
+{{- include (printf "holdfast.rules.%s" .) $ }}
+{{- end }}
+{{- if include "holdfast.usesSecrets" . }}
+{{- include "holdfast.rules.credential" . }}
+{{- include "holdfast.rules.inventory" . }}
+{{- end }}
+{{- end }}
+
+{{/* The resources, by group, that a Role cannot grant. A rule must not mix them with others. */}}
+{{- define "holdfast.clusterScoped" }}
+"": [namespaces]
+apiextensions.k8s.io: [customresourcedefinitions]
+coordination.k8s.io: [leases] # namespaced, but a claim may name any namespace
+extensions.gardener.cloud: [clusters]
+holdfast.dev: [gardenletinstallations, inventories, teardownrecords]
+management.cattle.io: [clusters]
+{{- end }}
+
+{{- define "holdfast.rules.events" }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
-{{- /* A claim may name the Lease of a release in another namespace. */}}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [get]
+{{- end }}
+
+{{- define "holdfast.rules.plans" }}
 - apiGroups: [holdfast.dev]
   resources: [teardownplans]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [holdfast.dev]
   resources: [teardownplans/status]
   verbs: [patch]
+{{- end }}
+
+{{/* What the runner needs, whichever chains it runs. */}}
+{{- define "holdfast.rules.runner" }}
+{{- include "holdfast.rules.events" . }}
+{{- include "holdfast.rules.plans" . }}
+{{- /* A claim may name the Lease of a release in another namespace. */}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get]
 - apiGroups: [holdfast.dev]
   resources: [teardownrecords]
   verbs: [get, create]

@@ -6,56 +6,42 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ include "holdfast.clusterName" . | quote }}
-  labels:
-    {{- include "holdfast.labels" . | nindent 4 }}
-rules:
-{{- include "holdfast.rules.runner" . }}
-{{- range .Values.chains }}
-{{- include (printf "holdfast.rules.%s" .) $ }}
+
+{{- $rules := include "holdfast.rules" . | fromYamlArray }}
+{{- $namespaces := list }}
+{{- if not .Values.clusterWideAccess }}
+{{- $namespaces = include "holdfast.watchedNamespaces" . | fromJsonArray }}
 {{- end }}
-{{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) (has "gardenlet" .Values.chains) }}
-{{- include "holdfast.rules.credential" . }}
-{{- include "holdfast.rules.inventory" . }}
+{{- $clusterScoped := include "holdfast.clusterScoped" . | fromYaml }}
+
+{{- /* With watched namespaces, only what cannot be granted in them stays in the ClusterRole. */}}
+{{- $everywhere := list }}
+{{- $inEach := list }}
+{{- range $rule := $rules }}
+{{- $isWide := not $namespaces }}
+{{- range $group := $rule.apiGroups }}
+{{- range $rule.resources }}
+{{- $isWide = or $isWide (has (splitList "/" . | first) (index $clusterScoped $group | default list)) }}
 {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ include "holdfast.clusterName" . | quote }}
-  labels:
-    {{- include "holdfast.labels" . | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "holdfast.clusterName" . | quote }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "holdfast.name" . | quote }}
-    namespace: {{ .Release.Namespace | quote }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- include "holdfast.metadata" . | nindent 2 }}
-rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- include "holdfast.metadata" . | nindent 2 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: {{ include "holdfast.name" . | quote }}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "holdfast.name" . | quote }}
-    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+{{- if $isWide }}{{ $everywhere = append $everywhere $rule }}{{ else }}{{ $inEach = append $inEach $rule }}{{ end }}
+{{- end }}
+
+{{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "create" "update")) }}
+{{- if $namespaces }}
+{{- /* To tell a namespace that does not exist from one that lacks its Role, and to match a Secret's selector. */}}
+{{- $everywhere = append $everywhere (dict "apiGroups" (list "") "resources" (list "namespaces") "resourceNames" $namespaces "verbs" (list "get")) }}
+{{- /* Plans for cluster-scoped objects are made in the operator's namespace, and those objects' events go to default. */}}
+{{- $own = concat $own (include "holdfast.rules.plans" . | fromYamlArray) (include "holdfast.rules.events" . | fromYamlArray) }}
+{{- if and (not (has "default" $namespaces)) (or (has "cleanup" .Values.chains) (has "gardenlet" .Values.chains)) }}
+{{- include "holdfast.grant" (list . "Role" (include "holdfast.clusterName" .) "default" (include "holdfast.rules.events" . | fromYamlArray)) }}
+{{- end }}
+{{- else if include "holdfast.usesSecrets" . }}
+{{- $everywhere = append $everywhere (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get")) }}
+{{- end }}
+
+{{- include "holdfast.grant" (list . "ClusterRole" (include "holdfast.clusterName" .) "" $everywhere) }}
+{{- include "holdfast.grant" (list . "Role" (include "holdfast.name" .) .Release.Namespace $own) }}
+{{- range $namespaces }}
+{{- include "holdfast.grant" (list $ "Role" (include "holdfast.clusterName" $) . $inEach) }}
+{{- end }}

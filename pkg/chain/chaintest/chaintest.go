@@ -26,6 +26,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
@@ -53,6 +54,8 @@ type Config struct {
 	Suspended func(context.Context, client.Object) (*hold.Reason, error)
 	// ManagementCluster is the id in the object's mark; "home" when empty.
 	ManagementCluster string
+	// Namespaces are as for Runner.WatchNamespaces.
+	Namespaces []string
 
 	// Client stands for the API server. It usually comes from NewClient.
 	Client client.Client
@@ -72,6 +75,7 @@ type Runner struct {
 	obj    client.Object
 	env    *pass.Env
 	events *eventLog
+	scope  kinds.Scope
 }
 
 // Result is how a pass ended.
@@ -92,7 +96,7 @@ type Result struct {
 // New stores the object and returns a Runner for it.
 func New(t testing.TB, config Config) *Runner {
 	t.Helper()
-	r := &Runner{Clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), t: t, obj: config.Object, events: &eventLog{}}
+	r := &Runner{Clock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), t: t, obj: config.Object, events: &eventLog{}, scope: config.Namespaces}
 	kind, err := config.Client.GroupVersionKindFor(config.Object)
 	r.must(err)
 	logger, err := micrologger.New(micrologger.Config{IOWriter: io.Discard})
@@ -185,7 +189,7 @@ func (r *Runner) Plan() v1alpha1.StepPlan {
 // Preview returns the whole answer to a TeardownPlan, under assumptions if there are any.
 func (r *Runner) Preview(assume *v1alpha1.PlanAssumptions) v1alpha1.TeardownPlanStatus {
 	r.t.Helper()
-	return *r.read().Plan(r.t.Context(), assume, true)
+	return *r.read().Plan(r.scope.Into(r.t.Context()), assume, true)
 }
 
 // Abandon gives up on steps, as a person would. It replaces earlier requests.
@@ -210,7 +214,7 @@ func (r *Runner) Adopt() {
 func (r *Runner) run() Result {
 	r.t.Helper()
 	p := r.read()
-	ended := p.Run(loggermeta.NewContext(r.t.Context(), loggermeta.New()), 0)
+	ended := p.Run(loggermeta.NewContext(r.scope.Into(r.t.Context()), loggermeta.New()), 0)
 	stored, _ := p.Status() // a damaged one has been replaced
 	result := Result{Hold: ended.Hold, Err: ended.Err, Record: stored.Record, Events: r.events.take(), After: ended.After}
 	if ended.Hold != nil {

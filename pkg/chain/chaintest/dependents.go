@@ -70,7 +70,7 @@ func (l *listedDependents) search(ctx context.Context, k *dependents.Kind, gvk s
 		return nil, nil
 	}
 	err = l.lister.Each(ctx, kinds.New(k.Object, gvk), func(obj client.Object) {
-		if slices.Contains(k.Keys(obj), key) {
+		if slices.Contains(k.Keys(obj), key) && kinds.ScopeOf(ctx).Has(obj.GetNamespace()) {
 			obj.GetObjectKind().SetGroupVersionKind(gvk)
 			found = append(found, obj)
 		}

@@ -10,6 +10,7 @@ const (
 	StepFailing      = "StepFailing"
 	Paused           = "Paused"
 	Unserved         = "Unserved"
+	OperatorNotReady = "OperatorNotReady"
 	AwaitingHandover = "AwaitingHandover"
 	StatusUnreadable = "StatusUnreadable"
 	LiveBlocker      = "LiveBlocker"

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,6 +21,8 @@ type Deployment struct {
 	Running          bool
 	// ChecksOwnership is false for version 0.1.0, which takes every deletion as meant and ignores requests.
 	ChecksOwnership bool
+	// Problems are why some of its chains cannot work.
+	Problems []lease.Problem
 
 	selector labels.Selector
 }
@@ -29,9 +32,20 @@ func (d Deployment) Runs(c Chain) bool {
 	return slices.ContainsFunc(d.Chains, func(name string) bool { return name == c.Name || slices.Contains(c.runWith, name) })
 }
 
-// Serves reports whether the deployment runs a chain for objects with these labels.
-func (d Deployment) Serves(c Chain, set labels.Set) bool {
-	return d.Runs(c) && (c.AnyRelease || d.selector.Matches(set))
+// Serves reports whether the deployment runs a chain for objects in a namespace that have these labels.
+func (d Deployment) Serves(c Chain, namespace string, set labels.Set) bool {
+	return d.Runs(c) && d.Watches(namespace) && (c.AnyRelease || d.selector.Matches(set))
+}
+
+// problem says why a chain cannot work in a namespace, or is "".
+func (d Deployment) problem(c Chain, namespace string) string {
+	var messages []string
+	for _, p := range d.Problems {
+		if p.Chain == c.Name && (p.Namespace == "" || p.Namespace == namespace) {
+			messages = append(messages, p.Message)
+		}
+	}
+	return strings.Join(messages, "; ")
 }
 
 // Snapshot is the deployments at one moment.
@@ -51,7 +65,7 @@ func TakeSnapshot(ctx context.Context, reader client.Reader, catalog []Chain) *S
 	now := time.Now()
 	f := &Snapshot{reader: reader, Catalog: catalog, ListErr: reader.List(ctx, &leases, client.HasLabels{lease.Label})}
 	for _, l := range leases.Items {
-		d := Deployment{Deployment: lease.FromLease(&l), Namespace: l.Namespace, Claim: l.Namespace + "/" + l.Name, Running: lease.IsRunning(&l, now)}
+		d := Deployment{Deployment: lease.FromLease(&l), Namespace: l.Namespace, Claim: l.Namespace + "/" + l.Name, Running: lease.IsRunning(&l, now), Problems: lease.Problems(&l)}
 		d.ChecksOwnership = l.Spec.HolderIdentity != nil && *l.Spec.HolderIdentity == l.Annotations[request.LeaseAnnotation]
 		if d.ReleaseLabel == "" {
 			d.ReleaseLabel = lease.DefaultReleaseLabel
@@ -70,9 +84,9 @@ func (f *Snapshot) Where(test func(Deployment) bool) []Deployment {
 	return slices.DeleteFunc(slices.Clone(f.Deployments), func(d Deployment) bool { return !test(d) })
 }
 
-// Servers are the running deployments that serve objects with these labels.
-func (f *Snapshot) Servers(c Chain, set labels.Set) []Deployment {
-	return f.Where(func(d Deployment) bool { return d.Running && d.Serves(c, set) })
+// Servers are the running deployments that serve objects in a namespace that have these labels.
+func (f *Snapshot) Servers(c Chain, namespace string, set labels.Set) []Deployment {
+	return f.Where(func(d Deployment) bool { return d.Running && d.Serves(c, namespace, set) })
 }
 
 // ReleaseName names a release in prose.

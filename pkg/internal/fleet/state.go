@@ -50,6 +50,8 @@ type ChainState struct {
 	Release string
 	// Server is the deployment that serves the object, or is about to.
 	Server *Deployment
+	// Problem is what Server says that it lacks to work on the object.
+	Problem string
 }
 
 // TeardownSteps prefers the steps of the release that serves the object to this program's.
@@ -125,12 +127,12 @@ func (f *Snapshot) findServer(s *ChainState, obj *kube.Object) {
 	isClaimant := func(d Deployment) bool { return d.Claim == claim }
 	// A claim shows that a deployment has the chain, even if its Lease does not say so.
 	servers := f.Where(func(d Deployment) bool {
-		return d.Running && (d.Serves(s.Chain, obj.Labels) || isClaimant(d) && d.selector.Matches(labels.Set(obj.Labels)))
+		return d.Running && (d.Serves(s.Chain, obj.Namespace, obj.Labels) || isClaimant(d) && d.selector.Matches(labels.Set(obj.Labels)))
 	})
 	runners := f.Where(func(d Deployment) bool { return d.Runs(s.Chain) })
 	if len(servers) > 0 {
 		s.Server = &servers[max(slices.IndexFunc(servers, isClaimant), 0)]
-		s.Release = s.Server.Release
+		s.Release, s.Problem = s.Server.Release, s.Server.problem(s.Chain, obj.Namespace)
 	}
 
 	switch {
@@ -142,6 +144,8 @@ func (f *Snapshot) findServer(s *ChainState, obj *kube.Object) {
 		s.Service, s.Why = HandingOver, fmt.Sprintf("It is being handed over: %s starts once Lease %s drops its claim or expires", ReleaseName(s.Release), claim)
 	case !s.Known() && claim == "" && len(runners) == 0:
 		s.Service, s.Why = Unknown, "It is unknown whether anyone runs this chain, because no Lease names it"
+	case slices.ContainsFunc(runners, func(d Deployment) bool { return d.Running && d.Serves(s.Chain, "", obj.Labels) }):
+		s.Service, s.Why = Unserved, fmt.Sprintf("No running deployment that would serve it has namespace %s in its --watch-namespaces", obj.Namespace)
 	case s.AnyRelease:
 		s.Service, s.Why = Unserved, "No running deployment has chain "+s.Name
 	default:

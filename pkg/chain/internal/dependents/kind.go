@@ -2,11 +2,13 @@
 package dependents
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -20,6 +22,8 @@ type Kind struct {
 	Selector labels.Selector
 
 	EveryChange, Blocks, Optional bool
+
+	OwnerMissing func(ctx context.Context, owner types.NamespacedName, dependents []client.Object) (again bool, err error)
 }
 
 // KeyOf returns the key on which an owner is joined, or "" if it can have no dependents.

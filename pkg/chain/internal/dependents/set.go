@@ -67,7 +67,7 @@ func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, handler toolscache.Reso
 
 func (s *Set) start(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, handler toolscache.ResourceEventHandler, onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
 	return watch.Start(ctx, s.config.Cluster, watch.Options{
-		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Keys: k.Keys, Handler: handler, OnError: onError,
+		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Scope: s.config.Live.Scope, Keys: k.Keys, Handler: handler, OnError: onError,
 	})
 }
 
@@ -92,6 +92,18 @@ func (s *Set) Cached(ctx context.Context, k *Kind, owner metav1.Object, limit in
 	})
 }
 
+// EachKey visits the keys of every cached dependent of a kind, if that is watched.
+func (s *Set) EachKey(ctx context.Context, k *Kind, visit func(key string)) {
+	if w := s.watchOf(k); w != nil {
+		// A synced cache fails only once the chain is stopping.
+		_ = w.cache.Each(ctx, func(obj client.Object) {
+			for _, key := range k.Keys(obj) {
+				visit(key)
+			}
+		})
+	}
+}
+
 // Live returns the dependents that the API server holds for an owner.
 func (s *Set) Live(ctx context.Context, k *Kind, owner metav1.Object) ([]client.Object, error) {
 	return s.find(k, owner, func(w *kindWatch, key string) ([]client.Object, error) {
@@ -99,7 +111,7 @@ func (s *Set) Live(ctx context.Context, k *Kind, owner metav1.Object) ([]client.
 	})
 }
 
-// Search returns the objects that the API server holds for a key, in any namespace. It needs no watch.
+// Search returns the objects that the API server holds for a key, in any watched namespace. It needs no watch.
 func (s *Set) Search(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, key string) ([]client.Object, error) {
 	return s.lists.list(ctx, k, gvk, key, &client.ListOptions{})
 }

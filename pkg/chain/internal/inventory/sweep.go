@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,15 +47,17 @@ func isInUse(inv *v1alpha1.Inventory, home string) bool {
 }
 
 // Sweep prunes old receipts, and finds the objects that vanished while nobody was watching.
+// It leaves alone those of namespaces that are not watched.
 // It returns the Inventories that it has set to Orphaned. One that fails does not stop the others.
 func (s *Store) Sweep(ctx context.Context, live kinds.Lister, retention time.Duration) (orphaned []*v1alpha1.Inventory, err error) {
 	home, err := s.Home.ID(ctx)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
+	// The list only saves reads. A watched namespace that refuses it must not stop the sweep of the others.
 	present := sets.New[types.UID]()
 	err = live.EachPaged(ctx, kinds.Metadata(s.owners), &client.ListOptions{}, func(owner client.Object) { present.Insert(owner.GetUID()) })
-	if err != nil && !kinds.IsAbsent(err) {
+	if err != nil && !kinds.IsAbsent(err) && (live.Scope == nil || !apierrors.IsForbidden(err)) {
 		return nil, microerror.Mask(err)
 	}
 
@@ -62,6 +65,7 @@ func (s *Store) Sweep(ctx context.Context, live kinds.Lister, retention time.Dur
 	all := kinds.New(&v1alpha1.Inventory{}, v1alpha1.GroupVersion.WithKind("Inventory"))
 	err = live.EachPaged(ctx, all, &client.ListOptions{LabelSelector: s.Dependent.Selector}, func(obj client.Object) {
 		switch inv := obj.(*v1alpha1.Inventory); {
+		case !live.Scope.Has(inv.Spec.Object.Namespace):
 		case isInUse(inv, home) && !present.Has(inv.Spec.ObjectUID):
 			changed, err := s.Vanished(ctx, inv, false)
 			if problems = append(problems, err); changed {

@@ -10,12 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // Lister lists from a cache or from the API server.
 type Lister struct {
 	Reader client.Reader
 	Scheme *runtime.Scheme
+	// Scope limits EachPaged. Unless it is nil, Mapper must be set.
+	Scope  Scope
+	Mapper meta.RESTMapper
 }
 
 // ErrNotTheAPI means that something else than the API server has answered, so the answer proves nothing.
@@ -43,8 +47,32 @@ func (l Lister) Each(ctx context.Context, prototype client.Object, visit func(cl
 	return microerror.Mask(meta.EachListItem(list, asItemFunc(visit)))
 }
 
-// EachPaged visits what the API server holds, a page at a time.
+// EachPaged visits what the API server holds within the Scope, a page at a time.
 func (l Lister) EachPaged(ctx context.Context, prototype client.Object, narrowed *client.ListOptions, visit func(client.Object)) error {
+	if !l.Scope.Has(narrowed.Namespace) {
+		return microerror.Maskf(ErrOutOfScope, "this deployment does not watch namespace %s", narrowed.Namespace)
+	}
+	namespaces := []string{narrowed.Namespace}
+	if l.Scope != nil && narrowed.Namespace == "" {
+		namespaced, err := apiutil.IsObjectNamespaced(prototype, l.Scheme, l.Mapper)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if namespaced {
+			namespaces = l.Scope
+		}
+	}
+	for _, namespace := range namespaces {
+		within := *narrowed
+		within.Namespace = namespace
+		if err := l.eachPage(ctx, prototype, &within, visit); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	return nil
+}
+
+func (l Lister) eachPage(ctx context.Context, prototype client.Object, narrowed *client.ListOptions, visit func(client.Object)) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		list, err := l.list(ctx, prototype, narrowed, client.Limit(page.Limit), client.Continue(page.Continue))
 		if err == nil && list.GetResourceVersion() == "" {

@@ -49,7 +49,7 @@ func (l *Loop) findStrayClaims(ctx context.Context) {
 	}
 	// It fails only when the chain stops.
 	_ = wait.PollUntilContextCancel(ctx, 5*l.shared.Timing.PollInterval, true, func(ctx context.Context) (bool, error) {
-		err := l.live().EachPaged(ctx, kinds.Metadata(l.Chain.Kind), &client.ListOptions{}, func(obj client.Object) {
+		err := l.shared.Live().EachPaged(ctx, kinds.Metadata(l.Chain.Kind), &client.ListOptions{}, func(obj client.Object) {
 			if key := client.ObjectKeyFromObject(obj); claims.IsOurs(obj) && l.cached(key) == nil {
 				l.wake(key)
 			}
@@ -61,12 +61,13 @@ func (l *Loop) findStrayClaims(ctx context.Context) {
 	})
 }
 
-// isPeersReason is true if another release has only stored its own hold on an
-// object that all of them serve. Answering that would never end.
+// isPeersReason is true if another deployment has only stored its own hold on an
+// object that both serve. Answering that would never end.
 func (l *Loop) isPeersReason(before, after metav1.Object) bool {
 	key := status.Annotation(l.Chain.Name)
 	text := after.GetAnnotations()[key]
-	return l.Chain.AnyRelease && text != "" && text != before.GetAnnotations()[key] &&
+	isShared := l.Chain.AnyRelease || l.Chain.Unclaimed && l.shared.Scope != nil
+	return isShared && text != "" && text != before.GetAnnotations()[key] &&
 		maps.Equal(labels.Merge(before.GetAnnotations(), labels.Set{key: text}), after.GetAnnotations()) &&
 		maps.Equal(before.GetLabels(), after.GetLabels()) && slices.Equal(before.GetFinalizers(), after.GetFinalizers()) &&
 		before.GetGeneration() == after.GetGeneration() && before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp())

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -54,6 +55,15 @@ type Shared struct {
 	Workers          int
 	Home             *inventory.Home
 	ReceiptRetention time.Duration
+	Authorization    authorizationclient.AuthorizationV1Interface
+	Scope            kinds.Scope
+	// OnForbidden is called when a pass was refused a request.
+	OnForbidden func()
+}
+
+// Live lists from the API server, within the Scope.
+func (s Shared) Live() kinds.Lister {
+	return kinds.Lister{Reader: s.Client, Scheme: s.Manager.GetScheme(), Scope: s.Scope, Mapper: s.Manager.GetRESTMapper()}
 }
 
 // Chain adds to what a pass needs which objects get one, and what wakes them.
@@ -100,7 +110,7 @@ type Loop struct {
 func New(ctx context.Context, shared Shared, chain Chain) *Loop {
 	l := &Loop{Chain: chain, shared: shared, backoff: schedule.NewBackoff(shared.Timing)}
 	l.dependents = dependents.NewSet(ctx, dependents.Config{
-		Cluster: shared.Manager, Discovery: shared.Discovery, Live: l.live(),
+		Cluster: shared.Manager, Discovery: shared.Discovery, Live: shared.Live(),
 		Workers: shared.Workers, ListTimeout: shared.Timing.PassTimeout, Wake: l.wake,
 	})
 	l.env = &pass.Env{
@@ -136,7 +146,7 @@ func (l *Loop) Run(served Served, onWatchError toolscache.WatchErrorHandlerWithC
 
 func (l *Loop) startWatches(ctx context.Context, served Served, onError toolscache.WatchErrorHandlerWithContext) (all []*watch.Watch, err error) {
 	l.owners, err = watch.Start(ctx, l.shared.Manager, watch.Options{
-		Object: kinds.Metadata(l.Chain.Kind), Selector: l.Chain.Selector,
+		Object: kinds.Metadata(l.Chain.Kind), Selector: l.Chain.Selector, Scope: l.shared.Scope,
 		Keys: dependents.OwnerKeys(slices.Collect(maps.Keys(served))), OnError: onError,
 	})
 	if err != nil {
@@ -184,6 +194,7 @@ func (l *Loop) newWorkers() (controller.Controller, error) {
 	wakeUps := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		l.queue.Store(&queue)
 		go l.findStrayClaims(ctx)
+		go l.findMissingOwners(ctx)
 		return nil
 	})
 	if err := workers.Watch(changes); err != nil {
@@ -202,6 +213,7 @@ func (l *Loop) wakeOwners(ctx context.Context, k *dependents.Kind, key string) {
 	if l.queue.Load() == nil {
 		return
 	}
+	l.wakeMissing(k, key)
 	owners, _ := l.owners.ByKey(ctx, key, client.UnsafeDisableDeepCopy) // a synced cache fails only once the chain is stopping
 	for _, owner := range owners {
 		if k.KeyOf(owner) == key {
@@ -219,9 +231,8 @@ func (l *Loop) cached(key types.NamespacedName) metav1.Object {
 	return obj
 }
 
-func (l *Loop) live() kinds.Lister {
-	return kinds.Lister{Reader: l.shared.Client, Scheme: l.shared.Manager.GetScheme()}
-}
+// Watches reports whether the chain sees a namespace.
+func (l *Loop) Watches(namespace string) bool { return l.shared.Scope.Has(namespace) }
 
 // CollectHolds sends the metrics of the objects that the chain holds.
 func (l *Loop) CollectHolds(out chan<- prometheus.Metric) {

@@ -10,6 +10,7 @@ import (
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger/loggermeta"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/cachekeycontext"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -28,6 +29,9 @@ func (l *Loop) reconcile(ctx context.Context, request reconcile.Request) (reconc
 	ctx = l.PassContext(context.WithoutCancel(ctx), key)
 
 	after, err := l.visit(ctx, key)
+	if apierrors.IsForbidden(err) {
+		l.shared.OnForbidden()
+	}
 	switch {
 	case pass.IsInterruption(err):
 		l.shared.Logger.Debugf(ctx, "pass ended early: %v", err)
@@ -51,7 +55,7 @@ func (l *Loop) PassContext(ctx context.Context, key types.NamespacedName) contex
 	logged.KeyVals["controller"] = l.Chain.Name
 	logged.KeyVals["object"] = key.String()
 	logged.KeyVals["loop"] = number
-	return cachekeycontext.NewContext(loggermeta.NewContext(ctx, logged), l.Chain.Name+"-"+number)
+	return cachekeycontext.NewContext(loggermeta.NewContext(l.shared.Scope.Into(ctx), logged), l.Chain.Name+"-"+number)
 }
 
 // Read starts a pass. Outside the loop's own workers, it may only be asked for a plan.
@@ -64,7 +68,10 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	// The cache may say "not now" and save a read. Only the live object says "go".
 	cached, claims := l.cached(key), l.env.Claims()
 	switch {
-	case cached == nil && !claims.InUse() && l.env.Inventories == nil, cached != nil && !l.Chain.HasWork(cached) && !claims.IsOurs(cached):
+	case cached == nil && !claims.InUse() && l.env.Inventories == nil:
+		l.env.Tracker.Forget(key)
+		return l.reportMissing(ctx, key)
+	case cached != nil && !l.Chain.HasWork(cached) && !claims.IsOurs(cached):
 		l.env.Tracker.Forget(key)
 		return 0, nil
 	case cached != nil && l.Chain.HasWork(cached):
@@ -82,14 +89,20 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	}
 	if p == nil {
 		l.env.Tracker.Forget(key)
-		return 0, microerror.Mask(l.noteVanished(ctx, key))
+		if err := l.noteVanished(ctx, key); err != nil {
+			return 0, microerror.Mask(err)
+		}
+		return l.reportMissing(ctx, key)
 	}
 
 	obj := p.Object()
 	switch _, unreadable := p.Status(); {
 	case !l.Chain.Serves(obj) || !l.Chain.HasWork(obj):
 		defer l.env.Tracker.Forget(key)
-		return 0, microerror.Mask(p.DropClaim(ctx))
+		if err := p.DropClaim(ctx); err != nil || l.Chain.Serves(obj) {
+			return 0, microerror.Mask(err)
+		}
+		return l.reportMissing(ctx, key)
 	case l.Chain.IsPaused(obj):
 		l.reportOnly(ctx, obj, hold.Reason{Code: status.CodePaused, Message: "The object is paused"}, false)
 		return 0, nil

@@ -113,6 +113,9 @@ func (p *Pass) judge(ctx context.Context, asset Asset, identity string, stored *
 			v = inventory.Verdict{Ruling: inventory.Disputed, Other: *rival}
 		} else if rival != nil {
 			v = inventory.Verdict{Ruling: inventory.Anothers, Other: *rival}
+		} else if asset.Exists && kinds.ScopeOf(ctx) != nil && p.obj.GetNamespace() != "" {
+			return needsPerson(status.CodeOwnershipDisputed, fmt.Sprintf("%s has no owner mark, and an object in a namespace that this deployment does not watch may have it on record, so nothing is touched until this object adopts it", asset.Ref), nil,
+				withDetail(asset.Ref, "has no owner mark"))
 		}
 	}
 

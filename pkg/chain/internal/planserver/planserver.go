@@ -82,6 +82,10 @@ func (s *Server) answer(ctx context.Context, l *loop.Loop, plan *v1alpha1.Teardo
 		key.Namespace = plan.Namespace
 	}
 
+	if !l.Watches(key.Namespace) {
+		return nil, nil
+	}
+
 	ctx = l.PassContext(ctx, key)
 	p, err := l.Read(ctx, key)
 	switch {

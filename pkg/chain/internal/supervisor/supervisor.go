@@ -1,12 +1,12 @@
-// Package supervisor keeps one chain running for as long as its kinds are served.
+// Package supervisor keeps one chain running for as long as its kinds are served, and says what it lacks.
 package supervisor
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,18 +21,21 @@ import (
 
 // Supervisor is a manager.Runnable.
 type Supervisor struct {
-	shared   loop.Shared
-	chain    loop.Chain
-	running  atomic.Pointer[loop.Loop]
-	sweepNow chan struct{}
-
-	mu      sync.Mutex
-	problem error
+	shared    loop.Shared
+	chain     loop.Chain
+	running   atomic.Pointer[loop.Loop]
+	readiness readiness
+	sweepNow  chan struct{}
+	// permissions belongs to Start, and to awaitChange while a loop runs.
+	permissions permissions
 }
 
 // New returns a Supervisor that is not ready until it has started.
 func New(shared loop.Shared, chain loop.Chain) *Supervisor {
-	return &Supervisor{shared: shared, chain: chain, sweepNow: make(chan struct{}, 1), problem: errors.New("starting")}
+	return &Supervisor{
+		shared: shared, chain: chain, sweepNow: make(chan struct{}, 1), permissions: permissions{scope: shared.Scope},
+		readiness: readiness{chain: chain.Name, logger: shared.Logger, lease: shared.Lease},
+	}
 }
 
 // Name is the chain's name.
@@ -41,6 +44,9 @@ func (s *Supervisor) Name() string { return s.chain.Name }
 // Running returns nil unless the chain is making passes.
 func (s *Supervisor) Running() *loop.Loop { return s.running.Load() }
 
+// Ready returns why the chain cannot work, or nil.
+func (s *Supervisor) Ready() error { return s.readiness.err() }
+
 // NeedLeaderElection is false, so that a replica that waits to be elected can tell whether it would work.
 func (*Supervisor) NeedLeaderElection() bool { return false }
 
@@ -48,15 +54,21 @@ func (*Supervisor) NeedLeaderElection() bool { return false }
 func (s *Supervisor) Start(ctx context.Context) error {
 	elected := s.shared.Manager.Elected()
 	go s.sweep(ctx)
+	var reviewed servedKinds
+	var nextReview time.Time
 	for ctx.Err() == nil {
 		served, err := s.discover()
-		if err == nil && served.watched && elected == nil {
+		if err == nil && (time.Now().After(nextReview) || !served.equal(reviewed)) {
+			s.readiness.setPermissions(ctx, s.checkPermissions(ctx, served).problems)
+			reviewed, nextReview = served, time.Now().Add(s.reviewInterval())
+		}
+		if err == nil && served.watched && elected == nil && !s.permissions.isNowhere() {
 			if err = s.runWhileServed(ctx, served); err == nil {
 				signal(s.sweepNow)
 				continue
 			}
 		}
-		s.setProblem(ctx, cmp.Or(err, served.lack))
+		s.readiness.setKinds(ctx, cmp.Or(err, served.lack))
 
 		select {
 		case <-ctx.Done():
@@ -68,34 +80,41 @@ func (s *Supervisor) Start(ctx context.Context) error {
 	return nil
 }
 
-// runWhileServed returns when a CRD in the chain's list comes or goes. Every object then needs a
-// pass, and a watch can neither start without its CRD nor keep quiet once that has gone.
+// runWhileServed returns when a CRD in the chain's list, or a watched namespace, comes or goes. Every object
+// then needs a pass, and a watch can neither start without its CRD nor keep quiet once that has gone.
 func (s *Supervisor) runWhileServed(ctx context.Context, served servedKinds) error {
+	var awaiting sync.WaitGroup
+	defer awaiting.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	kindMissed := make(chan struct{}, 1)
-	go func() {
+	kindMissed, refused := make(chan struct{}, 1), make(chan struct{}, 1)
+	shared := s.shared
+	shared.Scope, shared.OnForbidden = s.permissions.scope, func() { signal(refused) }
+	awaiting.Go(func() {
 		defer stop()
-		s.awaitChange(ctx, served.dependents, kindMissed)
-	}()
+		s.awaitChange(ctx, served, kindMissed, refused)
+	})
 
 	onWatchError := func(ctx context.Context, r *toolscache.Reflector, err error) {
+		if apierrors.IsForbidden(err) {
+			signal(refused)
+		}
 		switch {
 		case ctx.Err() != nil:
 		case apierrors.IsNotFound(err):
 			signal(kindMissed)
 		case s.Running() == nil:
-			s.setProblem(ctx, err)
+			s.readiness.setKinds(ctx, err)
 		default:
 			toolscache.DefaultWatchErrorHandler(ctx, r, err)
 		}
 	}
 
 	defer s.running.Store(nil)
-	l := loop.New(ctx, s.shared, s.chain)
+	l := loop.New(ctx, shared, s.chain)
 	err := l.Run(served.dependents, onWatchError, func() {
 		s.running.Store(l)
-		s.setProblem(ctx, served.lack)
+		s.readiness.setKinds(ctx, served.lack)
 	})
 	if ctx.Err() != nil {
 		return nil
@@ -103,24 +122,41 @@ func (s *Supervisor) runWhileServed(ctx context.Context, served servedKinds) err
 	return microerror.Mask(err)
 }
 
-// awaitChange polls only while an optional kind is missing. A kind that goes fails its watch.
-func (s *Supervisor) awaitChange(ctx context.Context, served loop.Served, kindMissed <-chan struct{}) {
+// awaitChange looks for kinds only while an optional one is missing, since a kind that goes fails its watch.
+func (s *Supervisor) awaitChange(ctx context.Context, served servedKinds, kindMissed, refused <-chan struct{}) {
+	var recheck <-chan time.Time
+	if len(served.dependents) < len(s.chain.Dependents) {
+		recheck = time.Tick(s.discoveryInterval(true))
+	}
+	review, reviewed := time.NewTimer(s.reviewInterval()), time.Now()
 	for {
-		var recheck <-chan time.Time
-		if len(served) < len(s.chain.Dependents) {
-			recheck = time.After(s.discoveryInterval(true))
-		}
 		select {
 		case <-ctx.Done():
 			return
+		case <-refused:
+			// A fleet of refused passes must not become a stream of reviews.
+			review.Reset(s.discoveryInterval(true) - time.Since(reviewed))
+			continue
+		case <-review.C:
+			before := s.permissions.scope
+			s.readiness.setPermissions(ctx, s.checkPermissions(ctx, served).problems)
+			if !slices.Equal(before, s.permissions.scope) {
+				return
+			}
+			reviewed = time.Now()
+			review.Reset(s.reviewInterval())
+			continue
 		case <-kindMissed:
 		case <-recheck:
 		}
-		now, err := s.discover()
-		if errors.Is(err, kinds.ErrNotServed) || err == nil && (!now.watched || !maps.Equal(now.dependents, served)) {
+		if now, err := s.discover(); errors.Is(err, kinds.ErrNotServed) || err == nil && !now.equal(served) {
 			return
 		}
 	}
+}
+
+func (k servedKinds) equal(other servedKinds) bool {
+	return k.watched == other.watched && maps.Equal(k.dependents, other.dependents)
 }
 
 func signal(c chan<- struct{}) {
@@ -137,28 +173,10 @@ func (s *Supervisor) discoveryInterval(ready bool) time.Duration {
 	return s.shared.Timing.PollInterval
 }
 
-// setProblem logs only changes, so that a long wait for a CRD is one line.
-func (s *Supervisor) setProblem(ctx context.Context, problem error) {
-	s.mu.Lock()
-	defer s.mu.Unlock() // the lines come in the order of the changes
-	changed := fmt.Sprint(problem) != fmt.Sprint(s.problem)
-	s.problem = problem
-
-	switch {
-	case !changed || ctx.Err() != nil:
-	case problem != nil:
-		s.shared.Logger.Log("level", "error", "controller", s.chain.Name, "message", "chain is not ready: "+problem.Error())
-	default:
-		s.shared.Logger.Log("level", "info", "controller", s.chain.Name, "message", "chain is ready")
+// reviewInterval is short while somebody may be granting what is missing.
+func (s *Supervisor) reviewInterval() time.Duration {
+	if len(s.permissions.problems) > 0 || len(s.permissions.scope) < len(s.shared.Scope) {
+		return s.discoveryInterval(true)
 	}
-}
-
-// Ready returns why the chain cannot work, or nil.
-func (s *Supervisor) Ready() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.problem != nil {
-		return fmt.Errorf("chain %s: %w", s.chain.Name, s.problem)
-	}
-	return nil
+	return 60 * s.shared.Timing.PollInterval
 }

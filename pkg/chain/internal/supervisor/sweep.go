@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
-	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/loop"
 )
 
@@ -21,9 +20,8 @@ func (s *Supervisor) sweep(ctx context.Context) {
 	case <-s.shared.Manager.Elected():
 	}
 
-	live := kinds.Lister{Reader: s.shared.Client, Scheme: s.shared.Manager.GetScheme()}
 	for ctx.Err() == nil {
-		orphaned, err := s.chain.Inventories.Sweep(fence.NewContext(ctx, fence.Term(s.shared.Lease)), live, s.shared.ReceiptRetention)
+		orphaned, err := s.chain.Inventories.Sweep(fence.NewContext(ctx, fence.Term(s.shared.Lease)), s.shared.Live(), s.shared.ReceiptRetention)
 		for _, inv := range orphaned {
 			loop.LogVanished(s.shared.Logger, inv)
 		}

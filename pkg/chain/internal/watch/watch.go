@@ -24,6 +24,7 @@ type Options struct {
 	// Object is an empty object that knows its kind.
 	Object   client.Object
 	Selector labels.Selector
+	Scope    kinds.Scope
 	// Keys are what ByKey finds an object by, so that no look at the cache scans the fleet.
 	Keys func(client.Object) []string
 	// Handler is optional.
@@ -40,11 +41,19 @@ type Watch struct {
 
 // Start watches until ctx ends. It does not wait for the first list.
 func Start(ctx context.Context, server cluster.Cluster, options Options) (*Watch, error) {
+	var namespaces map[string]cache.Config
+	if options.Scope != nil {
+		namespaces = map[string]cache.Config{}
+		for _, namespace := range options.Scope {
+			namespaces[namespace] = cache.Config{}
+		}
+	}
 	c, err := cache.New(server.GetConfig(), cache.Options{
 		HTTPClient:               server.GetHTTPClient(),
 		Scheme:                   server.GetScheme(),
 		Mapper:                   server.GetRESTMapper(),
 		SyncPeriod:               new(time.Duration(0)),
+		DefaultNamespaces:        namespaces,
 		DefaultLabelSelector:     options.Selector,
 		DefaultTransform:         dropBulk,
 		DefaultWatchErrorHandler: options.OnError,
@@ -73,6 +82,11 @@ func (w *Watch) ByKey(ctx context.Context, key string, options ...client.ListOpt
 	options = append(options, client.MatchingFields{keyIndex: key})
 	err = w.lister.Each(ctx, w.object, func(obj client.Object) { found = append(found, obj) }, options...)
 	return found, microerror.Mask(err)
+}
+
+// Each visits every cached object. It must not change them.
+func (w *Watch) Each(ctx context.Context, visit func(client.Object)) error {
+	return microerror.Mask(w.lister.Each(ctx, w.object, visit, client.UnsafeDisableDeepCopy))
 }
 
 // dropBulk keeps the largest fields out of the caches. On a Secret, kubectl's

@@ -36,7 +36,9 @@ func (h *handover) outcomeOf(c fleet.Chain, obj *kube.Object) outcome {
 		return gone
 	case !h.hasNewLabel(obj):
 		return movedOn
-	case slices.ContainsFunc(h.Deployments, func(d fleet.Deployment) bool { return d.Claim == c.Claim(obj) && d.Serves(c, obj.Labels) }):
+	case slices.ContainsFunc(h.Deployments, func(d fleet.Deployment) bool {
+		return d.Claim == c.Claim(obj) && d.Serves(c, obj.Namespace, obj.Labels)
+	}):
 		return claimed
 	case c.Unclaimed || c.IsIdle(obj) && !c.HasTouched(obj): // between two claims, only the status shows the work
 		return needsNoClaim

@@ -121,7 +121,7 @@ func (h *handover) hasNewLabel(obj *kube.Object) bool {
 }
 
 func (h *handover) wouldServe(c fleet.Chain, obj *kube.Object) bool {
-	return len(h.Servers(c, h.relabelled(obj))) > 0
+	return len(h.Servers(c, obj.Namespace, h.relabelled(obj))) > 0
 }
 
 // refuseStranding fails if any object would end up with nobody to serve it.
@@ -134,6 +134,9 @@ func (h *handover) refuseStranding(moves []*move) error {
 		why := "it does not run chain " + m.chain.Name
 		if len(h.Where(func(d fleet.Deployment) bool { return d.Running && d.Release == h.To && d.Runs(m.chain) })) > 0 {
 			why = "no running shard selects it"
+		}
+		if len(h.Servers(m.chain, "", h.relabelled(m.obj))) > 0 {
+			why = "it does not watch namespace " + m.obj.Namespace
 		}
 		stranded = append(stranded, h.Name(kube.Ref(m.obj))+": "+why)
 	}

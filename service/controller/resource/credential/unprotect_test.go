@@ -87,7 +87,7 @@ func TestADeletedSecretGoesWithItsLastUser(t *testing.T) {
 }
 
 func (w *world) start() *chaintest.Runner {
-	config := chaintest.Config{Step: unprotect.New(w.users), Client: w.client, Object: w.secret}
+	config := chaintest.Config{Step: unprotect.New(w.users), Client: w.client, Object: w.secret, Namespaces: w.watched}
 	if !w.unserved {
 		config.Dependents = []*chain.Dependent{w.users[0].Dependent, w.users[1].Dependent}
 	}

@@ -1,8 +1,10 @@
-// Package unprotect takes the protection off a Secret that nothing needs any more.
+// Package unprotect takes the protection off a Secret that nothing needs any more, and mends it on one that is needed.
 package unprotect
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/giantswarm/microerror"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,8 +15,11 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 )
 
-// CodeSecretInUse holds a Secret whose deletion was requested.
-const CodeSecretInUse = "SecretInUse"
+// Codes that hold a Secret whose deletion was requested.
+const (
+	CodeSecretInUse       = "SecretInUse"
+	CodeSecretUsersUnseen = "SecretUsersUnseen"
+)
 
 // Resource is the credential chain's only step.
 type Resource struct {
@@ -29,23 +34,25 @@ func (*Resource) Name() string { return "users" }
 
 // EnsureCreated unprotects a live Secret once its last user has gone.
 func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
-	// Each change to any user comes through here, and one Secret may have thousands.
-	_, err := r.unprotectUnused(ctx, obj, chain.AnyDependent)
+	_, err := r.apply(ctx, obj)
 	return microerror.Mask(err)
 }
 
 // EnsureDeleted holds a terminating Secret until its last user has gone.
 func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
-	remaining, err := r.unprotectUnused(ctx, obj, chain.Dependents)
-	if err != nil || len(remaining) == 0 {
+	switch review, err := r.apply(ctx, obj); {
+	case err != nil:
 		return microerror.Mask(err)
+	case len(review.Users) > 0:
+		hold.Until(ctx, hold.Reason{
+			Code:     CodeSecretInUse,
+			Message:  "Waiting for the objects that need these credentials to be deleted",
+			Blockers: chain.Refs(review.Users),
+			Watched:  !review.BySelector,
+		})
+	case len(review.Unseen) > 0:
+		hold.Until(ctx, hold.Reason{Code: CodeSecretUsersUnseen, Message: unseen(review), NeedsPerson: true, Watched: true})
 	}
-	hold.Until(ctx, hold.Reason{
-		Code:     CodeSecretInUse,
-		Message:  "Waiting for the objects that need these credentials to be deleted",
-		Blockers: remaining,
-		Watched:  true,
-	})
 	return nil
 }
 
@@ -55,37 +62,25 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error)
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	remaining, _, err := r.findUsers(ctx, secret, chain.Dependents)
-	return chain.Plan{Blockers: remaining}, microerror.Mask(err)
+	review, err := credential.NewReview(ctx, r.users, secret, false)
+	if err == nil && len(review.Unseen) > 0 {
+		err = &hold.Error{Reason: hold.Reason{Code: CodeSecretUsersUnseen, Message: unseen(review)}}
+	}
+	return chain.Plan{Blockers: chain.Refs(review.Users)}, microerror.Mask(err)
 }
 
-type finder func(context.Context, ...*chain.Dependent) ([]client.Object, error)
+func unseen(review credential.Review) string {
+	return "Objects that this deployment does not watch may need these credentials, in " + strings.Join(slices.Compact(slices.Sorted(slices.Values(review.Unseen))), ", ")
+}
 
-func (r *Resource) unprotectUnused(ctx context.Context, obj any, find finder) ([]hold.Ref, error) {
+func (r *Resource) apply(ctx context.Context, obj any) (credential.Review, error) {
 	secret, err := key.As[client.Object](obj)
 	if err != nil {
-		return nil, microerror.Mask(err)
+		return credential.Review{}, microerror.Mask(err)
 	}
-	remaining, doneChains, err := r.findUsers(ctx, secret, find)
+	review, err := credential.NewReview(ctx, r.users, secret, secret.GetDeletionTimestamp() == nil)
 	if err != nil {
-		return nil, microerror.Mask(err)
+		return credential.Review{}, microerror.Mask(err)
 	}
-	return remaining, microerror.Mask(chain.Patch(ctx, func() { credential.Unprotect(secret, doneChains) }))
-}
-
-func (r *Resource) findUsers(ctx context.Context, secret client.Object, find finder) (remaining []hold.Ref, doneChains []string, err error) {
-	for _, user := range r.users {
-		if !user.Protects(secret) {
-			continue
-		}
-		objects, err := find(ctx, user.Dependent)
-		if err != nil {
-			return nil, nil, microerror.Mask(err)
-		}
-		if len(objects) == 0 {
-			doneChains = append(doneChains, user.Chain)
-		}
-		remaining = append(remaining, chain.Refs(objects)...)
-	}
-	return remaining, doneChains, nil
+	return review, microerror.Mask(chain.Patch(ctx, func() { review.Apply(secret) }))
 }
