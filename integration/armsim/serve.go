@@ -26,7 +26,7 @@ func (s *Simulator) handler(caller string) http.Handler {
 	handle := func(pattern string, exchange func(*http.Request) sim.Exchange) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			x := exchange(r)
-			x.Call.Caller, x.Latency = caller, s.config.Latency
+			x.Call.Caller, x.Request, x.Latency = caller, r, s.config.Latency
 			s.config.Log.Serve(w, x)
 		})
 	}

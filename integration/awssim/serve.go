@@ -32,6 +32,7 @@ const (
 type operation struct {
 	effect effect
 	input  func() any
+	output func() any
 	run    func(r *Region, input any) (any, *refusal)
 }
 
@@ -39,6 +40,7 @@ func op[I, O any](e effect, run func(*Region, *I) (*O, *refusal)) operation {
 	return operation{
 		effect: e,
 		input:  func() any { return new(I) },
+		output: func() any { return new(O) },
 		run: func(r *Region, input any) (any, *refusal) {
 			defer r.lock()()
 			return run(r, input.(*I))
@@ -79,8 +81,10 @@ func (s *Sim) serve(caller string, w http.ResponseWriter, req *http.Request) {
 
 	requestID := fmt.Sprintf("00000000-0000-4000-8000-%012x", s.serial.Add(1))
 	s.config.Log.Serve(w, sim.Exchange{
-		Call:    call,
-		Latency: s.config.Latency,
+		Call:      call,
+		Request:   req,
+		Latency:   s.config.Latency,
+		EmptyPage: svc.emptyPage(action, input, requestID),
 		Apply: func(w http.ResponseWriter) string {
 			w.Header().Set(requestIDHeader, requestID)
 			if err := cmp.Or(s.authorize(who, svc, call.Action), region.admit(svc), malformed); err != nil {

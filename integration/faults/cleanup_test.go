@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/holdfast-operator/holdfast/integration/fixture/cleanup"
-	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
 // A Rancher Cluster that Turtles would import again, beside one that is not deleted.
-var cleanupScenario = &scenario{chain: cleanup.Chain, lateDependents: "clusters.cluster.x-k8s.io", prepare: func(r *run) world {
-	imported, neighbour := cleanup.New(r.Namespace, "web", r.Release), cleanup.New(r.Namespace, "web2", r.Release)
+// The chain builds nothing and adds no finalizer, so there is nothing to own and none to put back.
+var cleanupScenario = &scenario{chain: cleanup.Chain, except: []string{"copy", "restore-elsewhere", "move", "replace", "strip-finalizer", "recreate"}, prepare: func(r *run) world {
+	imported, neighbour := cleanup.New(r.Namespace, "web", r.Release), cleanup.New(r.Namespace, "shop", r.Release)
 	imported.Rancher.SetFinalizers([]string{cleanup.TurtlesFinalizer, cleanup.RancherFinalizer})
 	ownerless := cleanup.New(r.Namespace, "lost", r.Release).Rancher
 	r.add(imported.Rancher, neighbour.Rancher, neighbour.Owner, ownerless)
@@ -22,16 +24,19 @@ var cleanupScenario = &scenario{chain: cleanup.Chain, lateDependents: "clusters.
 	}
 
 	return world{
-		operator: r.daemon(harness.DaemonOptions{}),
-		// The chain builds nothing. In place of that it releases a Cluster without an owner, which shows its caches filled.
+		deploy: r.daemons(unconnected),
+		// In place of a creation, it releases a Cluster without an owner, which shows its caches filled.
 		begin:   func(ctx context.Context) error { return r.Client.Delete(ctx, ownerless.DeepCopy()) },
 		built:   released,
 		settled: released,
 		age: func(context.Context) ([]obstacle, error) {
 			r.add(imported.Owner)
 			mark := func(ctx context.Context) error { return r.Merge(ctx, imported.Owner.DeepCopy(), cleanup.MarkImported) }
-			return []obstacle{{imported.Owner.GetName(), mark}}, nil
+			return []obstacle{{name: imported.Owner.GetName(), remove: mark}}, nil
 		},
+		lateDependents: resourceOf(imported.Owner).String(),
+		belongings:     []*unstructured.Unstructured{imported.Owner},
+		abandon:        abandonment{step: "reimport", leaves: imported.Owner.GetName()},
 		facts: facts{
 			subject:   imported.Rancher,
 			finalizer: cleanup.TurtlesFinalizer,
@@ -46,8 +51,8 @@ var cleanupScenario = &scenario{chain: cleanup.Chain, lateDependents: "clusters.
 				if err != nil {
 					return nil, err
 				}
-				if owner != nil && owner.GetAnnotations()["imported"] == "" {
-					things["an owner that Turtles would import again"] = ""
+				if owner != nil && owner.GetAnnotations()["imported"] == "" && owner.GetDeletionTimestamp() == nil {
+					things["Cluster "+owner.GetName()+", which Turtles would import again"] = ""
 				}
 				return things, things.addObjects(ctx, r.Client, neighbour.Rancher, neighbour.Owner)
 			},

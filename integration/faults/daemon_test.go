@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -22,31 +23,55 @@ type daemon struct {
 	cluster *harness.Cluster
 	options harness.DaemonOptions
 	process *harness.Daemon
+	// shortLease is set if it may lose its Lease, and then ends by itself.
+	shortLease bool
 }
 
-// daemon runs the scenario's chain through a proxy, with the permissions that the chart gives it.
-func (r *run) daemon(options harness.DaemonOptions) *daemon {
-	account, err := once(r.scenario.chain, func() (*rest.Config, error) {
-		ctx := r.T.Context()
-		if err := r.EnsureNamespace(ctx, harness.OperatorNamespace); err != nil {
-			return nil, err
-		}
-		installed, err := r.Install(ctx, "holdfast-"+r.scenario.chain, map[string]any{"chains": []string{r.scenario.chain}})
-		if err != nil {
-			return nil, err
-		}
-		return clientcmd.BuildConfigFromFlags("", installed.Kubeconfig)
-	})
-	e2e.Must(r.T, err)
+// daemons run the scenario's chain through a proxy, with the permissions that the chart gives
+// it. connect returns the options that lead to the simulators under the caller's name.
+func (r *run) daemons(connect func(caller string) harness.DaemonOptions) func(deployment) operator {
+	return func(d deployment) operator {
+		account, err := once(fmt.Sprint(d.home.Dir, r.scenario.chain, r.version), func() (*rest.Config, error) {
+			ctx := r.T.Context()
+			if err := d.home.EnsureNamespace(ctx, harness.OperatorNamespace); err != nil {
+				return nil, err
+			}
+			installed, err := d.home.InstallVersion(ctx, "holdfast-"+rand.String(8), r.version, map[string]any{"chains": []string{r.scenario.chain}})
+			if err != nil {
+				return nil, err
+			}
+			return clientcmd.BuildConfigFromFlags("", installed.Kubeconfig)
+		})
+		e2e.Must(r.T, err)
 
-	// The matrix loads the machine more than any other test does.
-	settings := map[string]any{"log-level": "info", "lease-duration": "120s"}
-	maps.Copy(settings, options.Settings)
-	options.Chains, options.Release, options.Settings, options.NoWait = []string{r.scenario.chain}, r.Release, settings, true
-	options.Env = append(options.Env, "GOGC="+lazyCollection)
-	options.Kubeconfig = filepath.Join(r.T.TempDir(), "kubeconfig")
-	e2e.Must(r.T, os.WriteFile(options.Kubeconfig, r.proxyTo("kube", account, r.Namespace), 0o600))
-	return &daemon{cluster: r.Cluster, options: options}
+		// The matrix loads the machine more than any other test does, and an act keeps a write waiting.
+		settings := map[string]any{"log-level": "info", "lease-duration": "120s", "gardenlet-request-timeout": "2m"}
+		options := connect(d.caller)
+		maps.Copy(settings, options.Settings)
+		maps.Copy(settings, r.settings)
+		options.Chains, options.Release, options.Settings, options.NoWait = []string{r.scenario.chain}, d.release, settings, true
+		options.Env, options.Version = append(options.Env, "GOGC="+lazyCollection), r.version
+		options.Kubeconfig = filepath.Join(r.T.TempDir(), "kubeconfig")
+		e2e.Must(r.T, os.WriteFile(options.Kubeconfig, r.proxyTo(managementAPI, d.caller, account, d.home.shown), 0o600))
+
+		made := &daemon{cluster: d.home.Cluster, options: options, shortLease: r.settings["lease-duration"] != nil}
+		if made.shortLease {
+			r.chores = append(r.chores, func(ctx context.Context) error { return r.revive(ctx, made) })
+		}
+		return made
+	}
+}
+
+func unconnected(string) harness.DaemonOptions { return harness.DaemonOptions{} }
+
+// revive plays the kubelet for a leader that a loaded machine has cost its Lease.
+func (r *run) revive(ctx context.Context, d *daemon) error {
+	r.life.Lock()
+	defer r.life.Unlock()
+	if r.operator != d || d.process.Running() {
+		return nil
+	}
+	return d.start(ctx)
 }
 
 var shared sync.Map
@@ -71,7 +96,7 @@ func (d *daemon) kill(ctx context.Context) error {
 		return nil
 	}
 	var problems []error
-	if !d.process.Running() {
+	if !d.process.Running() && !d.shortLease {
 		problems = append(problems, errors.New("holdfast ended by itself"))
 	}
 	d.process.Kill()
@@ -84,4 +109,11 @@ func (d *daemon) kill(ctx context.Context) error {
 	return errors.Join(append(problems, d.process.SkipLeaseWait(ctx))...)
 }
 
-func (d *daemon) logs() string { return d.process.Logs() }
+func (d *daemon) logs() string {
+	if d.process == nil {
+		return ""
+	}
+	return d.process.Logs()
+}
+
+func (d *daemon) claim() string { return d.process.Claim }

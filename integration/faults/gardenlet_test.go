@@ -2,9 +2,9 @@ package faults
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,36 +22,50 @@ import (
 )
 
 // An installation whose Seed has a Shoot and a backup, beside Secrets named like its own.
-var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupentries.core.gardener.cloud", ownLanes: len(seedClusters), prepare: func(r *run) world {
-	ctx, charts := r.T.Context(), r.T.TempDir()
-	w := gardenlet.World{Management: r.Cluster, Garden: r.Cluster, Name: r.Namespace, Release: r.Release}
+var gardenletScenario = &scenario{chain: "gardenlet", prepare: func(r *run) world {
+	ctx, charts, garden := r.T.Context(), r.T.TempDir(), &home{Env: management.Env(r.T)}
+	w := gardenlet.World{Management: r.Cluster, Garden: garden.Cluster, Name: r.Namespace, Release: r.Release}
 	r.borrowSeedCluster(&w)
-	garden, err := once("garden", func() (*rest.Config, error) {
-		kubeconfig, err := w.GardenKubeconfig(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
-	})
-	e2e.Must(r.T, err)
+	kubeconfigs := r.kubeconfigs(w, r.first)
 	e2e.Must(r.T, errors.Join(
 		gardenlet.WriteCharts(charts),
-		w.Prepare(ctx, r.proxyTo("garden", garden, r.Namespace), r.proxyTo("seed", w.SeedCluster.Config, "")),
-		r.Client.Create(ctx, gardenlet.Secret(w.Name, "seed-backup-old", "accessKey", "other")),
+		w.Prepare(ctx, kubeconfigs["garden"], kubeconfigs["seed"]),
+		garden.Client.Create(ctx, gardenlet.Secret(w.Name, "seed-backup-old", "accessKey", "other")),
 		client.IgnoreAlreadyExists(w.SeedCluster.Client.Create(ctx, gardenlet.Secret("default", "gardenlet-kubeconfig", "kubeconfig", "other"))),
 	))
 	r.servers = append(r.servers, w.Start().Stop)
+	if len(r.homes()) > 1 {
+		kubeconfigs = r.kubeconfigs(w, r.second.home)
+	}
 
 	shoot, backup := w.Shoot("shop"), gardenlet.Object("BackupEntry", w.Name, "archive", map[string]any{"seedName": w.Name})
+	inGarden := func() *home { return garden }
 	return world{
-		operator:  r.daemon(harness.DaemonOptions{Settings: map[string]any{"gardenlet-chart-dir": charts}}),
-		begin:     func(ctx context.Context) error { return r.Client.Create(ctx, w.Installation()) },
-		obstacles: []obstacle{r.dependent(shoot)},
-		age:       func(context.Context) ([]obstacle, error) { return []obstacle{r.dependent(backup)}, nil },
+		deploy: r.daemons(func(string) harness.DaemonOptions {
+			return harness.DaemonOptions{Settings: map[string]any{"gardenlet-chart-dir": charts}}
+		}),
+		manifest:       w.Installation(),
+		obstacles:      []obstacle{r.dependent(inGarden, shoot)},
+		age:            func(context.Context) ([]obstacle, error) { return []obstacle{r.dependent(inGarden, backup)}, nil },
+		lateDependents: resourceOf(backup).String(),
+		belongings:     []*unstructured.Unstructured{secret(w.Name, "backup")},
+		readdress: func(restored *unstructured.Unstructured) {
+			if kubeconfig, ok := kubeconfigs[restored.GetName()]; ok {
+				restored.Object["data"] = map[string]any{"kubeconfig": base64.StdEncoding.EncodeToString(kubeconfig)}
+			}
+		},
+		update: update{`{"spec":{"values":{"image":{"tag":"v1.1.0"}}}}`, func(ctx context.Context) error {
+			seed := w.Seed()
+			err := garden.Refresh(ctx, seed)
+			version, _, _ := unstructured.NestedString(seed.Object, "status", "gardener", "version")
+			return errors.Join(err, unless(version == "v1.1.0", "the gardenlet has version "+version))
+		}},
+		abandon: abandonment{step: "secrets", leaves: "seed-backup"},
 		facts: facts{
 			subject:     named(v1alpha1.GroupVersion.String(), "GardenletInstallation", "", w.Name),
 			finalizer:   chain.DefaultFinalizer("gardenlet"),
-			credentials: []client.Object{secret(w.Name, "garden"), secret(w.Name, "seed")},
+			credentials: []*unstructured.Unstructured{secret(w.Name, "garden"), secret(w.Name, "seed")},
+			knownAs:     w.Name,
 			things: func(ctx context.Context) (inventory, error) {
 				things := inventory{}
 				remains, err := w.Remains(ctx)
@@ -59,7 +73,8 @@ var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupent
 					things[remain.Ref.Cluster+": "+remain.Ref.String()] = ""
 				}
 				return things, errors.Join(err,
-					things.addObjects(ctx, r.Client, secret(w.Name, "seed-backup-old"), secret(w.Name, "backup")),
+					things.addObjects(ctx, garden.Client, secret(w.Name, "seed-backup-old")),
+					things.addObjects(ctx, r.Client, secret(w.Name, "backup")),
 					things.addObjects(ctx, w.SeedCluster.Client, secret("default", "gardenlet-kubeconfig")))
 			},
 			dependents: func(ctx context.Context, call sim.Call) ([]string, error) {
@@ -69,37 +84,37 @@ var gardenletScenario = &scenario{chain: "gardenlet", lateDependents: "backupent
 				}
 				switch {
 				case len(revisions.Items) == 0:
-					return existing(ctx, r.Client, w.Seed()) // without a release, no gardenlet serves the Shoot
-				case len(revisions.Items) > 1 && strings.HasPrefix(call.Target, "sh.helm.release.") && !r.deleteRequested.Load():
+					return existing(ctx, garden.Client, w.Seed()) // without a release, no gardenlet serves the Shoot
+				case len(revisions.Items) > 1 && strings.Contains(call.Target, "sh.helm.release.") && !r.deleteRequested.Load():
 					return nil, nil // an installation prunes the record of a repeated failure
 				case strings.Contains(call.Target, "bootstrap"):
 					return nil, nil // spent as soon as the gardenlet has its certificate
 				case call.Scope == "seeds.core.gardener.cloud", !strings.Contains(call.Action, "DELETE"):
 					// A starting gardenlet can register its Seed at any time, so stopping it is no fault.
-					return existing(ctx, r.Client, shoot, backup)
+					return existing(ctx, garden.Client, shoot, backup)
 				}
-				return existing(ctx, r.Client, shoot, backup, w.Seed())
+				return existing(ctx, garden.Client, shoot, backup, w.Seed())
 			},
 		},
 	}
 }}
 
-// A gardenlet's objects have fixed names, so each run needs a seed cluster to itself. They start when first needed.
-var (
-	seedClusters = [...]*e2e.Shared{{Options: bare}, {Options: bare}, {Options: bare}, {Options: bare}}
-	bare         = harness.ClusterOptions{WithoutOwnCRDs: true}
-	borrowed     [len(seedClusters)]sync.Mutex
-)
+// kubeconfigs lead a home's deployments to the garden and the seed cluster. The keys are the names of their Secrets.
+func (r *run) kubeconfigs(w gardenlet.World, h *home) map[string][]byte {
+	garden, err := once("garden", func() (*rest.Config, error) {
+		kubeconfig, err := w.GardenKubeconfig(r.T.Context())
+		if err != nil {
+			return nil, err
+		}
+		return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	})
+	e2e.Must(r.T, err)
+	return map[string][]byte{"garden": r.proxyTo("garden", h.caller(""), garden, w.Name), "seed": r.proxyTo("seed", h.caller(""), w.SeedCluster.Config, "")}
+}
 
-// borrowSeedCluster gives the cluster back, as it was, when the run has been judged.
+// borrowSeedCluster gives the cluster back as it was.
 func (r *run) borrowSeedCluster(w *gardenlet.World) {
-	free := 0
-	for !borrowed[free].TryLock() {
-		free++
-	}
-	r.afterwards = append(r.afterwards, borrowed[free].Unlock)
-	w.SeedCluster = seedClusters[free].Env(r.T).Cluster
-
+	w.SeedCluster = r.borrow(seedClusters)
 	r.afterwards = append(r.afterwards, func() {
 		// No namespace controller runs there.
 		ctx, c, namespace := r.T.Context(), w.SeedCluster.Client, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "garden"}}
@@ -108,15 +123,4 @@ func (r *run) borrowSeedCluster(w *gardenlet.World) {
 			r.T.Error(err)
 		}
 	})
-}
-
-func secret(namespace, name string) *unstructured.Unstructured {
-	return named("v1", "Secret", namespace, name)
-}
-
-func named(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind}}
-	obj.SetNamespace(namespace)
-	obj.SetName(name)
-	return obj
 }

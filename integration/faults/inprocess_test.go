@@ -26,8 +26,7 @@ import (
 
 // inProcess runs the Widget chain on pkg/chain in this process.
 type inProcess struct {
-	run      *run
-	release  string
+	deployment
 	defects  defects
 	api      *rest.Config
 	endpoint string
@@ -35,16 +34,17 @@ type inProcess struct {
 
 	running *widget.Operator
 	line    *line
+	lease   string
 }
 
-func (r *run) inProcess(release string, d defects, cloud *awssim.Sim) *inProcess {
-	api, err := clientcmd.RESTConfigFromKubeConfig(r.proxyTo("kube", r.Config, r.Namespace))
+func (r *run) inProcess(where deployment, d defects, cloud *awssim.Sim) *inProcess {
+	api, err := clientcmd.RESTConfigFromKubeConfig(r.proxyTo(managementAPI, where.caller, where.home.Config, where.home.shown))
 	e2e.Must(r.T, err)
 	api.QPS = -1
 	logFile, err := os.Create(filepath.Join(r.T.TempDir(), "log"))
 	e2e.Must(r.T, err)
 	r.servers = append(r.servers, func() { logFile.Close() })
-	return &inProcess{run: r, release: release, defects: d, api: api, endpoint: cloud.URL(release), logFile: logFile}
+	return &inProcess{deployment: where, defects: d, api: api, endpoint: cloud.URL(where.caller), logFile: logFile}
 }
 
 func (p *inProcess) start(context.Context) (err error) {
@@ -55,15 +55,20 @@ func (p *inProcess) start(context.Context) (err error) {
 	cloud := cloudformation.New(awssim.Connect(p.endpoint, widgetRegion), &aws.Config{HTTPClient: &http.Client{Transport: chain.Fence(p.line.wrap(http.DefaultTransport))}})
 	p.running, err = widget.Start(widget.Options{
 		REST:          api,
-		Namespace:     p.run.Namespace,
+		Namespace:     p.home.Namespace,
 		Release:       p.release,
 		LeaseDuration: 2 * time.Minute,
 		Chains:        []chain.Chain{p.defects.chain(cloud)},
 		Config:        chain.Config{PollInterval: 20 * time.Millisecond},
 		Logs:          p.logFile,
 	})
+	if err == nil {
+		p.lease = p.running.Claim
+	}
 	return err
 }
+
+func (p *inProcess) claim() string { return p.lease }
 
 // kill cuts the line first, so that nothing of the orderly stop gets out.
 func (p *inProcess) kill(ctx context.Context) error {
@@ -74,7 +79,7 @@ func (p *inProcess) kill(ctx context.Context) error {
 	_ = p.running.Stop() // may well complain of the dead line
 	namespace, name, _ := strings.Cut(p.running.Claim, "/")
 	p.running = nil
-	return client.IgnoreNotFound(p.run.Merge(ctx, named("coordination.k8s.io/v1", "Lease", namespace, name), `{"spec":{"holderIdentity":""}}`))
+	return client.IgnoreNotFound(p.home.Merge(ctx, named("coordination.k8s.io/v1", "Lease", namespace, name), `{"spec":{"holderIdentity":""}}`))
 }
 
 func (p *inProcess) logs() string {

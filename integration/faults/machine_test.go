@@ -25,12 +25,10 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 )
 
-const twoWriters breach = "wrote without the claim"
-
 // Two releases share one Widget. No action waits for the operators, except Settle and Recreate.
 func TestTheRunnerKeepsItsPromisesInAnyOrderOfEvents(t *testing.T) {
 	defaults := map[string]string{"rapid.seed": fmt.Sprint(*seed), "rapid.checks": "6", "rapid.steps": "30", "rapid.nofailfile": "true"}
-	if *all {
+	if *all && *sample == 0 {
 		defaults["rapid.checks"] = "30"
 	}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
@@ -48,9 +46,8 @@ func TestTheRunnerKeepsItsPromisesInAnyOrderOfEvents(t *testing.T) {
 		})
 		m.finish(rt)
 		m.stop()
-		if violations := m.oracle.verdict(); len(violations) > 0 {
-			rt.Fatal(violations)
-		}
+		m.oracle.judgeEnd()
+		m.check(rt)
 	})
 }
 
@@ -70,7 +67,7 @@ type machine struct {
 }
 
 func newMachine(t *testing.T) *machine {
-	r := newRun(t, nil)
+	r := newRun(t, nil, nil)
 	cloud, region, known := r.widgetWorld()
 	m := &machine{run: r, ctx: t.Context(), region: region, operators: map[string]*inProcess{}, doomed: map[string]bool{}, release: "a"}
 	known.dependents = func(ctx context.Context, _ sim.Call) ([]string, error) {
@@ -81,12 +78,12 @@ func newMachine(t *testing.T) *machine {
 	}
 	var err error
 	r.facts = known
-	r.oracle, err = newOracle(m.ctx, r.Client, known)
+	r.oracle, err = newOracle(m.ctx, r)
 	e2e.Must(t, err)
 	r.log.Inject(r.oracle.watching(sim.Fault{Match: sim.Writes, Before: m.judgeWriter}))
 
 	for _, release := range []string{"a", "b"} {
-		m.operators[release] = r.inProcess(release, defects{}, cloud)
+		m.operators[release] = r.inProcess(deployment{r.first, release, release}, defects{}, cloud)
 		e2e.Must(t, m.operators[release].start(m.ctx))
 	}
 	return m

@@ -6,25 +6,22 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/migration"
-	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
 // A pool with two dependents, beside one whose turn has not come. The migration
 // is the creation, and deletes the old pair itself. A user's delete can only cut it short.
-var migrationScenario = &scenario{chain: migration.Chain, prepare: func(r *run) world {
+// All that it changes is in the pool's own API server, where no other management cluster reaches.
+var migrationScenario = &scenario{chain: migration.Chain, except: []string{"restore-elsewhere", "move", "recreate"}, prepare: func(r *run) world {
 	ctx := r.T.Context()
-	_, err := once("azure-operator", func() (*migration.Operator, error) {
-		return migration.StartOperator(context.WithoutCancel(ctx), r.Cluster)
-	})
-	seeded, neighbour := migration.New(r.Namespace, "web"), migration.New(r.Namespace, "web2")
+	err := r.startPoolOperator(ctx)
+	seeded, neighbour := migration.New(r.Namespace, "web"), migration.New(r.Namespace, "shop")
 	e2e.Must(r.T, errors.Join(err, seeded.Seed(ctx, r.Client), neighbour.Seed(ctx, r.Client)))
 
 	// The fixture refreshes the objects of seeded, so the oracle has its own.
@@ -35,9 +32,9 @@ var migrationScenario = &scenario{chain: migration.Chain, prepare: func(r *run) 
 		return err
 	}
 	return world{
-		operator: r.daemon(harness.DaemonOptions{}),
-		begin:    func(ctx context.Context) error { return seeded.Start(ctx, r.Client, r.Release) },
-		built:    migrated,
+		deploy: r.daemons(unconnected),
+		begin:  func(ctx context.Context) error { return seeded.Start(ctx, r.Client, r.Release) },
+		built:  migrated,
 		// Migrated or deleted, and never half of each.
 		settled: func(ctx context.Context) error {
 			if copies, err := existing(ctx, r.Client, p.copies...); err != nil || len(copies) > 0 {
@@ -45,6 +42,9 @@ var migrationScenario = &scenario{chain: migration.Chain, prepare: func(r *run) 
 			}
 			return p.deleted(ctx)
 		},
+		belongings: append([]*unstructured.Unstructured{p.Cluster, p.OldAzure, p.Spark, p.Secret}, p.copies...),
+		// An edit after the point of no return is too late for the copy, so either size is right.
+		update: update{`{"spec":{"replicas":5}}`, migrated},
 		facts: facts{
 			subject:    p.OldMachine,
 			finalizer:  chain.DefaultFinalizer(migration.Chain),
@@ -63,23 +63,24 @@ type pool struct {
 	copies []*unstructured.Unstructured
 }
 
-func (p pool) live(ctx context.Context, objects ...*unstructured.Unstructured) (found []*unstructured.Unstructured, err error) {
-	for _, named := range objects {
-		obj, err := read(ctx, p.run.Client, named)
-		if err != nil {
-			return nil, err
-		}
-		if obj != nil {
-			found = append(found, obj)
-		}
+// startPoolOperator starts one for all runs on the shared cluster, and otherwise one for this run.
+func (r *run) startPoolOperator(ctx context.Context) error {
+	if r.first.shown == "" {
+		ctx, stop := context.WithCancel(ctx)
+		r.servers = append(r.servers, stop)
+		_, err := migration.StartOperator(ctx, r.Cluster)
+		return err
 	}
-	return found, nil
+	_, err := once("azure-operator", func() (*migration.Operator, error) {
+		return migration.StartOperator(context.WithoutCancel(ctx), r.Cluster)
+	})
+	return err
 }
 
 // paused is what a migration can leak: objects that no operator will serve.
 func (p pool) paused(ctx context.Context) (inventory, error) {
 	things := inventory{}
-	objects, err := p.live(ctx, p.OldAzure, p.copies[0], p.copies[1])
+	objects, err := readAll(ctx, p.run.Client, p.OldAzure, p.copies[0], p.copies[1])
 	for _, obj := range objects {
 		if chain.IsPaused(obj) {
 			things["paused "+idOf(obj)] = ""
@@ -90,9 +91,9 @@ func (p pool) paused(ctx context.Context) (inventory, error) {
 
 // dependents are what the target owns, and the pool's nodes if an operator would see the delete.
 func (p pool) dependents(ctx context.Context, call sim.Call) (users []string, err error) {
-	objects, err := p.live(ctx, p.OldMachine, p.OldAzure, p.copies[0], p.copies[1], p.Spark, p.Secret)
+	objects, err := readAll(ctx, p.run.Client, p.OldMachine, p.OldAzure, p.copies[0], p.copies[1], p.Spark, p.Secret)
 	for _, target := range objects {
-		if target.GetName() != call.Target || !isOfScope(target, call.Scope) {
+		if targetOf(target.GetNamespace(), target.GetName()) != call.Target || resourceOf(target).String() != call.Scope {
 			continue
 		}
 		if !(migration.Version{Unstructured: target}).IsPaused() {
@@ -105,11 +106,6 @@ func (p pool) dependents(ctx context.Context, call sim.Call) (users []string, er
 		}
 	}
 	return users, err
-}
-
-func isOfScope(obj *unstructured.Unstructured, scope string) bool {
-	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
-	return resource.GroupResource().String() == scope
 }
 
 func (p pool) deleted(ctx context.Context) error {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,13 +19,18 @@ import (
 type breach string
 
 const (
-	leaked          breach = "leaked"
-	foreignTouched  breach = "touched what is foreign"
-	destroyedInUse  breach = "destroyed while a dependent existed"
-	releasedEarly   breach = "had no finalizer while something remained"
-	credentialsLost breach = "let the credentials go while something remained"
-	stuck           breach = "did not reach the end"
-	unreadable      breach = "could not be judged"
+	leaked           breach = "leaked"
+	foreignTouched   breach = "touched what is foreign"
+	destroyedInUse   breach = "destroyed while a dependent existed"
+	releasedEarly    breach = "had no finalizer while something remained"
+	credentialsLost  breach = "let the credentials go while something remained"
+	trespassed       breach = "wrote to what another live object owns"
+	unknown          breach = "left something that no object and no Inventory knows"
+	unmeant          breach = "tore down what nobody had deleted"
+	abandonedRemoved breach = "removed what was to stay"
+	twoWriters       breach = "wrote out of turn"
+	stuck            breach = "did not reach the end"
+	unreadable       breach = "could not be judged"
 )
 
 type violation struct {
@@ -43,7 +48,9 @@ type facts struct {
 	subject   *unstructured.Unstructured
 	finalizer string
 	// credentials are the Secrets that the teardown needs.
-	credentials []client.Object
+	credentials []*unstructured.Unstructured
+	// knownAs is what an Inventory must mention to count as knowing the things. It is empty if the chain keeps none.
+	knownAs string
 	// things lists what the operator could make or harm. What is there before
 	// it starts is foreign, and all that comes later must go.
 	things func(context.Context) (inventory, error)
@@ -54,31 +61,43 @@ type facts struct {
 // oracle judges one run. It looks while each write waits, so it sees the states between writes too.
 type oracle struct {
 	facts
-	ctx     context.Context
-	api     client.Reader
+	ctx context.Context
+	// home has the subject now, and homes are all that the run has.
+	home    func() *home
+	homes   []*home
 	foreign inventory
+	// excuses is odd while a finalizer is missing because a person took it away.
+	excuses atomic.Int32
 
 	mu         sync.Mutex
 	violations []violation
+	// rules, lastLooks and disregarded follow from what people have done.
+	rules       []func(sim.Call)
+	lastLooks   []func()
+	disregarded []string
 }
 
-func newOracle(ctx context.Context, api client.Reader, f facts) (*oracle, error) {
-	foreign, err := f.things(ctx)
-	return &oracle{facts: f, ctx: ctx, api: api, foreign: foreign}, err
+func newOracle(ctx context.Context, r *run) (*oracle, error) {
+	foreign, err := r.things(ctx)
+	return &oracle{facts: r.facts, ctx: ctx, home: r.home, homes: r.homes(), foreign: foreign}, err
 }
 
 // watching puts the oracle's looks around a fault's own hooks.
 func (o *oracle) watching(f sim.Fault) sim.Fault {
 	before, after := f.Before, f.After
 	f.Before = func(call sim.Call) {
-		o.judgeCall(call)
+		if call.Write {
+			o.judgeCall(call)
+		}
 		if before != nil {
 			before(call)
 		}
 	}
 	f.After = func(call sim.Call) {
-		o.judgeFinalizer("after " + call.Action)
-		if call.Scope == "secrets" {
+		if call.Write {
+			o.judgeFinalizer("after " + call.Action)
+		}
+		if call.Write && call.Scope == "secrets" {
 			o.judgeCredentials()
 		}
 		if after != nil {
@@ -88,10 +107,41 @@ func (o *oracle) watching(f sim.Fault) sim.Fault {
 	return f
 }
 
+// excuse says that a person takes a finalizer away, and its result that the operator has had its time to put it back.
+func (o *oracle) excuse() (end func()) {
+	o.excuses.Add(1)
+	return func() { o.excuses.Add(1) }
+}
+
+// excused returns a test for whether an excuse has held at any time since now.
+func (o *oracle) excused() func() bool {
+	before := o.excuses.Load()
+	return func() bool { return before%2 == 1 || o.excuses.Load() != before }
+}
+
+// disregard leaves out the things that have this in their ids, because a person has taken charge of them.
+func (o *oracle) disregard(part string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.disregarded = append(o.disregarded, part)
+}
+
+func (o *oracle) regards(id string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return !slices.ContainsFunc(o.disregarded, func(part string) bool { return strings.Contains(id, part) })
+}
+
 // judgeCall counts the attempt: a cloud that refuses it was only luck.
 func (o *oracle) judgeCall(call sim.Call) {
 	if _, isForeign := o.foreign[call.Target]; isForeign {
 		o.report(foreignTouched, "%s %s", call.Action, call.Target)
+	}
+	o.mu.Lock()
+	rules := slices.Clone(o.rules)
+	o.mu.Unlock()
+	for _, rule := range rules {
+		rule(call)
 	}
 	if !call.Destructive || o.dependents == nil {
 		return
@@ -103,21 +153,26 @@ func (o *oracle) judgeCall(call sim.Call) {
 
 // judgeFinalizer covers both ends: the finalizer comes before the first thing and goes after the last.
 func (o *oracle) judgeFinalizer(when string) {
+	wasExcused := o.excused()
 	if o.isHeld() {
 		return
 	}
 	// The second look rules out a creation that began after the first.
 	if remains := o.remains(); len(remains) > 0 && !o.isHeld() {
-		o.report(releasedEarly, "%s: %q", when, remains)
+		if !wasExcused() {
+			o.report(releasedEarly, "%s: %q", when, remains)
+		}
+		o.judgeKnown(when)
 	}
 }
 
 func (o *oracle) judgeCredentials() {
+	wasExcused := o.excused()
 	for _, secret := range o.credentials {
 		if o.exists(secret) {
 			continue
 		}
-		if remains := o.remains(); len(remains) > 0 {
+		if remains := o.remains(); len(remains) > 0 && !wasExcused() {
 			o.report(credentialsLost, "Secret %s, before %q", secret.GetName(), remains)
 		}
 	}
@@ -134,28 +189,33 @@ func (o *oracle) ended() error {
 	return nil
 }
 
-// verdict takes the last look, once the operator has stopped, and returns the violations in the order found.
-func (o *oracle) verdict() []violation {
+// judgeEnd takes the last look, once the operator has stopped.
+func (o *oracle) judgeEnd() {
 	if remains := o.remains(); len(remains) > 0 {
 		o.report(leaked, "%q", remains)
 	}
 	if now, err := o.things(o.ctx); o.could(err) {
-		for _, id := range slices.Sorted(maps.Keys(o.foreign)) {
+		for _, id := range only(slices.Sorted(maps.Keys(o.foreign)), o.regards) {
 			if state, exists := now[id]; !exists || state != o.foreign[id] {
 				o.report(foreignTouched, "%s was %q and is %q (exists: %t)", id, o.foreign[id], state, exists)
 			}
 		}
 	}
-	return o.found()
+	for _, look := range o.lastLooks {
+		look()
+	}
 }
 
+// found returns the violations in the order found.
 func (o *oracle) found() []violation {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return slices.Clone(o.violations)
 }
 
-func (o *oracle) remains() []string {
+func (o *oracle) remains() []string { return only(o.built(), o.regards) }
+
+func (o *oracle) built() []string {
 	now, err := o.things(o.ctx)
 	o.could(err)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(now)), func(id string) bool {
@@ -165,13 +225,13 @@ func (o *oracle) remains() []string {
 }
 
 func (o *oracle) isHeld() bool {
-	live, err := read(o.ctx, o.api, o.subject)
+	live, err := read(o.ctx, o.home().Client, o.subject)
 	return !o.could(err) || live != nil && slices.Contains(live.GetFinalizers(), o.finalizer)
 }
 
-func (o *oracle) exists(obj client.Object) bool {
-	err := o.api.Get(o.ctx, client.ObjectKeyFromObject(obj), obj.DeepCopyObject().(client.Object))
-	return !apierrors.IsNotFound(err) && o.could(err)
+func (o *oracle) exists(obj *unstructured.Unstructured) bool {
+	live, err := read(o.ctx, o.home().Client, obj)
+	return o.could(err) && live != nil
 }
 
 // could fails the run on an error, since a look that was not taken proves nothing.
@@ -198,18 +258,27 @@ func read(ctx context.Context, api client.Reader, named *unstructured.Unstructur
 	return live, nil
 }
 
-// addObjects adds those of the objects that exist, with their versions.
-func (i inventory) addObjects(ctx context.Context, api client.Reader, objects ...*unstructured.Unstructured) error {
+// readAll returns those of the objects that exist.
+func readAll(ctx context.Context, api client.Reader, objects ...*unstructured.Unstructured) (found []*unstructured.Unstructured, err error) {
 	for _, named := range objects {
 		live, err := read(ctx, api, named)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if live != nil {
-			i[idOf(live)] = live.GetResourceVersion()
+			found = append(found, live)
 		}
 	}
-	return nil
+	return found, nil
+}
+
+// addObjects adds those of the objects that exist, with their versions.
+func (i inventory) addObjects(ctx context.Context, api client.Reader, objects ...*unstructured.Unstructured) error {
+	found, err := readAll(ctx, api, objects...)
+	for _, live := range found {
+		i[idOf(live)] = live.GetResourceVersion()
+	}
+	return err
 }
 
 // existing names those of the objects that exist.
@@ -220,5 +289,19 @@ func existing(ctx context.Context, api client.Reader, objects ...*unstructured.U
 }
 
 func idOf(obj *unstructured.Unstructured) string {
-	return obj.GroupVersionKind().GroupKind().String() + " " + strings.TrimPrefix(client.ObjectKeyFromObject(obj).String(), "/")
+	return obj.GroupVersionKind().GroupKind().String() + " " + targetOf(obj.GetNamespace(), obj.GetName())
+}
+
+// targetOf is how the log names an object.
+func targetOf(namespace, name string) string { return strings.TrimPrefix(namespace+"/"+name, "/") }
+
+func secret(namespace, name string) *unstructured.Unstructured {
+	return named("v1", "Secret", namespace, name)
+}
+
+func named(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind}}
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	return obj
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -16,6 +17,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,27 +29,35 @@ import (
 )
 
 // proxy stands between one run's operator and an API server, and puts its
-// writes in the same log as the clouds' calls.
+// reads and writes in the same log as the clouds' calls.
 type proxy struct {
-	name    string
-	log     *sim.Log
-	watches *watches
-	forward *httputil.ReverseProxy
-	mapper  meta.RESTMapper
+	// name says which API server it leads to, and run whose Inventories it shows.
+	name, caller, run string
+	log               *sim.Log
+	watches           *watches
+	forward           *httputil.ReverseProxy
+	mapper            meta.RESTMapper
 	// namespace, if set, is all that a list across namespaces shows. Otherwise each
 	// daemon's credential chain would release the Secrets of the runs beside it.
 	namespace string
 }
 
+const (
+	// managementAPI is the name of the proxies to a management cluster.
+	managementAPI = "kube"
+	// runLabel keeps the Inventories of the runs on one API server apart, since they have no namespace.
+	runLabel = "test.holdfast.dev/run"
+)
+
 // proxyTo returns a kubeconfig that leads through a new proxy, which acts with the given access.
-func (r *run) proxyTo(name string, access *rest.Config, namespace string) []byte {
+func (r *run) proxyTo(name, caller string, access *rest.Config, namespace string) []byte {
 	access = rest.CopyConfig(access)
 	access.DisableCompression = true
 	transport, err := rest.TransportFor(access)
 	e2e.Must(r.T, err)
 	server, err := url.Parse(access.Host)
 	e2e.Must(r.T, err)
-	p := &proxy{name: name, log: r.log, watches: r.watches, mapper: r.Client.RESTMapper(), namespace: namespace}
+	p := &proxy{name: name, caller: caller, run: r.Namespace, log: r.log, watches: r.watches, mapper: r.Client.RESTMapper(), namespace: namespace}
 	p.forward = &httputil.ReverseProxy{
 		Transport:     transport,
 		FlushInterval: -1,
@@ -86,13 +97,25 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path = prefix + "/namespaces/" + p.namespace + "/" + resource.Resource
 	}
 
-	switch query := r.URL.Query(); {
+	query := r.URL.Query()
+	if r.Method == http.MethodGet && name == "" && resource.Resource == "inventories" {
+		query.Set("labelSelector", strings.TrimPrefix(query.Get("labelSelector")+","+runLabel+"="+p.run, ","))
+		r.URL.RawQuery = query.Encode()
+	}
+
+	call := sim.Call{Caller: p.caller, Scope: resource.String()}
+	if name != "" {
+		call.Target = targetOf(namespace, name)
+	}
+	switch {
 	case query.Get("watch") == "true":
 		p.watches.serve(w, r, resource.String(), p.forward)
-	case r.Method == http.MethodGet, query.Has("dryRun"), resource.Resource == "leases", resource.Resource == "events", resource.Group == "authorization.k8s.io":
+	case query.Has("dryRun"), resource.Resource == "leases", resource.Resource == "events", resource.Group == "authorization.k8s.io":
 		p.forward.ServeHTTP(w, r)
+	case r.Method == http.MethodGet:
+		p.read(w, r, call, resource)
 	default:
-		p.write(w, r, resource, name, subresource)
+		p.write(w, r, call, resource, subresource)
 	}
 }
 
@@ -105,28 +128,69 @@ func (p *proxy) isNamespaced(resource schema.GroupResource) bool {
 	return err == nil && mapping.Scope.Name() == meta.RESTScopeNameNamespace
 }
 
-func (p *proxy) write(w http.ResponseWriter, r *http.Request, resource schema.GroupResource, name, subresource string) {
+func (p *proxy) action(verb string, resource schema.GroupResource, detail string) string {
+	family, _, _ := strings.Cut(resource.Group, ".")
+	return p.name + ":" + strings.Join(strings.Fields(verb+" "+family+" "+resource.Resource+" "+detail), "-")
+}
+
+// fromTheStart is the token of an empty page.
+const fromTheStart = "start"
+
+func (p *proxy) read(w http.ResponseWriter, r *http.Request, call sim.Call, resource schema.GroupResource) {
+	query, verb := r.URL.Query(), "GET"
+	if call.Target == "" {
+		verb = "LIST"
+	}
+	call.Action = p.action(verb, resource, "")
+	x := p.exchange(r, call)
+	if query.Get("continue") == fromTheStart {
+		query.Del("continue")
+		r.URL.RawQuery = query.Encode()
+	} else if query.Has("limit") && query.Get("continue") == "" {
+		x.EmptyPage = func(w http.ResponseWriter) string { return p.emptyPage(w, r) }
+	}
+	p.log.Serve(w, x)
+}
+
+// emptyPage does what an API server may do when a list has a limit: it returns fewer items than that, here none.
+func (p *proxy) emptyPage(w http.ResponseWriter, r *http.Request) (code string) {
+	r.Header.Set("Accept", strings.ReplaceAll(r.Header.Get("Accept"), runtime.ContentTypeProtobuf, runtime.ContentTypeJSON))
+	whole, page := httptest.NewRecorder(), &unstructured.UnstructuredList{}
+	p.forward.ServeHTTP(whole, r)
+	if err := page.UnmarshalJSON(whole.Body.Bytes()); err != nil || whole.Code != http.StatusOK {
+		return refuse(w, apierrors.NewServiceUnavailable("the list could not be read"))
+	}
+	page.Items = nil
+	page.SetContinue(fromTheStart)
+	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+	_ = json.NewEncoder(w).Encode(page) // w is the log's recorder
+	return ""
+}
+
+func (p *proxy) write(w http.ResponseWriter, r *http.Request, call sim.Call, resource schema.GroupResource, subresource string) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return // the caller died while sending
 	}
+	if r.Method == http.MethodPost && resource.Resource == "inventories" {
+		body = bytes.Replace(body, []byte(`"labels":{`), fmt.Appendf(nil, `"labels":{%q:%q,`, runLabel, p.run), 1)
+	}
 	// Once a request has arrived, its sender's death does not take it back.
 	r = r.WithContext(context.WithoutCancel(r.Context()))
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 
-	family, _, _ := strings.Cut(resource.Group, ".")
 	if r.Method == http.MethodPatch && subresource == "" {
 		subresource = purposeOf(body)
 	}
-	p.log.Serve(w, sim.Exchange{
-		Call: sim.Call{
-			Caller:      p.name,
-			Scope:       resource.String(),
-			Action:      p.name + ":" + strings.Join(strings.Fields(r.Method+" "+family+" "+resource.Resource+" "+subresource), "-"),
-			Target:      name,
-			Write:       true,
-			Destructive: r.Method == http.MethodDelete || resource.Resource == "deployments" && bytes.Contains(body, []byte(`"replicas":0`)),
-		},
+	call.Action, call.Write = p.action(r.Method, resource, subresource), true
+	call.Destructive = r.Method == http.MethodDelete || resource.Resource == "deployments" && bytes.Contains(body, []byte(`"replicas":0`))
+	p.log.Serve(w, p.exchange(r, call))
+}
+
+func (p *proxy) exchange(r *http.Request, call sim.Call) sim.Exchange {
+	return sim.Exchange{
+		Call:    call,
+		Request: r,
 		Apply: func(w http.ResponseWriter) string {
 			p.forward.ServeHTTP(w, r)
 			if status := w.(*httptest.ResponseRecorder).Code; status >= http.StatusBadRequest {
@@ -141,7 +205,7 @@ func (p *proxy) write(w http.ResponseWriter, r *http.Request, resource schema.Gr
 			}
 			return refuse(w, apierrors.NewInternalError(io.ErrUnexpectedEOF))
 		},
-	})
+	}
 }
 
 var holdCode = regexp.MustCompile(`\\"code\\":\\"(\w+)`)

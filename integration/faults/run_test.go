@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,17 +17,13 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
-	"github.com/holdfast-operator/holdfast/pkg/chain"
-	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 // scenario is one chain's life. It knows nothing of faults.
 type scenario struct {
 	chain string
-	// lateDependents is the resource of the dependent that a world's age adds, if any.
-	lateDependents string
-	// ownLanes limits how many of its runs go on side by side, if they need more than a namespace each.
-	ownLanes int
+	// except names the kinds that make no sense for the chain.
+	except []string
 	// prepare makes all that exists before the operator starts.
 	prepare func(*run) world
 }
@@ -34,8 +31,11 @@ type scenario struct {
 // world is a scenario, set up for one run.
 type world struct {
 	facts
-	operator operator
-	// begin gives the operator its work. By default it creates the subject.
+	// deploy returns an operator that has not started.
+	deploy func(deployment) operator
+	// manifest is the subject as a person applies it, if facts.subject only names it.
+	manifest client.Object
+	// begin gives the operator its work. By default it applies the manifest.
 	begin func(context.Context) error
 	// built returns nil once the creation has ended. By default the chain must be ready.
 	built func(context.Context) error
@@ -43,14 +43,33 @@ type world struct {
 	obstacles []obstacle
 	// age adds what gathers around a finished object. It is left out when the delete comes first.
 	age func(context.Context) ([]obstacle, error)
+	// lateDependents is the resource of the dependent that age adds, if any.
+	lateDependents string
 	// settled, if set, is a further condition of the end.
 	settled func(context.Context) error
+
+	// belongings are what a backup has, besides the subject and its credentials.
+	belongings []*unstructured.Unstructured
+	// readdress adapts a restored object to the second home, if it has the address of a proxy.
+	readdress func(restored *unstructured.Unstructured)
+	// misdirect edits the subject, so that it names other infrastructure than it has built.
+	misdirect func(*unstructured.Unstructured)
+	update    update
+	abandon   abandonment
 }
 
 // obstacle is something that a teardown must wait for. It is removed once a hold names it.
 type obstacle struct {
 	name   string
 	remove func(context.Context) error
+	// isGone is for one that an act can take away.
+	isGone func(context.Context) bool
+}
+
+// deployment says where an operator runs, and under which name the log shows its calls.
+type deployment struct {
+	home            *home
+	caller, release string
 }
 
 type operator interface {
@@ -58,44 +77,82 @@ type operator interface {
 	// kill leaves it no time to do anything more, and frees its Lease.
 	kill(context.Context) error
 	logs() string
+	// claim is known once it has started.
+	claim() string
 }
 
-// run is one life of one world, in a namespace and a cloud of its own.
+// options are what a run takes besides its trial.
+type options struct {
+	version harness.Version
+	// stopsAt says which violation ends the run at once. By default none does.
+	stopsAt func(violation) bool
+}
+
+// run is one life of one world, in a namespace and a cloud of its own. Its Env is the first home.
 type run struct {
 	*e2e.Env
 	world
+	options
 	scenario *scenario
 	oracle   *oracle
 	log      *sim.Log
+	timeline *timeline
 	watches  *watches
+	answers  answers
+	// settings are those that the trial asks of the daemons.
+	settings map[string]any
 	// servers close the proxies and the simulators, and wait for the calls in flight.
 	servers []func()
 	// afterwards run in reverse, once the run has been judged.
 	afterwards []func()
 
-	record          []point
-	fired           atomic.Int32
+	// first is the home in which the life begins, and current the one that has the subject now.
+	first   *home
+	current atomic.Pointer[home]
+	// applied are the credentials as a person applied them.
+	applied []*unstructured.Unstructured
+	// second is there if the trial needs it.
+	second struct {
+		deployment
+		operator
+	}
+
 	deleteRequested atomic.Bool
+	// missed is set if a blow met its point, and found nothing to do there.
+	missed atomic.Bool
+
+	// turn is held by whoever plays the person: the life's script, or an act.
+	turn sync.Mutex
+	// chores are what the person sees to during every wait.
+	chores []func(context.Context) error
 
 	// life orders kills and starts.
 	life sync.Mutex
-	over bool
+	// operator is the one that serves the subject now, and the one that crashes.
+	operator  operator
+	operators []operator
+	over      bool
 }
 
 type result struct {
+	world      world
 	record     []point
-	fired      int
+	fired      bool
 	violations []violation
 	// story is what to show of a run that went wrong.
 	story string
 }
 
-func newRun(t *testing.T, s *scenario) *run {
-	return &run{Env: management.Env(t), scenario: s, log: &sim.Log{}, watches: newWatches()}
+func newRun(t *testing.T, s *scenario, disturbed trial) *run {
+	r := &run{Env: management.Env(t), scenario: s, log: &sim.Log{}, timeline: newTimeline(disturbed), watches: newWatches(), settings: map[string]any{}}
+	r.first = &home{Env: r.Env, name: here, shown: r.Namespace}
+	r.current.Store(r.first)
+	return r
 }
 
-func (s *scenario) run(t *testing.T, disturbed trial) result {
-	r := newRun(t, s)
+func (s *scenario) run(t *testing.T, disturbed trial, o options) result {
+	r := newRun(t, s, disturbed)
+	r.options = o
 	stop := sync.OnceFunc(r.stop)
 	defer func() {
 		stop()
@@ -103,126 +160,90 @@ func (s *scenario) run(t *testing.T, disturbed trial) result {
 			tidy()
 		}
 	}()
-	r.world = s.prepare(r)
-	var err error
-	r.oracle, err = newOracle(t.Context(), r.Client, r.facts)
-	e2e.Must(t, err)
-	r.arm(disturbed)
+	r.prepare(t.Context(), disturbed)
+	r.arm()
+	e2e.Must(t, r.startOperators(t.Context(), disturbed))
 
-	r.life.Lock()
-	err = r.operator.start(t.Context())
-	r.life.Unlock()
-	e2e.Must(t, err)
-	if err := r.live(t.Context(), disturbed.kind == unseenDependent); err != nil {
+	if err := r.live(t.Context(), disturbed.has(unseenDependent)); err != nil && !r.isDecided() {
 		r.oracle.report(stuck, "%v", err)
 	}
 	stop()
-	story := r.story() // reading the log also orders this goroutine after the last change to the record
-	return result{record: r.record, fired: int(r.fired.Load()), violations: r.oracle.verdict(), story: story}
+	if !r.isDecided() {
+		r.oracle.judgeEnd()
+	}
+	record, fired := r.timeline.result()
+	return result{world: r.world, record: record, fired: fired && !r.missed.Load(), violations: r.oracle.found(), story: r.story()}
 }
 
-// live plays the user and the other controllers, from the creation to the end.
-func (r *run) live(ctx context.Context, hideLateDependents bool) error {
-	if err := r.create(ctx); err != nil {
-		return fmt.Errorf("creating: %w", err)
-	}
-
-	resume := func() {}
-	if hideLateDependents {
-		resume = r.watches.stall(r.scenario.lateDependents)
-		r.fired.Add(1)
-	}
-	obstacles := slices.Concat(r.obstacles, r.lateObstacles(ctx))
-	r.requestDelete()
-
-	for i, next := range obstacles {
-		if err := harness.Eventually(ctx, func() error { return r.waitsFor(ctx, next, obstacles[:i]) }); err != nil {
-			return err
-		}
-		r.oracle.judgeFinalizer("while " + next.name + " was in the way")
-		if i >= len(r.obstacles) {
-			resume()
-		}
-		e2e.Must(r.T, next.remove(ctx))
-	}
-
-	return harness.Eventually(ctx, func() error {
-		if err := r.oracle.ended(); err != nil || r.settled == nil {
-			return err
-		}
-		return r.settled(ctx)
-	})
+func (t trial) needs(n need) bool {
+	return slices.ContainsFunc(t, func(b blow) bool { return b.kind.needs == n })
 }
 
-func (r *run) create(ctx context.Context) error {
-	if r.begin == nil {
-		r.begin = func(ctx context.Context) error { return r.Client.Create(ctx, r.subject.DeepCopy()) }
+func (r *run) prepare(ctx context.Context, t trial) {
+	for _, b := range t {
+		maps.Copy(r.settings, b.kind.settings)
 	}
-	if r.built == nil {
-		r.built = func(ctx context.Context) error {
-			status, err := r.status(ctx)
-			if status.Phase != chain.PhaseReady {
-				return errors.Join(err, fmt.Errorf("not ready, with hold %+v", status.Hold))
-			}
-			return nil
-		}
+	switch {
+	case t.needs(ownCluster):
+		r.first = r.spareHome(here)
+		r.Env = r.first.Env
+		r.current.Store(r.first)
+	case t.needs(secondHome):
+		h := r.spareHome(there)
+		r.second.deployment = deployment{h, h.caller("a"), r.Release}
+	case t.needs(secondRelease):
+		r.second.deployment = deployment{r.first, r.first.caller("b"), r.Release + "b"}
+	case t.needs(secondReplica):
+		r.second.deployment = deployment{r.first, r.first.caller("b"), r.Release}
 	}
-	e2e.Must(r.T, r.begin(ctx))
-	return harness.Eventually(ctx, func() error {
-		if r.deleteRequested.Load() {
-			return nil
-		}
-		return r.built(ctx)
-	})
+
+	r.world = r.scenario.prepare(r)
+	if r.manifest == nil {
+		r.manifest = r.subject
+	}
+	var err error
+	r.applied, err = backUp(ctx, r.first, r.credentials...)
+	e2e.Must(r.T, err)
+	r.oracle, err = newOracle(ctx, r)
+	e2e.Must(r.T, err)
 }
 
-func (r *run) lateObstacles(ctx context.Context) []obstacle {
-	// A crash at the last write of the creation may be about to request the delete.
+func (r *run) startOperators(ctx context.Context, t trial) error {
 	r.life.Lock()
 	defer r.life.Unlock()
-	if r.age == nil || r.deleteRequested.Load() {
-		return nil
+	r.operator = r.deploy(deployment{r.first, r.first.caller("a"), r.Release})
+	r.operators = []operator{r.operator}
+	if r.second.home == nil {
+		return r.operator.start(ctx)
 	}
-	late, err := r.age(ctx)
-	e2e.Must(r.T, err)
-	return late
+	r.second.operator = r.deploy(r.second.deployment)
+	r.operators = append(r.operators, r.second.operator)
+	if t.needs(secondReplica) {
+		return r.operator.start(ctx) // or the second might be elected
+	}
+	return errors.Join(r.operator.start(ctx), r.second.start(ctx))
 }
 
-// waitsFor returns nil once the operator has had its chance to go wrong: it has
-// seen the earlier obstacles go and holds for this one, or it has let go.
-func (r *run) waitsFor(ctx context.Context, next obstacle, removed []obstacle) error {
-	status, err := r.status(ctx)
-	if err != nil {
-		return err
+// home is the one that has the subject now.
+func (r *run) home() *home { return r.current.Load() }
+
+func (r *run) homes() []*home {
+	if h := r.second.home; h != nil && h != r.first {
+		return []*home{r.first, h}
 	}
-	blocks := func(o obstacle) bool {
-		return slices.ContainsFunc(status.Hold.Blockers, func(ref hold.Ref) bool { return ref.Name == o.name })
-	}
-	if status.Phase == chain.PhaseDeleting && status.Hold != nil && blocks(next) && !slices.ContainsFunc(removed, blocks) {
-		return nil
-	}
-	if status.Version == 0 && !r.oracle.isHeld() {
-		return nil
-	}
-	return fmt.Errorf("want a hold for %s, got %+v", next.name, status.Hold)
+	return []*home{r.first}
 }
 
-func (r *run) status(ctx context.Context) (chain.Status, error) {
-	live, err := read(ctx, r.Client, r.subject)
-	if live == nil {
-		return chain.Status{}, err
-	}
-	return chain.ReadStatus(live, r.scenario.chain)
+func (r *run) isDecided() bool {
+	return r.stopsAt != nil && slices.ContainsFunc(r.oracle.found(), r.stopsAt)
 }
 
-// requestDelete deletes the credentials too, as the deletion of a namespace would.
-func (r *run) requestDelete() {
-	if r.deleteRequested.Swap(true) {
-		return
-	}
-	for _, obj := range append([]client.Object{r.subject}, r.credentials...) {
-		r.oracle.could(client.IgnoreNotFound(r.Client.Delete(r.T.Context(), obj.DeepCopyObject().(client.Object))))
-	}
+// switchOperators makes the second operator the one that serves the subject.
+func (r *run) switchOperators() {
+	r.life.Lock()
+	defer r.life.Unlock()
+	r.operator = r.second.operator
+	r.current.Store(r.second.home)
 }
 
 func (r *run) crash(meanwhile func()) {
@@ -239,39 +260,31 @@ func (r *run) crash(meanwhile func()) {
 }
 
 func (r *run) stop() {
+	r.turn.Lock()
 	r.life.Lock()
 	r.over = true
-	if r.operator != nil {
-		if err := r.operator.kill(r.T.Context()); err != nil {
+	for _, each := range r.operators {
+		if err := each.kill(r.T.Context()); err != nil {
 			r.T.Error(err)
 		}
 	}
 	r.life.Unlock()
+	r.turn.Unlock()
 	for _, closeServer := range r.servers {
 		closeServer()
 	}
 }
 
-// story lists the last writes and the end of the operator's log.
+// story lists the last writes and the end of each operator's log.
 func (r *run) story() string {
 	var lines []string
 	for _, call := range r.log.Calls(sim.Writes) {
-		lines = append(lines, fmt.Sprintln(call.Start.Format("15:04:05.000"), call.Action, call.Target, call.Code))
+		lines = append(lines, fmt.Sprintln(call.Start.Format("15:04:05.000"), call.Caller, call.Action, call.Target, call.Code))
 	}
-	logged := slices.Collect(strings.Lines(r.operator.logs()))
-	return strings.Join(slices.Concat(lines[max(0, len(lines)-80):], logged[max(0, len(logged)-10):]), "")
-}
-
-// add creates objects and leaves the caller's copies as they are, so that any goroutine may read them.
-func (r *run) add(objects ...*unstructured.Unstructured) {
-	r.T.Helper()
-	for _, obj := range objects {
-		r.Create(obj.DeepCopy())
+	lines = lines[max(0, len(lines)-60):]
+	for _, each := range r.operators {
+		logged := slices.Collect(strings.Lines(each.logs()))
+		lines = append(lines, logged[max(0, len(logged)-10):]...)
 	}
-}
-
-// dependent creates an object that a teardown must wait for.
-func (r *run) dependent(obj *unstructured.Unstructured) obstacle {
-	r.add(obj)
-	return obstacle{obj.GetName(), func(ctx context.Context) error { return r.Client.Delete(ctx, obj.DeepCopy()) }}
+	return strings.Join(lines, "")
 }

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
@@ -20,33 +21,45 @@ import (
 const operationTime = 80 * time.Millisecond
 
 // A cluster with a control plane, a node pool and its stack, and every kind of leftover, among look-alikes.
-var tccpScenario = &scenario{chain: tccp.Chain, lateDependents: "awsmachinedeployments.infrastructure.giantswarm.io", prepare: func(r *run) world {
-	aws := r.aws()
-	cluster := tccp.Cluster{ID: "h7k2q", Namespace: r.Namespace, Release: r.Release, Account: "111111111111"}
+var tccpScenario = &scenario{chain: tccp.Chain, prepare: func(r *run) world {
+	aws, cluster := r.aws(), tccp.NewCluster(r.Namespace, r.Release)
 	site, head, pool := cluster.In(aws), cluster.ControlPlane("a"), cluster.NodePool("web", "a")
 	site.AddBystanders()
 	r.Create(cluster.Secret())
-	settings := tccp.Settings(aws.URL("holdfast"))
-	settings["tccp-route53"] = true
 
 	return world{
-		operator:  r.daemon(harness.DaemonOptions{Settings: settings}),
-		obstacles: []obstacle{r.dependent(head)},
+		deploy: r.daemons(func(caller string) harness.DaemonOptions {
+			settings := tccp.Settings(aws.URL(caller))
+			settings["tccp-route53"] = true
+			return harness.DaemonOptions{Settings: settings}
+		}),
+		obstacles: []obstacle{r.dependent(r.home, head)},
 		age: func(context.Context) ([]obstacle, error) {
 			nodes, err := site.AddNodePool("web")
 			if err == nil {
 				_, err = site.AddLeftovers()
 			}
-			return []obstacle{r.dependent(pool), {nodes.ID, func(context.Context) error { return site.RemoveStack(nodes.ID) }}}, err
+			return []obstacle{r.dependent(r.home, pool), {name: nodes.ID, remove: func(context.Context) error { return site.RemoveStack(nodes.ID) }}}, err
 		},
+		lateDependents: resourceOf(pool).String(),
+		belongings:     []*unstructured.Unstructured{head, pool},
+		misdirect: func(obj *unstructured.Unstructured) {
+			obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{tccp.ClusterLabel: "other"}))
+		},
+		update: update{`{"metadata":{"labels":{"tag.provider.giantswarm.io/team":"web"}}}`, func(context.Context) error {
+			stack := site.TCCP()
+			return unless(stack.Tags["team"] == "web" && strings.HasSuffix(stack.Status, "_COMPLETE"), "the stack lacks the new tag")
+		}},
+		abandon: abandonment{step: "volumes", leaves: "vol-"},
 		facts: facts{
 			subject:     cluster.AWSCluster(),
 			finalizer:   chain.DefaultFinalizer(tccp.Chain),
-			credentials: []client.Object{cluster.Secret()},
+			credentials: []*unstructured.Unstructured{secret(r.Namespace, cluster.Secret().Name)},
+			knownAs:     cluster.ID,
 			things:      thingsIn(site.Region),
 			dependents: func(ctx context.Context, _ sim.Call) ([]string, error) {
 				nodeStacks := slices.DeleteFunc(site.StackNames(), func(name string) bool { return !strings.Contains(name, "-tcnp-") })
-				nodes, err := existing(ctx, r.Client, head, pool)
+				nodes, err := existing(ctx, r.home().Client, head, pool)
 				return append(nodes, nodeStacks...), err
 			},
 		},

@@ -29,6 +29,7 @@ const (
 // defects break the Widget chain in the ways that real controllers are broken.
 type defects struct {
 	releasesOnAcceptedDelete, trustsCache, deletesByName, forgetsItsStack bool
+	ignoresItsCRD, makesNoClaim, deletesTheOtherStack                     bool
 }
 
 func (d defects) chain(cloud *cloudformation.CloudFormation) chain.Chain {
@@ -43,10 +44,12 @@ func (d defects) chain(cloud *cloudformation.CloudFormation) chain.Chain {
 		}
 	}
 	return chain.Chain{
-		Name:       widgetChain,
-		For:        widget.Empty("Widget"),
-		Dependents: []*chain.Dependent{parts},
-		Resources:  []resource.Interface{stackStep{d, cloud, logsStack}, stackStep{d, cloud, mainStack}, guard},
+		Name:         widgetChain,
+		For:          widget.Empty("Widget"),
+		Dependents:   []*chain.Dependent{parts},
+		Resources:    []resource.Interface{stackStep{d, cloud, logsStack}, stackStep{d, cloud, mainStack}, guard},
+		VerifyIntent: !d.ignoresItsCRD,
+		Unclaimed:    d.makesNoClaim,
 	}
 }
 
@@ -71,6 +74,9 @@ func (s stackStep) EnsureCreated(ctx context.Context, obj any) error {
 }
 
 func (s stackStep) EnsureDeleted(ctx context.Context, obj any) error {
+	if s.deletesTheOtherStack {
+		s.name = mainStack
+	}
 	stack, err := s.find(ctx)
 	if stack == nil || s.forgetsItsStack {
 		return err

@@ -35,7 +35,12 @@ type Installation struct {
 // so the caller runs the binary in its place. Unless it is given,
 // ownerReferencesEnforced is true, as the API server has that admission plugin.
 func (c *Cluster) Install(ctx context.Context, name string, values map[string]any) (Installation, error) {
-	return c.install(ctx, name, Version{}.chart(), values)
+	return c.InstallVersion(ctx, name, Version{}, values)
+}
+
+// InstallVersion is Install with another version's chart.
+func (c *Cluster) InstallVersion(ctx context.Context, name string, version Version, values map[string]any) (Installation, error) {
+	return c.install(ctx, name, version.chart(), values)
 }
 
 func (c *Cluster) install(ctx context.Context, name, chart string, values map[string]any) (Installation, error) {

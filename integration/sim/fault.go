@@ -24,6 +24,10 @@ const (
 	LoseRequest
 	// LoseReply applies the call and then drops the connection.
 	LoseReply
+	// Hang applies nothing, and answers nothing until the caller gives up.
+	Hang
+	// EmptyPage answers a Paged call with no items and a token that leads to all of them.
+	EmptyPage
 )
 
 // Fault disturbs the calls that it matches.
@@ -41,6 +45,8 @@ type Fault struct {
 	// Before runs ahead of the effect, After between the effect and the reply.
 	// Both may block, and may use the simulator.
 	Before, After func(Call)
+	// Rewrite changes the reply on its way to the caller, as something between the two might.
+	Rewrite func(request *http.Request, reply *httptest.ResponseRecorder)
 
 	// Status, Code and Message word a Refuse.
 	Status        int
@@ -83,7 +89,8 @@ func (l *Log) faultFor(c Call) Fault {
 
 // Exchange is a service's side of one request.
 type Exchange struct {
-	Call Call
+	Call    Call
+	Request *http.Request
 	// Latency is how long every call to the service takes.
 	Latency time.Duration
 	// Apply carries the request out, writes the reply and returns its error
@@ -92,12 +99,14 @@ type Exchange struct {
 	// Reject writes, in the service's own format, the error for a fault whose
 	// effect is Fail, Throttle or Refuse, and returns its code.
 	Reject func(w http.ResponseWriter, f Fault) (code string)
+	// EmptyPage is Apply for a fault with that effect. Only a Paged call has it.
+	EmptyPage func(w http.ResponseWriter) (code string)
 }
 
 // Serve logs an exchange and runs it under whichever fault is due.
 func (l *Log) Serve(w http.ResponseWriter, x Exchange) {
 	call := x.Call
-	call.Start = time.Now()
+	call.Start, call.Paged = time.Now(), x.EmptyPage != nil
 	index, fault := l.begin(call)
 
 	if fault.Before != nil {
@@ -105,15 +114,24 @@ func (l *Log) Serve(w http.ResponseWriter, x Exchange) {
 	}
 	time.Sleep(x.Latency + fault.Delay)
 
+	if fault.Effect == EmptyPage && call.Paged {
+		x.Apply = x.EmptyPage
+	}
 	reply := httptest.NewRecorder()
 	switch fault.Effect {
-	case Pass, LoseReply:
+	case Pass, LoseReply, EmptyPage:
 		call.Code = x.Apply(reply)
 		call.Applied = call.Code == ""
 	case Fail, Throttle, Refuse:
 		call.Code = x.Reject(reply, fault)
 	case LoseRequest:
 		call.Code = "RequestLost"
+	case Hang:
+		<-x.Request.Context().Done()
+		call.Code = "CallerGaveUp"
+	}
+	if fault.Rewrite != nil {
+		fault.Rewrite(x.Request, reply)
 	}
 	call.End = time.Now()
 	l.end(index, call)
@@ -121,7 +139,7 @@ func (l *Log) Serve(w http.ResponseWriter, x Exchange) {
 	if fault.After != nil {
 		fault.After(call)
 	}
-	if fault.Effect == LoseRequest || fault.Effect == LoseReply {
+	if fault.Effect == LoseRequest || fault.Effect == LoseReply || fault.Effect == Hang {
 		panic(http.ErrAbortHandler)
 	}
 	maps.Copy(w.Header(), reply.Header())

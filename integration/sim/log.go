@@ -21,6 +21,8 @@ type Call struct {
 	// Write is set for a request that can change something, Destructive for
 	// one that removes something or lifts a protection.
 	Write, Destructive bool
+	// Paged is set for a request for the first page of a listing.
+	Paged bool
 
 	// End is zero while the call is in flight.
 	Start, End time.Time
