@@ -70,6 +70,7 @@ conformance: tools build ## Run the end-to-end tests on upstream CRDs and sample
 
 compat: tools build $(BASELINE)/bin/holdfast ## Check that what worked with version 0.1.0 still works, upgrade and rollback included
 	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -parallel=2 ./integration/compat $(ARGS)
+	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -run TestTheBaselineFails ./integration/faults
 
 $(BASELINE)/bin/holdfast:
 	@git cat-file -e '$(BASELINE_COMMIT)^{commit}' 2>/dev/null || { echo "make compat builds commit $(BASELINE_COMMIT), which this checkout lacks. It needs a git clone with the whole history: in a shallow one, run git fetch --unshallow" >&2; exit 1; }

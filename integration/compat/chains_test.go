@@ -9,10 +9,13 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -55,7 +58,13 @@ func tccpScenario(e *e2e.Env, daemon *harness.DaemonOptions) *scenario {
 		},
 		unblock: w.Inject(sim.Action("ec2:DeleteVolume"), sim.Fault{Effect: sim.Refuse, Status: http.StatusBadRequest, Code: "VolumeInUse", Message: "The volume is attached"}),
 		leftovers: func(context.Context) error {
-			return errors.Join(same("in AWS", bystanders, w.Site.Remaining()), same("as careless calls", nil, aws.Violations()))
+			updates := len(w.Calls(sim.Action("cloudformation:UpdateStack")))
+			return errors.Join(same("in AWS", bystanders, w.Site.Remaining()), same("as careless calls", nil, aws.Violations()),
+				same("as the number of stack updates", []string{"0"}, []string{fmt.Sprint(updates)}))
+		},
+		homesOnMark: func() []string {
+			home, _, _ := strings.Cut(w.Site.Mark(), "/")
+			return []string{home}
 		},
 	}
 }
@@ -85,6 +94,12 @@ func bastionScenario(e *e2e.Env, daemon *harness.DaemonOptions) *scenario {
 		},
 		unblock:   func() { unlock() },
 		leftovers: func(context.Context) error { return same("in Azure", []string{"load-balancer"}, shoot.Parts(cloud)) },
+		homesOnMark: func() (homes []string) {
+			for _, part := range cloud.Inventory(armsim.KindPublicIP, armsim.KindNIC, armsim.KindVM, armsim.KindDisk) {
+				homes = append(homes, part.Tags["holdfast-management-cluster"])
+			}
+			return homes
+		},
 	}
 }
 
@@ -185,6 +200,11 @@ func gardenletScenario(e *e2e.Env, daemon *harness.DaemonOptions) *scenario {
 			}
 			return errors.Join(err, same("in the garden and the seed cluster", nil, left),
 				same("as the gardenlet's history", []string{gardenlet.Bootstrapped, gardenlet.Registered, gardenlet.Released}, standIn.History()))
+		},
+		homesOnMark: func() []string {
+			reservation := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}}
+			seed.Get(reservation)
+			return []string{reservation.Annotations["holdfast.dev/management-cluster"]}
 		},
 	}
 }

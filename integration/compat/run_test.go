@@ -16,6 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/fixture/migration"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 )
 
 // scenario is the life of one chain's object. It does not know which version serves it.
@@ -35,9 +36,8 @@ type scenario struct {
 	unblock func()
 	// leftovers returns an error if something is left, or if something was harmed.
 	leftovers func(context.Context) error
-	// afterUpgrade, if set, asserts what this tree must have made of the baseline's
-	// object. It runs after the first pass, once for a live object and once for a held teardown.
-	afterUpgrade func(midTeardown bool)
+	// homesOnMark is set for a chain with Inventories. It returns the management cluster that each of its owner marks names.
+	homesOnMark func() []string
 }
 
 // newScenario starts a chain's simulators, and adds its settings to the daemon's.
@@ -95,10 +95,22 @@ func (r *run) upgrade(to version) {
 	e2e.Must(r.T, err)
 	r.switchTo(to)
 	for _, s := range r.scenarios {
-		if s.afterUpgrade != nil {
-			s.afterUpgrade(r.begun)
+		if s.homesOnMark != nil {
+			r.awaitOwnership(s)
 		}
 	}
+}
+
+// awaitOwnership requires an Inventory and an owner mark for what the baseline built.
+func (r *run) awaitOwnership(s *scenario) {
+	state := v1alpha1.InventoryActive
+	if r.begun {
+		state = v1alpha1.InventoryDeleting
+	}
+	home := r.Inventory(s.object, state).Spec.ManagementCluster
+	r.Eventually(func() error {
+		return same("on the owner marks of "+s.chain, []string{home}, slices.Compact(s.homesOnMark()))
+	})
 }
 
 // switchTo leaves the CRDs as they are, as a rollback does.

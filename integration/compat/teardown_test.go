@@ -34,8 +34,9 @@ func TestTeardowns(t *testing.T) {
 			r.begin()
 			r.mustFinish()
 		})
-		t.Run("a rollback before the delete", func(t *testing.T) {
-			r := start(t, current, allChains...)
+		t.Run("an upgrade and a rollback before the delete", func(t *testing.T) {
+			r := start(t, baseline, allChains...)
+			r.upgrade(current)
 			r.switchTo(baseline)
 			r.begin()
 			r.mustFinish()

@@ -15,6 +15,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/readpool"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/retire"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/undo"
+	"github.com/holdfast-operator/holdfast/service/internal/capicluster"
 )
 
 // newMigration takes the same steps both ways, since a migration ends by
@@ -39,6 +40,11 @@ func newMigration(c Config) chain.Chain {
 		NewContext: controllercontext.NewContext,
 		Dependents: read.Dependents(),
 		Explain:    readpool.Explain,
+
+		// Undoing a migration hands a terminating pool to an operator that removes its nodes.
+		VerifyIntent: true,
+		// clusterctl would not move the copies that appear after it has looked.
+		Suspended: capicluster.New(c.Client).Paused,
 
 		// The finalizer comes with the pause, so a pool that is only held never gets it.
 		NoFinalizer:    true,

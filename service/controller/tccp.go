@@ -9,12 +9,12 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/capicluster"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/childstacks"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/leftovers"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/capicluster"
 )
 
 var tccpDefinition = definition{

@@ -151,7 +151,7 @@ func (h *handover) refuseStranding(moves []*move) error {
 func (h *handover) refuseUnchecked(moves []*move) error {
 	var unsafe []string
 	for _, m := range moves {
-		isOlder := slices.ContainsFunc(h.Servers(m.chain, h.relabelled(m.obj)), func(d fleet.Deployment) bool { return !d.ChecksOwnership })
+		isOlder := slices.ContainsFunc(h.Servers(m.chain, m.obj.Namespace, h.relabelled(m.obj)), func(d fleet.Deployment) bool { return !d.ChecksOwnership })
 		if why := m.chain.NeedsOwnershipChecks(m.obj); why != "" && isOlder {
 			unsafe = append(unsafe, h.Name(kube.Ref(m.obj))+": "+why)
 		}

@@ -37,7 +37,12 @@ func copiedByAzureOperator(from, to string) change {
 	}
 }
 
+// replaced is kubectl replace with the manifest that the object was created from.
+func replaced(name string) change { return edit(name, `metadata: {annotations: null}`) }
+
 var (
+	// restored follows paused. A fake client cannot change a UID, so the mark changes instead.
+	restored          = edit(oldMachine, `metadata: {annotations: {holdfast.dev/migration.original: earlier}}`)
 	operationInFlight = edit(oldAzure, `status: {longRunningOperationState: {type: PUT}}`)
 	// committed follows handedOver, and is the first write of the step retire.
 	committed = edit(oldMachine, `metadata: {annotations: {holdfast.dev/migration.stage: committed}}`)

@@ -31,6 +31,16 @@ func TestUndo(t *testing.T) {
 		"undoes nothing past the point of no return": {given: given{handedOver, committed, operationInFlight, deleted(oldMachine)}},
 		"undoes nothing once a copy is in service":   {given: given{copiedByAzureOperator(oldMachine, newMachine), paused, deleted(oldMachine)}},
 
+		"undoes nothing past that point if a replace has wiped the stage": {given: given{azureRetired, replaced(oldMachine), deleted(oldMachine)}},
+		"lifts its pause though a replace has wiped the stage": {
+			given: given{handedOver, replaced(oldMachine), operationInFlight},
+			want: outcome{Code: "OperationInFlight", Blockers: operation, Writes: allWrites, Changed: states{
+				oldAzure: "in service", newMachine: "gone", newAzure: "gone", configMap: "owned by " + oldMachine, secret: "owned by " + oldAzure,
+			}},
+		},
+		"holds a restored pool":                         {given: given{handedOver, restored}, want: outcome{Code: "PoolRestored", NeedsPerson: true}},
+		"keeps a restored pool paused as it is deleted": {given: given{handedOver, restored, deleted(oldMachine)}},
+
 		"waits for an Azure operation": {given: given{operationInFlight}, want: outcome{Code: "OperationInFlight", Blockers: operation}},
 		"holds for a reference to nothing": {
 			given: given{pointedAt("name: typo")}, want: outcome{Code: "InfrastructureMissing", NeedsPerson: true}, says: "typo",
@@ -90,6 +100,7 @@ func TestUndo(t *testing.T) {
 			Blockers: machineFinalizer,
 			Keeps:    list{oldAzure + ": not migrated; the garbage collector and its own operator may delete it, with its nodes"},
 		}},
+		"is empty for a restored pool":         {given{handedOver, restored}, plan{}},
 		"is empty past the point of no return": {given{handedOver, committed}, plan{}},
 	})
 }

@@ -30,9 +30,9 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
-	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/capicluster"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/capicluster"
 )
 
 const (

@@ -22,6 +22,8 @@ import (
 const (
 	// CodeOldKindNotServed holds while it cannot be known whether the old AzureMachinePool exists.
 	CodeOldKindNotServed = "OldKindNotServed"
+	// CodePoolRestored holds a pool that was copied, restored or moved in the middle of its migration.
+	CodePoolRestored = "PoolRestored"
 	// CodePoolChanged follows a write that lost a race with another.
 	CodePoolChanged = "PoolChanged"
 )
@@ -49,6 +51,10 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	if pool.IsRestored(old) {
+		leaveAlone(ctx, old)
+		return nil
+	}
 	if _, served := chain.ServedAs(ctx, r.oldAzure); !served {
 		hold.Until(ctx, hold.Reason{
 			Code:        CodeOldKindNotServed,
@@ -61,6 +67,20 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	p, err := pool.Read(ctx, r.client, old, r.releaseLabel)
 	cc.Migration = (*controllercontext.Migration)(p)
 	return microerror.Mask(err)
+}
+
+// leaveAlone keeps a restored pool paused, even as it is deleted. Its objects name the
+// original's scale set, which any operator that saw them unpaused would take for theirs.
+func leaveAlone(ctx context.Context, old *unstructured.Unstructured) {
+	if pool.IsTerminating(old) || chain.Planning(ctx) {
+		chain.GoWithoutSetup(ctx)
+		return
+	}
+	hold.Until(ctx, hold.Reason{
+		Code: CodePoolRestored, NeedsPerson: true, Watched: true,
+		Message: "The pool was copied, restored or moved in the middle of its migration, so it stays paused. " +
+			"If the original has gone, annotate this MachinePool with " + pool.ResumeAnnotation + "=" + string(old.GetUID()),
+	})
 }
 
 // EnsureDeleted does the same.

@@ -80,7 +80,7 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err e
 
 func (r *Resource) undo(ctx context.Context, p *pool.Pool) error {
 	machine, azure := p.Machine.Old, p.Azure.Old
-	if pool.StageOf(machine) == "" {
+	if p.Stage() == "" {
 		return nil
 	}
 	_, back := p.Moves()

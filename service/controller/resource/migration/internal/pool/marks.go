@@ -16,6 +16,10 @@ const (
 	stageAnnotation = annotationPrefix + key.MigrationChain + ".stage"
 	// infrastructureAnnotation names the AzureMachinePool with which the old MachinePool began.
 	infrastructureAnnotation = annotationPrefix + key.MigrationChain + ".infrastructure"
+	// originalAnnotation holds the UID of the old MachinePool with which the migration began, so a restored one can tell that it is not that.
+	originalAnnotation = annotationPrefix + key.MigrationChain + ".original"
+	// ResumeAnnotation is where a person puts a restored MachinePool's own UID, to have its migration go on.
+	ResumeAnnotation = annotationPrefix + key.MigrationChain + ".resume"
 	// sourceAnnotation is on a draft, and holds the UID of its original.
 	sourceAnnotation = annotationPrefix + key.MigrationChain + ".source"
 	// sealAnnotation holds a digest of a draft and its original. It is written last, after the status.
@@ -37,15 +41,40 @@ const (
 // StageOf is empty for an old object that the chain has not paused.
 func StageOf(obj metav1.Object) Stage { return Stage(obj.GetAnnotations()[stageAnnotation]) }
 
+// Stage is the old MachinePool's. If a replace has wiped that, the pool's other objects still show it.
+func (p *Pool) Stage() Stage {
+	stage := StageOf(p.Machine.Old)
+	if stage == "" && p.Azure.Old != nil {
+		stage = StageOf(p.Azure.Old)
+	}
+	if stage == "" && slices.ContainsFunc(p.Pairs(), HasDraft) {
+		return StagePaused
+	}
+	return stage
+}
+
+// IsRestored reports an old MachinePool that came with the marks of another one's migration, which nobody has resumed.
+func IsRestored(old metav1.Object) bool {
+	original := old.GetAnnotations()[originalAnnotation]
+	return StageOf(old) != "" && original != "" && original != string(old.GetUID()) && !isResumed(old)
+}
+
+func isResumed(old metav1.Object) bool {
+	return old.GetAnnotations()[ResumeAnnotation] == string(old.GetUID())
+}
+
 // SetStage pauses an old object, and marks the pause as ours.
 func SetStage(obj metav1.Object, stage Stage) { pause(obj, stageAnnotation, string(stage)) }
 
 // Begin pauses the old MachinePool and gives it our finalizer.
 func (p *Pool) Begin() {
 	old := p.Machine.Old
-	if StageOf(old) == "" {
+	if StageOf(old) == "" && p.Committed() {
+		SetStage(old, StageCommitted)
+	} else if StageOf(old) == "" {
 		SetStage(old, StagePaused)
 	}
+	pause(old, originalAnnotation, string(old.GetUID()))
 	pause(old, infrastructureAnnotation, p.AzureName)
 	if !IsTerminating(old) && !slices.Contains(old.GetFinalizers(), key.MigrationFinalizer) {
 		old.SetFinalizers(append(old.GetFinalizers(), key.MigrationFinalizer))
@@ -58,7 +87,7 @@ func Unmark(obj metav1.Object) {
 	if !isMarked(obj) {
 		return
 	}
-	for _, key := range append([]string{stageAnnotation, infrastructureAnnotation, sourceAnnotation, sealAnnotation}, chain.PauseAnnotations()...) {
+	for _, key := range append([]string{stageAnnotation, infrastructureAnnotation, originalAnnotation, ResumeAnnotation, sourceAnnotation, sealAnnotation}, chain.PauseAnnotations()...) {
 		delete(annotations, key)
 	}
 	obj.SetAnnotations(annotations)

@@ -75,7 +75,7 @@ func (p *Pool) whyUnrelated(ctx context.Context, pair *Pair) string {
 		}
 	case source == "":
 		return p.difference(pair.Old, pair.Copy)
-	case source != string(pair.Old.GetUID()):
+	case source != string(pair.Old.GetUID()) && !isResumed(p.Machine.Old):
 		return "is the copy of an earlier object"
 	}
 	return ""

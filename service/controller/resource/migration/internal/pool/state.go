@@ -27,7 +27,7 @@ const (
 // Committed reports that the migration can only go forward: an old object may
 // have lost its finalizers, or a copy is in service or is all that is left.
 func (p *Pool) Committed() bool {
-	stage := StageOf(p.Machine.Old)
+	stage := p.Stage()
 	if stage != StagePaused {
 		return stage != ""
 	}

@@ -1,4 +1,4 @@
-// Package capicluster reads the Cluster API Cluster that an AWSCluster belongs to.
+// Package capicluster reads the Cluster API Cluster that an object belongs to.
 package capicluster
 
 import (
@@ -24,7 +24,7 @@ var kind = schema.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"}
 // Clusters finds the Clusters, whose kind need not be installed.
 type Clusters struct {
 	client client.Client
-	// SameName joins a Cluster to the AWSCluster of its name.
+	// SameName joins a Cluster to the object of its name. A chain that leaves it out needs only to get Clusters.
 	SameName *chain.Dependent
 }
 
