@@ -23,8 +23,8 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/bastion/virtualmachine"
 )
 
-// A life has one pass for each write: six build a bastion, and seven delete it.
-const buildWrites, deleteWrites = 6, 7
+// A life has one pass for each write: six build a bastion, and six delete it.
+const buildWrites, deleteWrites = 6, 6
 
 // Each act is tried after each write of a life but the last, which leaves nothing to own.
 func TestPeoplesActsAtEveryPoint(t *testing.T) {

@@ -115,10 +115,11 @@ func TestMarking(t *testing.T) {
 		"marks nothing in a plan": {
 			func(w *world) {
 				w.builtByFirstVersion()
-				w.plan()
+				w.start().Plan()
+				w.note("writes: %s", w.newWrites())
 				w.noteRecords()
 			},
-			[]string{"plan: []", "records: []"},
+			[]string{"writes: []", "records: []"},
 		},
 		"rebuilds a lost Inventory from the mark": {
 			func(w *world) {

@@ -292,6 +292,9 @@ func (c *fakeCluster) add(name string, lines ...string) {
 // edit merges YAML into an object.
 func (c *fakeCluster) edit(name, change string) {
 	must(c.t, c.store.Patch(context.Background(), object(name), mergePatch(c.t, change)))
+	if strings.HasPrefix(name, "Deployment ") && strings.Contains(change, "status:") {
+		must(c.t, c.store.Status().Patch(context.Background(), object(name), mergePatch(c.t, change)))
+	}
 }
 
 func (c *fakeCluster) remove(name string) {

@@ -78,11 +78,11 @@ func TestDiscoveryThatIsNotTheAPIsDoesNotMakeAKindUnserved(t *testing.T) {
 	for title, answer := range foreignReplies {
 		t.Run(title, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, helmStep)
-			w.install("{}")
+			w := newWorld(t, wholeChain).installed()
 			w.runner, w.record = nil, w.last.Record // new clients, which have discovered nothing yet
 			w.seed.intercept("GET", "/apis/apps/v1", answer)
-			w.equal("teardown", waits("ClusterUnreachable"), w.delete())
+			w.passUntil(func(code string) bool { return code != "SeedDeleting" })
+			w.equal("code", "ClusterUnreachable", w.last.Code)
 		})
 	}
 }
@@ -94,7 +94,7 @@ func TestAReplyThatIsNotARegistrysIsNoChart(t *testing.T) {
 		t.Cleanup(registry.Close)
 		host := registry.Listener.Addr().String()
 		for _, version := range []string{":1.0.0", "@sha256:" + strings.Repeat("0", 64)} {
-			cases[title+" for "+version[:7]] = behaviour{want: waits("ChartUnavailable"), given: func(w *world) {
+			cases[title+" for "+version[:6]] = behaviour{want: waits("ChartUnavailable"), given: func(w *world) {
 				w.in.Spec.Chart = v1alpha1.ChartSource{OCI: "oci://" + host + "/gardenlet" + version}
 				w.step = helmrelease.New(helm.Charts{PlainHTTPRegistries: []string{host}})
 			}}

@@ -372,3 +372,8 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+func (o outcome) after(writes ...string) outcome {
+	o.Writes = writes
+	return o
+}

@@ -167,7 +167,7 @@ func TestStackCreate(t *testing.T) {
 			},
 			want: needsPerson("CFUpdateUnsafe",
 				"AWSCNISubnetEuCentral1a: missing", "MasterAllowPodsCNIIngressRule: missing", "PodsIngressRuleFromMAsters: missing",
-				"VPCCIDRBlockAWSCNI: missing", "VPCPeeringConnection: missing", "VPCPeeringRouteEuCentral1a: missing"),
+				"VPCCIDRBlockAWSCNI: missing", "VPCPeeringConnection: missing", "VPCPeeringRouteEuCentral1a: missing").after("CreateTags"),
 		},
 
 		"a create whose reply was lost is not applied twice": {
@@ -248,7 +248,10 @@ func TestStackDelete(t *testing.T) {
 		},
 		"finishes if nothing was built":    {},
 		"finds the stack without a record": {given: func(w *world) { w.build(); w.record = nil }, plan: deletesStack, want: deleteSent},
-		"deletes aws-operator's stack":     {given: func(w *world) { w.seedStack(fixture.Installation, nil) }, plan: deletesStack, want: deleteSent},
+		"marks and deletes aws-operator's stack": {
+			given: func(w *world) { w.seedStack(fixture.Installation, nil) },
+			plan:  deletesStack, want: deleteSent.after("CreateTags", "UpdateTerminationProtection", "DeleteStack"),
+		},
 
 		"keeps a stack that only has the name": {given: func(w *world) { w.seedStack("other", nil) }, plan: plan{Keeps: list(otherInstallation)}},
 		"holds if the recorded stack has another's tags": {
