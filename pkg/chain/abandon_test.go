@@ -121,7 +121,7 @@ func TestAbandoningAStepStoresARecordFirst(t *testing.T) {
 	record := w.Record(obj, name, "disk")
 	equal(t, "record", v1alpha1.TeardownRecordSpec{
 		Object:    hold.Object(obj.GroupVersionKind(), obj),
-		ObjectUID: obj.GetUID(), Chain: name, Step: "disk", Reason: "testing", RequestedAt: record.RequestedAt,
+		ObjectUID: obj.GetUID(), Chain: name, Action: v1alpha1.ActionAbandon, Step: "disk", Reason: "testing", RequestedAt: record.RequestedAt,
 		Summary:     "1 listed",
 		Left:        []v1alpha1.LeftBehind{{Step: "disk", Resources: disks}},
 		Identifiers: map[string]string{"disk": "disk-1"},

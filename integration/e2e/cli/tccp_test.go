@@ -81,7 +81,11 @@ func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
 	w.Delete(secret)
 	w.removeFinalizers(secret)
 	w.Delete(c.ControlPlane("a"), pool, cluster)
-	w.Held(cluster, tccp.Chain, "SecretMissing")
+	// The live object has the same hold.
+	_, err := w.AwaitStatus(t.Context(), cluster, tccp.Chain, "deleting without its Secret", func(s chain.Status) bool {
+		return s.Phase == chain.PhaseDeleting && s.Hold != nil && s.Hold.Code == "SecretMissing"
+	})
+	e2e.Must(t, err)
 
 	w.holdfast("explain", "awscluster/lost1").fitsOneScreen().says(secret.Name+": does not exist", "holdfast abandon awscluster/lost1", "--step credentials")
 	w.holdfast("abandon", "awscluster/lost1", "--step", "credentials", "--reason", "account closed", "--yes").

@@ -124,7 +124,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 
 	object := w.cluster.AWSCluster()
 	w.Create(w.cluster.Secret(), w.cluster.ControlPlane("a"), object)
-	w.awaitProblem(d, "patch awsclusters")
+	w.awaitProblem(d, "patch on awsclusters")
 
 	role.Rules[rule].Verbs = granted
 	e2e.Must(t, w.Client.Update(ctx, role))

@@ -31,7 +31,7 @@ func newWorld(t *testing.T) *world {
 	t.Parallel()
 	e, aws := shared.Env(t), awssim.New(awssim.Config{})
 	t.Cleanup(aws.Close)
-	return &world{e, aws, tccp.Cluster{ID: "h7k2q", Namespace: e.Namespace, Release: e.Release, Account: "111122223333"}}
+	return &world{e, aws, tccp.NewCluster(e.Namespace, e.Release)}
 }
 
 func (w *world) options(settings map[string]any) harness.DaemonOptions {

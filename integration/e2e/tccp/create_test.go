@@ -26,10 +26,12 @@ func TestCreation(t *testing.T) {
 
 			stack := w.Site.TCCP()
 			delete(stack.Tags, "holdfast.dev/digest")
+			home, err := w.ManagementClusterID(w.T.Context())
+			e2e.Must(w.T, err)
 			equal(w.T, map[string]string{
 				"giantswarm.io/cluster": "h7k2q", "giantswarm.io/installation": "harbor", "giantswarm.io/organization": "example",
 				"giantswarm.io/stack": "tccp", "kubernetes.io/cluster/h7k2q": "owned", "holdfast.dev/owner": w.Namespace + "/h7k2q",
-				"team": "checkout", "cost": "42",
+				"holdfast.dev/management-cluster": home, "team": "checkout", "cost": "42",
 			}, stack.Tags)
 			equal(w.T, map[string]string{"OperatorVersion": o.Release, "ReleaseVersion": o.Release, "VPCID": stack.Resources["VPC"]}, stack.Outputs)
 		},

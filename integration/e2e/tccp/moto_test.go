@@ -39,7 +39,7 @@ func startMoto(e *e2e.Env) (endpoint string) {
 }
 
 // moto is a second opinion on the wire format, the template and the listings.
-// It cannot lift termination protection, so the teardown must stop there.
+// Asked to lift termination protection it sends a web page, so the teardown must stop there.
 func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 	t.Parallel()
 	e := shared.Env(t)
@@ -79,7 +79,7 @@ func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 		Listeners: []*elb.Listener{{Protocol: new("TCP"), LoadBalancerPort: new(int64(80)), InstancePort: new(int64(80))}},
 	}))
 	w.Remove()
-	w.until("the stack's step", func() bool { return w.held("AWSCallFailed").Step == "stack" })
+	w.until("the stack's step", func() bool { return w.held("AWSReplyInvalid").Step == "stack" })
 
 	var left []string
 	volumes, err := compute.DescribeVolumes(nil)
