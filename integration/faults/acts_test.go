@@ -206,6 +206,11 @@ func (r *run) removeCRD(ctx context.Context, _ func()) error {
 		}
 	})
 	r.oracle.disregard(r.subject.GroupVersionKind().GroupKind().String() + " ")
+	// The rule comes first: an operator at rest may act before the test has seen the object terminate.
+	approve := func() {}
+	if !r.deleteRequested.Load() {
+		approve = r.oracle.nobodyAsked(r.nextPass(r.first))
+	}
 	if err := r.Client.Delete(ctx, crd); err != nil {
 		return err
 	}
@@ -214,10 +219,6 @@ func (r *run) removeCRD(ctx context.Context, _ func()) error {
 		return errors.Join(err, unless(live == nil || live.GetDeletionTimestamp() != nil, "the API server has not deleted the object"))
 	})
 
-	approve := func() {}
-	if !r.deleteRequested.Load() {
-		approve = r.oracle.nobodyAsked(r.nextPass(r.first))
-	}
 	r.requestDelete()
 	approved := false
 	r.chores = append(r.chores, func(ctx context.Context) error {
