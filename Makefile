@@ -78,8 +78,8 @@ $(BASELINE)/bin/holdfast:
 	git archive --output=$(BASELINE).tar $(BASELINE_COMMIT) && tar -xf $(BASELINE).tar -C $(BASELINE) && rm $(BASELINE).tar
 	cd $(BASELINE) && go build $(FLAGS) -buildvcs=false -o $@ .
 
-faults: tools build ## Run the whole fault matrix
-	$(GO_TEST) -v ./integration/faults -args -all
+faults: tools build ## Run the whole fault matrix (ARGS='-sample 3' for a part)
+	$(GO_TEST) -timeout=0 -v ./integration/faults -args -all $(ARGS)
 
 bench: tools build $(TOOLS)/bench/etcd ## Compare teardown speed with operatorkit and a hand-written loop
 	cd integration/bench/operatorkit && go build $(FLAGS) -o $(CURDIR)/bin/bench-operatorkit .
