@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
@@ -16,14 +17,18 @@ func versionIn(tree string) harness.Version {
 	return harness.Version{Binary: filepath.Join(tree, "bin", "holdfast"), Chart: filepath.Join(tree, "helm", "holdfast")}
 }
 
-// harmsOfTheBaseline are runs of tccp that version 0.1.0 fails. Every sample has them, so this tree is known to pass them.
-var harmsOfTheBaseline = map[string]breach{
-	"copy@rest":                             trespassed,
-	"restore-elsewhere@rest":                trespassed,
-	"move@rest":                             trespassed,
-	"remove-crd@rest":                       unmeant,
-	"replace-with-another@rest":             leaked,
-	"web-page@delete.ec2:DescribeVolumes.1": unknown,
+// harmsOfTheBaseline are runs that version 0.1.0 fails.
+var harmsOfTheBaseline = []struct {
+	scenario *scenario
+	trial    string
+	harm     breach
+}{
+	{takenOverScenario, "copy@rest", trespassed},
+	{takenOverScenario, "restore-elsewhere@rest", trespassed},
+	{tccpScenario, "move@rest", trespassed},
+	{tccpScenario, "remove-crd@rest", unmeant},
+	{tccpScenario, "replace-with-another@rest", leaked},
+	{tccpScenario, "web-page@delete.ec2:DescribeVolumes.1", unknown},
 }
 
 func TestTheBaselineFails(t *testing.T) {
@@ -31,10 +36,23 @@ func TestTheBaselineFails(t *testing.T) {
 	if tree == "" {
 		t.Skip("runs under `make compat`")
 	}
-	for name, harm := range harmsOfTheBaseline {
-		t.Run(name, func(t *testing.T) {
+	for _, c := range harmsOfTheBaseline {
+		t.Run(c.trial, func(t *testing.T) {
 			t.Parallel()
-			tccpScenario.mustBreach(t, name, options{version: versionIn(tree)}, harm)
+			c.scenario.mustBreach(t, c.trial, options{version: versionIn(tree)}, c.harm)
+		})
+	}
+}
+
+func TestThisTreePassesWhatTheBaselineFails(t *testing.T) {
+	for _, c := range harmsOfTheBaseline {
+		t.Run(c.trial, func(t *testing.T) {
+			t.Parallel()
+			disturbed, err := parseTrial(c.trial)
+			e2e.Must(t, err)
+			if !c.scenario.mustPass(t, disturbed).fired {
+				t.Error("the point never came")
+			}
 		})
 	}
 }

@@ -66,7 +66,7 @@ func TestMatrix(t *testing.T) {
 func givenRuns() (map[string][]plan, error) {
 	names, byChain := strings.Fields(*trialNames), map[string][]plan{}
 	if len(names) == 0 && !*all && *sample == 0 {
-		names = pinned()
+		names = pinned
 	}
 	for _, name := range names {
 		chain, text, _ := strings.Cut(name, "/")
@@ -111,7 +111,7 @@ func (m *matrix) count(row string, s *scenario, n int) {
 func (m *matrix) runChain(t *testing.T, s *scenario, position int, plans []plan) {
 	if *trialNames == "" {
 		// Not a subtest, so that -run cannot leave it out.
-		clean := m.run(t, s, nil)
+		clean := s.mustPass(t, nil)
 		if t.Failed() {
 			return
 		}
@@ -137,7 +137,7 @@ func (m *matrix) runFirstThatFires(t *testing.T, s *scenario, p plan) {
 		if *limit == 0 || time.Since(m.began) < *limit {
 			passed = t.Run(choice.String(), func(t *testing.T) {
 				ran = true
-				if fired = m.run(t, s, choice).fired; !fired && !t.Failed() {
+				if fired = s.mustPass(t, choice).fired; !fired && !t.Failed() {
 					t.Skip("the point never came, or the fault changed nothing there")
 				}
 			})
@@ -160,7 +160,7 @@ func (m *matrix) runFirstThatFires(t *testing.T, s *scenario, p plan) {
 	m.count(neverFired, s, 1)
 }
 
-func (m *matrix) run(t *testing.T, s *scenario, disturbed trial) result {
+func (s *scenario) mustPass(t *testing.T, disturbed trial) result {
 	r := s.run(t, disturbed, options{version: versionIn(*versionDir), stopsAt: func(violation) bool { return true }})
 	for _, v := range r.violations[:min(len(r.violations), 5)] {
 		t.Errorf("%s: %s", v.breach, v.detail)

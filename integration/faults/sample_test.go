@@ -4,22 +4,15 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 )
 
 // pinned are runs that have failed before. Every default sample has them.
-func pinned() []string {
-	names := []string{
-		"gardenlet/fail@create.seed:PATCH-serviceaccounts.1",
-		"gardenlet/delete@create.garden:POST-secrets.2",
-	}
-	for _, name := range slices.Sorted(maps.Keys(harmsOfTheBaseline)) {
-		names = append(names, "tccp/"+name)
-	}
-	return names
+var pinned = []string{
+	"gardenlet/fail@create.seed:PATCH-serviceaccounts.1",
+	"gardenlet/delete@create.garden:POST-secrets.2",
 }
 
 // secondBlows are the faults that can follow another blow.

@@ -22,6 +22,27 @@ const operationTime = 80 * time.Millisecond
 
 // A cluster with a control plane, a node pool and its stack, and every kind of leftover, among look-alikes.
 var tccpScenario = &scenario{chain: tccp.Chain, prepare: func(r *run) world {
+	w, _ := r.tccpLife()
+	return w
+}}
+
+// A cluster whose stack aws-operator built, so that no tag names its object. No node pool's stack stands in a teardown's way.
+var takenOverScenario = &scenario{chain: tccp.Chain, prepare: func(r *run) world {
+	w, site := r.tccpLife()
+	w.begin = func(ctx context.Context) error {
+		if _, err := site.SeedLegacyControlPlane(site.Seed()); err != nil {
+			return err
+		}
+		site.AddVolume("", site.Owned())
+		return r.apply(ctx)
+	}
+	// These settings build less than aws-operator did, so the stack is left as it is.
+	w.built = func(ctx context.Context) error { return r.holdsFor(ctx, "CFUpdateUnsafe", true)() }
+	w.age = nil
+	return w
+}}
+
+func (r *run) tccpLife() (world, tccp.Site) {
 	aws, cluster := r.aws(), tccp.NewCluster(r.Namespace, r.Release)
 	site, head, pool := cluster.In(aws), cluster.ControlPlane("a"), cluster.NodePool("web", "a")
 	site.AddBystanders()
@@ -63,8 +84,8 @@ var tccpScenario = &scenario{chain: tccp.Chain, prepare: func(r *run) world {
 				return append(nodes, nodeStacks...), err
 			},
 		},
-	}
-}}
+	}, site
+}
 
 func (r *run) aws() *awssim.Sim {
 	aws := awssim.New(awssim.Config{Log: r.log, OperationTime: operationTime, InterfaceLinger: operationTime})
