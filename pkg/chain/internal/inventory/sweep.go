@@ -18,12 +18,18 @@ import (
 // MovedNote is the note of an Inventory whose object clusterctl has moved.
 const MovedNote = "clusterctl moved the object to another management cluster"
 
-// Vanished sets an Inventory to Orphaned, or to Detached after a move, if its object went without a teardown.
-// It reports whether it did. Neither state leads to a deletion, and the object's next pass would undo the first.
-func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved bool) (bool, error) {
+// Vanished sets an Inventory to Orphaned if its object went without a teardown, or to Detached if that
+// object is the one that moved. It reports whether it did. Neither state leads to a deletion.
+func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved types.UID) (bool, error) {
 	home, err := s.Home.ID(ctx)
-	if err != nil || !isInUse(inv, home) {
+	if err != nil {
 		return false, microerror.Mask(err)
+	}
+	// A read can miss the object before the watch has said why it went, so news of a move corrects Orphaned.
+	hasMoved := moved != "" && moved == inv.Spec.ObjectUID
+	corrects := hasMoved && isAtHome(inv, home) && inv.Spec.State == v1alpha1.InventoryOrphaned
+	if !isInUse(inv, home) && !corrects {
+		return false, nil
 	}
 	// Read after the Inventory, so that a successor that takes it over meanwhile makes the write conflict.
 	owner := kinds.Metadata(s.owners)
@@ -34,16 +40,19 @@ func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved boo
 
 	spec := inv.Spec
 	spec.State, spec.Note = v1alpha1.InventoryOrphaned, "The object vanished without a teardown"
-	if moved {
+	if hasMoved {
 		spec.State, spec.Note = v1alpha1.InventoryDetached, MovedNote
 	}
 	_, err = s.Put(ctx, inv, spec)
 	return err == nil, microerror.Mask(err)
 }
 
+func isAtHome(inv *v1alpha1.Inventory, home string) bool {
+	return IsIntact(inv) && inv.Spec.ManagementCluster == home
+}
+
 func isInUse(inv *v1alpha1.Inventory, home string) bool {
-	return IsIntact(inv) && inv.Spec.ManagementCluster == home &&
-		(inv.Spec.State == v1alpha1.InventoryActive || inv.Spec.State == v1alpha1.InventoryDeleting)
+	return isAtHome(inv, home) && (inv.Spec.State == v1alpha1.InventoryActive || inv.Spec.State == v1alpha1.InventoryDeleting)
 }
 
 // Sweep prunes old receipts, and finds the objects that vanished while nobody was watching.
@@ -67,7 +76,7 @@ func (s *Store) Sweep(ctx context.Context, live kinds.Lister, retention time.Dur
 		switch inv := obj.(*v1alpha1.Inventory); {
 		case !live.Scope.Has(inv.Spec.Object.Namespace):
 		case isInUse(inv, home) && !present.Has(inv.Spec.ObjectUID):
-			changed, err := s.Vanished(ctx, inv, false)
+			changed, err := s.Vanished(ctx, inv, "")
 			if problems = append(problems, err); changed {
 				orphaned = append(orphaned, inv)
 			}

@@ -100,7 +100,7 @@ type Loop struct {
 	backoff    schedule.Backoff
 	// owners holds only the metadata of the watched kind, since each pass reads its object live.
 	owners *watch.Watch
-	// moved holds the keys of objects that went with clusterctl's annotation, until their Inventories say so.
+	// moved holds, by key, the UIDs of objects that went with clusterctl's annotation, until their Inventories say so.
 	moved sync.Map
 	// queue is nil until the workers are about to start. Every object gets a pass then.
 	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
@@ -186,7 +186,7 @@ func (l *Loop) newWorkers() (controller.Controller, error) {
 				return false
 			}
 			if l.Chain.Inventories != nil && intent.IsMoving(e.Object) {
-				l.moved.Store(client.ObjectKeyFromObject(e.Object), true)
+				l.moved.Store(client.ObjectKeyFromObject(e.Object), e.Object.GetUID())
 			}
 			return true
 		},

@@ -29,7 +29,8 @@ func (l *Loop) noteVanished(ctx context.Context, key types.NamespacedName) error
 		return microerror.Mask(err)
 	}
 
-	_, moved := l.moved.Load(key)
+	noted, _ := l.moved.Load(key)
+	moved, _ := noted.(types.UID)
 	for _, listed := range found {
 		inv, err := inventories.Get(ctx, listed.GetName())
 		if err != nil {
@@ -39,11 +40,11 @@ func (l *Loop) noteVanished(ctx context.Context, key types.NamespacedName) error
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if changed && !moved {
+		if changed && moved != inv.Spec.ObjectUID {
 			LogVanished(l.shared.Logger, inv)
 		}
 	}
-	l.moved.Delete(key)
+	l.moved.CompareAndDelete(key, moved)
 	return nil
 }
 
