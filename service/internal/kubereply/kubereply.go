@@ -30,8 +30,8 @@ func (e *Error) Error() string {
 }
 
 // Strict turns a reply that is not the API's into an *Error, unless clients
-// already take it for a failure. It fits rest.Config.Wrap.
-func Strict(next http.RoundTripper) http.RoundTripper { return strict{next} }
+// already take it for a failure, and gives up on a reply that never comes. It fits rest.Config.Wrap.
+func Strict(next http.RoundTripper) http.RoundTripper { return strict{bounded{next}} }
 
 type strict struct{ next http.RoundTripper }
 
