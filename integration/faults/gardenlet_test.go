@@ -102,7 +102,7 @@ var gardenletScenario = &scenario{chain: "gardenlet", prepare: func(r *run) worl
 // kubeconfigs lead a home's deployments to the garden and the seed cluster. The keys are the names of their Secrets.
 func (r *run) kubeconfigs(w gardenlet.World, h *home) map[string][]byte {
 	garden, err := once("garden", func() (*rest.Config, error) {
-		kubeconfig, err := w.GardenKubeconfig(r.T.Context())
+		kubeconfig, err := w.GardenKubeconfig(r.T.Context(), gardenlet.OptionalGardenRule)
 		if err != nil {
 			return nil, err
 		}
