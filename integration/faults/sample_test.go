@@ -13,6 +13,7 @@ import (
 var pinned = []string{
 	"gardenlet/fail@create.seed:PATCH-serviceaccounts.1",
 	"gardenlet/delete@create.garden:POST-secrets.2",
+	"migration/delete-namespace@create.kube:DELETE-exp-machinepools.1",
 }
 
 // secondBlows are the faults that can follow another blow.

@@ -15,6 +15,8 @@ type Migration struct {
 	AzureName string
 	// ReleaseLabel is the key of the release label.
 	ReleaseLabel string
+	// CopiesGoWithNamespace is set if both copies are terminating because their namespace is.
+	CopiesGoWithNamespace bool
 }
 
 // MigrationPair is an old object and what has its name in the new API group. Any of the objects may be nil.

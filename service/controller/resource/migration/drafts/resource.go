@@ -29,7 +29,7 @@ const pruneQuietly = client.FieldValidation("Ignore")
 // EnsureCreated creates both copies before it completes either, since each names the other's UID.
 func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 	p, err := pool.IfMoving(ctx)
-	if p == nil {
+	if p == nil || p.CopiesGoWithNamespace {
 		return microerror.Mask(err)
 	}
 	for _, pair := range p.Pairs() {

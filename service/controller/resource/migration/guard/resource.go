@@ -74,7 +74,7 @@ func (r *Resource) problem(p *pool.Pool, moving bool) hold.Reason {
 		if pair.Unrelated != nil {
 			unrelated = append(unrelated, pool.Ref(pair.Unrelated, pair.WhyUnrelated))
 		}
-		if pool.IsTerminating(pair.Copy) {
+		if pool.IsTerminating(pair.Copy) && !p.CopiesGoWithNamespace {
 			terminating = append(terminating, pool.Ref(pair.Copy, "terminating"))
 		}
 		if pair.Old != nil && r.holdUnknownFinalizers {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,7 +18,7 @@ import (
 )
 
 // Read finds the objects that belong with an old MachinePool.
-func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, releaseLabel string) (*Pool, error) {
+func Read(ctx context.Context, c client.Client, old *unstructured.Unstructured, releaseLabel string) (*Pool, error) {
 	p := &Pool{
 		Machine:      Pair{Old: old, NewKind: key.NewMachinePool},
 		Azure:        Pair{NewKind: key.NewAzurePool},
@@ -59,7 +61,18 @@ func Read(ctx context.Context, c client.Reader, old *unstructured.Unstructured, 
 			pair.Copy, pair.Unrelated = nil, pair.Copy
 		}
 	}
+	if p.Committed() && IsTerminating(p.Machine.Copy) && IsTerminating(p.Azure.Copy) {
+		p.CopiesGoWithNamespace = isNamespaceTerminating(ctx, c, old)
+	}
 	return p, nil
+}
+
+// isNamespaceTerminating asks by a dry run, since the chain may not read namespaces. Any other answer leaves the pool held.
+func isNamespaceTerminating(ctx context.Context, c client.Client, old *unstructured.Unstructured) bool {
+	probe := key.EmptyPool(key.NewMachinePool)
+	probe.SetNamespace(old.GetNamespace())
+	probe.SetName(old.GetName())
+	return apierrors.HasStatusCause(c.Create(ctx, probe, client.DryRunAll), corev1.NamespaceTerminatingCause)
 }
 
 // whyUnrelated says why the object in pair.Copy is not a copy of pair.Old, or returns "" if it is one.

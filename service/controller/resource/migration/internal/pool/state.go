@@ -103,6 +103,9 @@ func wasRetiredByAzureOperator(pair *Pair) bool {
 
 // Unverified returns a reason unless both copies exist and match what they should be now.
 func (p *Pool) Unverified() *hold.Reason {
+	if p.CopiesGoWithNamespace {
+		return nil // only their operator can remove the nodes, and no better copy can be made
+	}
 	if p.Azure.Old == nil && p.Azure.Copy == nil {
 		return &hold.Reason{
 			Code: CodeInfrastructureMissing,
