@@ -25,7 +25,7 @@ var harmsOfTheBaseline = []struct {
 }{
 	{takenOverScenario, "copy@rest", trespassed},
 	{takenOverScenario, "restore-elsewhere@rest", trespassed},
-	{tccpScenario, "move@rest", trespassed},
+	{takenOverScenario, "move@rest", trespassed},
 	{tccpScenario, "remove-crd@rest", unmeant},
 	{tccpScenario, "replace-with-another@rest", leaked},
 	{tccpScenario, "web-page@delete.ec2:DescribeVolumes.1", unknown},
