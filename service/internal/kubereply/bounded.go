@@ -1,7 +1,6 @@
 package kubereply
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -22,16 +21,22 @@ func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 		return b.next.RoundTrip(request)
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), longestReply)
-	defer cancel()
 	response, err := b.next.RoundTrip(request.WithContext(ctx))
 	if err != nil {
+		cancel()
 		return nil, err
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
+	response.Body = boundedBody{response.Body, cancel}
 	return response, nil
+}
+
+// boundedBody keeps the deadline in force until the reply has been read.
+type boundedBody struct {
+	io.ReadCloser
+	cancel context.CancelFunc
+}
+
+func (b boundedBody) Close() error {
+	defer b.cancel()
+	return b.ReadCloser.Close()
 }
