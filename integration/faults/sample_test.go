@@ -9,11 +9,14 @@ import (
 	"strings"
 )
 
-// pinned are runs that have failed before. Every default sample has them.
+// pinned are runs that have failed before, and the acts that could cost a whole cluster. Every default sample has them.
 var pinned = []string{
 	"gardenlet/fail@create.seed:PATCH-serviceaccounts.1",
 	"gardenlet/delete@create.garden:POST-secrets.2",
 	"migration/delete-namespace@create.kube:DELETE-exp-machinepools.1",
+	"tccp/copy@rest",
+	"tccp/restore-elsewhere@rest",
+	"tccp/move@rest",
 }
 
 // secondBlows are the faults that can follow another blow.
