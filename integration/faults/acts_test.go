@@ -118,10 +118,14 @@ func (r *run) unprotect(ctx context.Context, proceed func(), takeAway func(*unst
 	if err := takeAway(live); err != nil {
 		return err
 	}
+	hasVanished := r.knownAs != "" && !r.oracle.exists(r.subject)
+	if hasVanished {
+		// The write still waits, so it cannot remove what the oracle has to see.
+		r.oracle.judgeFinalizer("after the object vanished")
+	}
 	proceed()
 
-	if r.knownAs != "" && !r.oracle.exists(r.subject) {
-		r.oracle.judgeFinalizer("after the object vanished")
+	if hasVanished {
 		if err := r.await(ctx, r.oracle.orphaned); err != nil {
 			return err
 		}
