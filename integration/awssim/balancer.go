@@ -20,8 +20,9 @@ const (
 )
 
 var classicOperations = map[string]operation{
-	"DescribeLoadBalancers": op(reads, (*Region).describeClassic),
-	"DescribeTags":          op(reads, (*Region).describeClassicTags),
+	"DescribeLoadBalancers":  op(reads, (*Region).describeClassic),
+	"DescribeTags":           op(reads, (*Region).describeClassicTags),
+	"DescribeInstanceHealth": op(reads, (*Region).describeInstanceHealth),
 	"DescribeLoadBalancerAttributes": op(reads, func(r *Region, in *elb.DescribeLoadBalancerAttributesInput) (*elb.DescribeLoadBalancerAttributesOutput, *refusal) {
 		_, err := r.need(KindClassicLoadBalancer, *in.LoadBalancerName)
 		return &elb.DescribeLoadBalancerAttributesOutput{LoadBalancerAttributes: &elb.LoadBalancerAttributes{}}, err

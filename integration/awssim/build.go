@@ -13,6 +13,7 @@ type builder struct {
 	stack  *stack
 	byID   map[string]*member
 	undo   []func()
+	before baseline
 
 	members []*member
 	kept    map[string]bool // the logical ids updated in place
@@ -22,7 +23,7 @@ type builder struct {
 
 // build stops at the first resource that fails. An injected failure hits the last one.
 func (r *Region) build(s *stack, t *template, injected string) *builder {
-	b := &builder{region: r, stack: s, byID: map[string]*member{}, kept: map[string]bool{}}
+	b := &builder{region: r, stack: s, byID: map[string]*member{}, kept: map[string]bool{}, before: r.baselineOf(s)}
 	previous := map[string]*thing{}
 	for _, m := range s.members {
 		if m.thing != nil && r.storeOf(m.kind).things[m.thing.id] == m.thing {
@@ -72,7 +73,11 @@ func (b *builder) realise(m *member, d definition, old *thing) *refusal {
 	if err := r.place(t); err != nil {
 		return err
 	}
-	if old != nil && !replaces(t, old) {
+	inPlace, err := b.review(t, old, properties)
+	if err != nil {
+		return err
+	}
+	if inPlace {
 		b.kept[m.logicalID] = true
 		b.update(old, t)
 	} else {
@@ -91,7 +96,7 @@ func (b *builder) realise(m *member, d definition, old *thing) *refusal {
 	return nil
 }
 
-// replaces reports a change that AWS cannot make in place.
+// replaces reports a change of what a thing is, whatever its type's create-only properties say.
 func replaces(t, old *thing) bool {
 	return t.kind != old.kind || t.vpc != old.vpc || t.cidr != old.cidr || t.name != old.name ||
 		t.public != old.public || t.kind == KindSubnet && t.zone != old.zone
@@ -111,7 +116,8 @@ func (b *builder) update(old, t *thing) {
 	if t.kind != KindSecurityGroup && slices.Equal(t.uses, old.uses) {
 		return
 	}
-	for _, part := range only(home.children(t.id), func(c *thing) bool { return c.implicit }) {
+	// A rule that someone else added stays.
+	for _, part := range only(home.children(t.id), func(c *thing) bool { return c.implicit && c.stack != nil }) {
 		home.drop(part)
 		b.undo = append(b.undo, func() { home.add(part) })
 	}
@@ -145,6 +151,9 @@ func (b *builder) lookup(id, attribute string) any {
 		return b.stack.name
 	case "AWS::URLSuffix":
 		return "amazonaws.com"
+	}
+	if m := b.byID[id]; m == nil || m.thing == nil {
+		return "${" + id + "." + attribute + "}" // not known until it is made
 	}
 	return b.region.attribute(b.byID[id].thing, attribute)
 }

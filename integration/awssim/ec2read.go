@@ -13,7 +13,10 @@ func ec2Tags(t *thing) []*ec2.Tag {
 func (r *Region) describeVpcs(in *ec2.DescribeVpcsInput) (*ec2.DescribeVpcsOutput, *refusal) {
 	found, next, err := r.search(query{KindVPC, in.VpcIds, in.Filters, in.MaxResults, in.NextToken})
 	return &ec2.DescribeVpcsOutput{NextToken: next, Vpcs: each(found, func(t *thing) *ec2.Vpc {
-		return &ec2.Vpc{VpcId: &t.id, CidrBlock: new(t.cidr.String()), State: new(t.state), IsDefault: new(false), OwnerId: &r.account.id, Tags: ec2Tags(t)}
+		return &ec2.Vpc{
+			VpcId: &t.id, CidrBlock: new(t.cidr.String()), CidrBlockAssociationSet: r.describeBlocks(t),
+			State: new(t.state), IsDefault: new(false), OwnerId: &r.account.id, Tags: ec2Tags(t),
+		}
 	})}, err
 }
 
@@ -28,7 +31,7 @@ func (r *Region) describeSecurityGroups(in *ec2.DescribeSecurityGroupsInput) (*e
 	found, next, err := r.search(query{KindSecurityGroup, in.GroupIds, in.Filters, in.MaxResults, in.NextToken})
 	return &ec2.DescribeSecurityGroupsOutput{NextToken: next, SecurityGroups: each(found, func(t *thing) *ec2.SecurityGroup {
 		return &ec2.SecurityGroup{
-			GroupId: &t.id, GroupName: &t.name, VpcId: &t.vpc, OwnerId: &r.account.id, Tags: ec2Tags(t),
+			GroupId: &t.id, GroupName: &t.name, Description: &t.description, VpcId: &t.vpc, OwnerId: &r.account.id, Tags: ec2Tags(t),
 			IpPermissions: r.permissions(t, kindIngress), IpPermissionsEgress: r.permissions(t, kindEgress),
 		}
 	})}, err
@@ -84,8 +87,8 @@ func (r *Region) describePeerings(in *ec2.DescribeVpcPeeringConnectionsInput) (*
 	return &ec2.DescribeVpcPeeringConnectionsOutput{NextToken: next, VpcPeeringConnections: each(found, func(t *thing) *ec2.VpcPeeringConnection {
 		return &ec2.VpcPeeringConnection{
 			VpcPeeringConnectionId: &t.id, Status: &ec2.VpcPeeringConnectionStateReason{Code: new(t.state)}, Tags: ec2Tags(t),
-			RequesterVpcInfo: &ec2.VpcPeeringConnectionVpcInfo{VpcId: new(t.uses[0])},
-			AccepterVpcInfo:  &ec2.VpcPeeringConnectionVpcInfo{VpcId: new(t.uses[1])},
+			RequesterVpcInfo: r.describePeer(t, t.uses[0]),
+			AccepterVpcInfo:  r.describePeer(t, t.uses[1]),
 		}
 	})}, err
 }
@@ -95,7 +98,8 @@ func (r *Region) describeInstances(in *ec2.DescribeInstancesInput) (*ec2.Describ
 	return &ec2.DescribeInstancesOutput{NextToken: next, Reservations: each(found, func(t *thing) *ec2.Reservation {
 		return &ec2.Reservation{OwnerId: &r.account.id, Instances: []*ec2.Instance{{
 			InstanceId: &t.id, VpcId: optional(t.vpc), SubnetId: optional(first(t.uses)), Tags: ec2Tags(t),
-			State: &ec2.InstanceState{Code: new(int64(16)), Name: new(ec2.InstanceStateNameRunning)},
+			PrivateIpAddress: addressOf(t), Placement: &ec2.Placement{AvailabilityZone: optional(t.zone)},
+			State: &ec2.InstanceState{Code: new(instanceStateCodes[instanceState(t)]), Name: new(instanceState(t))},
 		}}}
 	})}, err
 }

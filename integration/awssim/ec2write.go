@@ -18,6 +18,9 @@ var ec2Operations = map[string]operation{
 	"DescribeVpcPeeringConnections": op(reads, (*Region).describePeerings),
 	"DescribeInstances":             op(reads, (*Region).describeInstances),
 	"CreateTags":                    op(writes, (*Region).createTags),
+	"DescribeAddresses":             op(reads, (*Region).describeAddresses),
+	"DescribeNatGateways":           op(reads, (*Region).describeNATGateways),
+	"DescribeRouteTables":           op(reads, (*Region).describeRouteTables),
 	"DetachNetworkInterface":        op(destroys, (*Region).detachInterface),
 	"DetachVolume":                  op(destroys, (*Region).detachVolume),
 	"DeleteVpcPeeringConnection":    op(destroys, (*Region).deletePeering),
@@ -106,6 +109,9 @@ func (r *Region) deletePeering(in *ec2.DeleteVpcPeeringConnectionInput) (*ec2.De
 		return nil, refuse("InvalidStateTransition", "Invalid state transition for %s, attempted to transition from %s to deleting", t.id, t.state)
 	}
 	t.state = "deleted" // and still listed, as on EC2
+	if other := t.farSide(); other != nil {
+		other.state = t.state
+	}
 	return &ec2.DeleteVpcPeeringConnectionOutput{Return: new(true)}, nil
 }
 

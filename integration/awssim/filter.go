@@ -42,6 +42,10 @@ func byRule(direction Kind) filter {
 	}
 }
 
+func byRoute(get func(*thing) string) filter {
+	return filter{values: func(s *store, t *thing) []string { return each(s.children(t.id), get) }}
+}
+
 var (
 	byID = filter{scalar(func(t *thing) string { return t.id }), func(s *store, _ Kind, id string) []*thing {
 		return only([]*thing{s.things[id]}, func(t *thing) bool { return t != nil })
@@ -70,7 +74,17 @@ var filters = map[Kind]map[string]filter{
 	KindVolume: {"volume-id": byID, "status": byState, "availability-zone": byZone, "attachment.instance-id": byUse(KindInstance)},
 	KindInstance: {
 		"instance-id": byID, "vpc-id": byVPC, "subnet-id": byUse(KindSubnet), "instance.group-id": byUse(KindSecurityGroup),
-		"availability-zone": byZone, "instance-state-name": {values: scalar(func(*thing) string { return ec2.InstanceStateNameRunning })},
+		"availability-zone": byZone, "instance-state-name": {values: scalar(instanceState)},
+	},
+	KindAddress:    {"allocation-id": byID, "public-ip": {values: scalar((*thing).physicalID)}},
+	KindNATGateway: {"nat-gateway-id": byID, "vpc-id": byVPC, "subnet-id": byUse(KindSubnet), "state": byState},
+	KindRouteTable: {
+		"route-table-id": byID, "vpc-id": byVPC,
+		"route.destination-cidr-block":    byRoute(func(t *thing) string { return t.cidr.String() }),
+		"route.vpc-peering-connection-id": byRoute(func(t *thing) string { return t.target }),
+		"association.subnet-id": {values: func(s *store, t *thing) []string {
+			return each(ofKind(s.users(t.id), kindAssociation), func(a *thing) string { return a.uses[1] })
+		}},
 	},
 	KindPeering: {
 		"vpc-peering-connection-id": byID, "status-code": byState,

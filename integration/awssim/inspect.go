@@ -11,12 +11,15 @@ type Item struct {
 	Kind Kind
 	// ID is what calls take: an EC2 id, an ARN, or a classic load balancer's name.
 	// A record's is "zone id/name/type", and then "/set identifier" if it has one.
+	// A key's is its key id, a role's its ARN, a bucket's its name and an object's "bucket/key".
 	ID   string
 	Tags Tags
 	// StackID is the stack that made it, or that it is.
 	StackID string
 	// PartOf is set on what comes and goes with something else, such as a load balancer's interface.
 	PartOf string
+	// PendingDeletion is set on a key whose deletion is scheduled.
+	PendingDeletion bool
 }
 
 // Stack is a snapshot of a stack.
@@ -69,7 +72,7 @@ func (s *stack) snapshot() Stack {
 	}
 }
 
-// Inventory lists the region's stacks and resources and its account's DNS, by kind and id.
+// Inventory lists the region's stacks and resources and its account's DNS and roles, by kind and id.
 // It leaves out deleted peerings, a zone's own NS and SOA, and rules that are not stack resources.
 func (r *Region) Inventory() []Item {
 	defer r.lock()()
@@ -82,7 +85,12 @@ func (r *Region) Inventory() []Item {
 			if t.state == "deleted" || t.implicit && (t.rule != nil || t.record != nil) {
 				continue
 			}
-			item := Item{Kind: t.kind, ID: t.id, Tags: tagMap(t.allTags())}
+			item := Item{Kind: t.kind, ID: t.id, Tags: tagMap(t.allTags()), PendingDeletion: t.key != nil && !t.key.deletion.IsZero()}
+			if t.bucket != nil {
+				for _, key := range slices.Compact(each(t.bucket.versions, func(v *version) string { return v.key })) {
+					items = append(items, Item{Kind: KindObject, ID: t.id + "/" + key, PartOf: t.id})
+				}
+			}
 			if t.stack != nil {
 				item.StackID = t.stack.id
 			}
@@ -94,6 +102,26 @@ func (r *Region) Inventory() []Item {
 	}
 	slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
 	return items
+}
+
+// Remaining lists all that an account has in any region, apart from what goes with something else.
+func (s *Sim) Remaining(accountID string) []Item {
+	var items []Item
+	for i, r := range s.regionsOf(accountID) {
+		items = append(items, only(r.Inventory(), func(item Item) bool {
+			return item.PartOf == "" && (i == 0 || r.storeOf(item.Kind) == r.store)
+		})...)
+	}
+	return items
+}
+
+func (s *Sim) regionsOf(accountID string) []*Region {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a := s.accounts[accountID]; a != nil {
+		return slices.SortedFunc(maps.Values(a.regions), func(a, b *Region) int { return cmp.Compare(a.name, b.name) })
+	}
+	return nil
 }
 
 // Exists reports whether a resource is still there.

@@ -20,12 +20,15 @@ var notFoundCodes = map[Kind]string{
 	KindClassicLoadBalancer: "LoadBalancerNotFound",
 	KindLoadBalancer:        "LoadBalancerNotFound",
 	KindTargetGroup:         "TargetGroupNotFound",
+	KindAddress:             "InvalidAllocationID.NotFound",
+	KindNATGateway:          "NatGatewayNotFound",
+	KindRouteTable:          "InvalidRouteTableID.NotFound",
 }
 
 func (k Kind) short() string { return string(k[strings.LastIndex(string(k), ":")+1:]) }
 
 func (r *Region) storeOf(kind Kind) *store {
-	if kind == KindHostedZone || kind == KindRecord {
+	if kind == KindHostedZone || kind == KindRecord || kind == KindRole {
 		return r.account.dns
 	}
 	return r.store
@@ -56,7 +59,10 @@ func (r *Region) needAll(kind Kind, ids []*string) ([]*thing, *refusal) {
 
 // create checks a thing, names it, and adds it along with what AWS makes for it.
 func (r *Region) create(t *thing) *refusal {
-	if err := cmp.Or(r.place(t), r.conflict(t)); err != nil {
+	if err := r.place(t); err != nil {
+		return err
+	}
+	if err := r.conflict(t); err != nil {
 		return err
 	}
 	switch t.kind {
@@ -70,9 +76,12 @@ func (r *Region) create(t *thing) *refusal {
 		t.id = fmt.Sprintf("Z%019X", r.sim.serial.Add(1))
 	case KindRecord:
 		t.id = recordID(t.parent, t.record)
+	case KindRole:
+		t.id = r.roleARN(t.role.path, t.name)
 	default:
 		t.id = r.newID(cmp.Or(resourceTypes[t.kind].prefix, strings.ToLower(t.kind.short())))
 	}
+	r.settle(t)
 	r.storeOf(t.kind).add(t)
 	for _, part := range r.partsOf(t) {
 		r.addPart(t, part)
@@ -124,6 +133,17 @@ func (r *Region) conflict(t *thing) *refusal {
 		if bits := t.cidr.Bits(); bits < 16 || bits > 28 {
 			return refuse("InvalidVpc.Range", "The CIDR '%s' is invalid.", t.cidr)
 		}
+		if t.kind == kindCIDRBlock {
+			return r.blockConflict(t)
+		}
+	case KindRoute:
+		return r.routeConflict(t)
+	case kindIngress, kindEgress:
+		return r.ruleConflict(t)
+	case KindRole:
+		if r.roleNamed(t.name) != nil {
+			return refuse("EntityAlreadyExists", "Role with name %s already exists.", t.name).withStatus(http.StatusConflict)
+		}
 	case KindSubnet:
 		return r.subnetConflict(t)
 	case KindSecurityGroup:
@@ -172,7 +192,7 @@ func (r *Region) partsOf(t *thing) []*thing {
 	case KindLoadBalancer:
 		_, name, _ := strings.Cut(t.id, "loadbalancer/")
 		return r.interfacesOf(t, "ELB "+name)
-	case kindNAT:
+	case KindNATGateway:
 		return r.interfacesOf(t, "Interface for NAT Gateway "+t.id)
 	case KindInstance:
 		return r.interfacesOf(t, "")

@@ -42,7 +42,6 @@ func op[I, O any](e effect, run func(*Region, *I) (*O, *refusal)) operation {
 		input:  func() any { return new(I) },
 		output: func() any { return new(O) },
 		run: func(r *Region, input any) (any, *refusal) {
-			defer r.lock()()
 			return run(r, input.(*I))
 		},
 	}
@@ -70,7 +69,7 @@ func (s *Sim) serve(caller string, w http.ResponseWriter, req *http.Request) {
 	if known {
 		input = operation.input()
 		malformed = svc.decode(req, input)
-		call.Target = targetOf(input)
+		call.Target = region.loggedTarget(input)
 		call.Write = operation.effect != reads
 		call.Destructive = operation.effect == destroys || malformed == nil && region.removes(input)
 	}
@@ -90,7 +89,7 @@ func (s *Sim) serve(caller string, w http.ResponseWriter, req *http.Request) {
 			if err := cmp.Or(s.authorize(who, svc, call.Action), region.admit(svc), malformed); err != nil {
 				return svc.reject(w, err)
 			}
-			output, err := operation.run(region, input)
+			output, err := region.perform(who, call.Action, operation, input)
 			if err != nil {
 				return svc.reject(w, err)
 			}
@@ -124,6 +123,7 @@ func (r *Region) admit(svc *service) *refusal {
 var targetFields = []string{
 	"StackName", "RoleArn", "GroupId", "NetworkInterfaceId", "VolumeId", "VpcPeeringConnectionId",
 	"LoadBalancerName", "LoadBalancerArn", "TargetGroupArn", "HostedZoneId", "Id", "ResourceId",
+	"Bucket", "AliasName", "KeyId",
 }
 
 func targetOf(input any) string {
@@ -149,6 +149,8 @@ func (r *Region) removes(input any) bool {
 		return !aws.BoolValue(in.EnableTerminationProtection)
 	case *cloudformation.UpdateStackInput:
 		return r.dropsResources(in)
+	case *cloudformation.ExecuteChangeSetInput:
+		return r.executesRemoval(in)
 	case *elbv2.ModifyLoadBalancerAttributesInput:
 		return slices.ContainsFunc(in.Attributes, func(a *elbv2.LoadBalancerAttribute) bool {
 			return aws.StringValue(a.Key) == protectionAttribute && aws.StringValue(a.Value) == "false"

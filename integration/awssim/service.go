@@ -3,12 +3,15 @@ package awssim
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"net/http"
 	"reflect"
 	"regexp"
+	"strings"
 
+	"github.com/aws/aws-sdk-go/private/protocol/json/jsonutil"
 	"github.com/aws/aws-sdk-go/private/protocol/xml/xmlutil"
 )
 
@@ -18,6 +21,8 @@ const (
 	queryProtocol protocol = iota
 	ec2Protocol
 	restProtocol
+	jsonProtocol
+	s3Protocol
 )
 
 type service struct {
@@ -35,6 +40,10 @@ var services = map[string]*service{
 	"ec2":                  {"ec2", ec2Protocol, ec2Operations, "RequestLimitExceeded", "InternalError", "UnauthorizedOperation"},
 	"elasticloadbalancing": {"elb", queryProtocol, classicOperations, "Throttling", "InternalFailure", "AccessDenied"},
 	"route53":              {"route53", restProtocol, dnsOperations, "Throttling", "InternalFailure", "AccessDenied"},
+
+	"iam": {"iam", queryProtocol, iamOperations, "Throttling", "ServiceFailure", "AccessDenied"},
+	"kms": {"kms", jsonProtocol, keyOperations, "ThrottlingException", "KMSInternalException", "AccessDeniedException"},
+	"s3":  {"s3", s3Protocol, bucketOperations, "SlowDown", "InternalError", "AccessDenied"},
 }
 
 var elbv2Service = &service{"elbv2", queryProtocol, balancerOperations, "Throttling", "InternalFailure", "AccessDenied"}
@@ -51,7 +60,12 @@ var restRoutes = map[string]*regexp.Regexp{
 
 // route names a request's action. A REST path's parameters join the form.
 func (s *service) route(req *http.Request) string {
-	if s.protocol == restProtocol {
+	switch s.protocol {
+	case s3Protocol:
+		return routeS3(req)
+	case jsonProtocol:
+		return strings.TrimPrefix(req.Header.Get("X-Amz-Target"), "TrentService.")
+	case restProtocol:
 		for action, pattern := range restRoutes {
 			if match := pattern.FindStringSubmatch(req.Method + " " + req.URL.Path); match != nil {
 				for i, name := range pattern.SubexpNames()[1:] {
@@ -70,7 +84,7 @@ func (s *service) decode(req *http.Request, input any) *refusal {
 			return invalid("Malformed body: %v", err)
 		}
 	}
-	if err := newForm(req.Form).decode(reflect.ValueOf(input), "", s.protocol == ec2Protocol); err != nil {
+	if err := s.decodeMembers(req, input); err != nil {
 		return err
 	}
 	if v, ok := input.(interface{ Validate() error }); ok {
@@ -81,9 +95,27 @@ func (s *service) decode(req *http.Request, input any) *refusal {
 	return nil
 }
 
+func (s *service) decodeMembers(req *http.Request, input any) *refusal {
+	switch s.protocol {
+	case s3Protocol:
+		return decodeS3(req, input)
+	case jsonProtocol:
+		if err := jsonutil.UnmarshalJSON(input, req.Body); err != nil {
+			return refuse("SerializationException", "%v", err)
+		}
+		return nil
+	}
+	return newForm(req.Form).decode(reflect.ValueOf(input), "", s.protocol == ec2Protocol)
+}
+
 func (s *service) reply(w http.ResponseWriter, action string, output any) (code string) {
 	var b bytes.Buffer
 	switch s.protocol {
+	case s3Protocol:
+		encodeS3(w, &b, action, output)
+	case jsonProtocol:
+		body, _ := jsonutil.BuildJSON(output) // the SDK's outputs are plain data
+		b.Write(body)
 	case queryProtocol:
 		b.WriteString("<" + action + "Response>")
 		encodeXML(&b, action+"Result", "", reflect.ValueOf(output))
@@ -99,6 +131,10 @@ func (s *service) reject(w http.ResponseWriter, e *refusal) (code string) {
 	w.WriteHeader(cmp.Or(e.status, http.StatusBadRequest))
 	detail := fmt.Sprintf("<Error><Code>%s</Code><Message>%s</Message></Error>", escape(e.code), escape(e.message))
 	switch s.protocol {
+	case s3Protocol:
+		_, _ = fmt.Fprint(w, detail)
+	case jsonProtocol:
+		_ = json.NewEncoder(w).Encode(map[string]string{"__type": e.code, "message": e.message})
 	case ec2Protocol:
 		_, _ = fmt.Fprintf(w, "<Response><Errors>%s</Errors><RequestID>%s</RequestID></Response>", detail, w.Header().Get(requestIDHeader))
 	default:
@@ -110,6 +146,9 @@ func (s *service) reject(w http.ResponseWriter, e *refusal) (code string) {
 func (s *service) throttle() *refusal {
 	if s.protocol == ec2Protocol {
 		return refuse(s.throttled, "Request limit exceeded.").withStatus(http.StatusServiceUnavailable)
+	}
+	if s.protocol == s3Protocol {
+		return refuse(s.throttled, "Please reduce your request rate.").withStatus(http.StatusServiceUnavailable)
 	}
 	return refuse(s.throttled, "Rate exceeded")
 }

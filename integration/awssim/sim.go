@@ -14,8 +14,11 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/sim"
 )
 
-// HomeAccount is the account of any access key that AssumeRole did not issue.
+// HomeAccount is the account of any access key that neither AssumeRole nor AddUser issued.
 const HomeAccount = "000000000000"
+
+// Operator is the user that such a key stands for.
+const Operator = "arn:aws:iam::" + HomeAccount + ":user/operator"
 
 // Config tunes a simulator. The zero value is usable.
 type Config struct {
@@ -37,19 +40,25 @@ type Sim struct {
 	endpoints sim.Endpoints
 	serial    atomic.Uint64
 
-	mu         sync.Mutex
+	// state guards all that is in the accounts, because peerings, roles and bucket names cross them.
+	state       sync.Mutex
+	buckets     map[string]*Region
+	bindings    []binding
+	externalIDs map[string]string
+
+	mu         sync.Mutex // taken after state
 	accounts   map[string]*account
 	sessions   map[string]session
 	denied     map[string]bool
 	violations []string
 }
 
-// account has one lock for all of its regions, because stacks reach into its global DNS.
 type account struct {
-	mu      sync.Mutex
 	id      string
-	dns     *store
+	dns     *store             // all that is global: zones, records and roles
 	regions map[string]*Region // guarded by Sim.mu
+
+	hasBalancerRole bool
 }
 
 // Region is one account's part of one region, for seeding, steering and inspecting.
@@ -62,6 +71,9 @@ type Region struct {
 	stacks      []*stack // oldest first, deleted ones too
 	stackByName map[string]*stack
 	stackByID   map[string]*stack
+	changeSets  map[string]*changeSet      // by id
+	health      map[uint64]map[string]bool // by a load balancer's serial, and then by instance
+	caller      session                    // of the call being performed
 
 	limiter        atomic.Pointer[rate.Limiter]
 	freezes        int
@@ -77,6 +89,8 @@ func New(config Config) *Sim {
 		config.Log = &sim.Log{}
 	}
 	s := &Sim{config: config, accounts: map[string]*account{}, sessions: map[string]session{}, denied: map[string]bool{}}
+	s.buckets, s.externalIDs = map[string]*Region{}, map[string]string{}
+	s.AddUser(HomeAccount, "administrator", administratorKey)
 	s.endpoints.Handler = func(caller string) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { s.serve(caller, w, req) })
 	}
@@ -105,13 +119,14 @@ func (s *Sim) Region(accountID, name string) *Region {
 		a.regions[name] = &Region{
 			sim: s, account: a, name: name, store: newStore(&s.serial),
 			stackByName: map[string]*stack{}, stackByID: map[string]*stack{},
+			changeSets: map[string]*changeSet{}, health: map[uint64]map[string]bool{},
 		}
 	}
 	return a.regions[name]
 }
 
-// Violations lists the requests that AWS may accept but that no careful caller
-// sends: filters with no values, or with an empty one.
+// Violations lists the requests that no careful caller sends: those that its enforced
+// policies neither allow nor deny, and filters with no values, or with an empty one.
 func (s *Sim) Violations() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -128,8 +143,8 @@ func (r *Region) violate(format string, args ...any) {
 }
 
 func (r *Region) lock() (unlock func()) {
-	r.account.mu.Lock()
-	return r.account.mu.Unlock
+	r.sim.state.Lock()
+	return r.sim.state.Unlock
 }
 
 func (r *Region) newID(prefix string) string {

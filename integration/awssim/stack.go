@@ -26,6 +26,9 @@ type stack struct {
 	digest                    [sha256.Size]byte
 	created, updated, deleted time.Time
 
+	changeSets []*changeSet
+
+	caller   session           // who started the running operation, and lends it their permissions
 	token    string            // of the running operation
 	requests map[string]string // what each token was used for
 	// epoch changes with the status, which cancels whatever was due to follow it.
@@ -98,6 +101,7 @@ func (r *Region) setStatus(s *stack, status, reason string) {
 	s.status, s.reason = status, reason
 	s.epoch++
 	s.note(nil, status, reason)
+	r.followStack(s)
 	if status == cfn.StackStatusDeleteComplete && r.stackByName[s.name] == s {
 		s.deleted = time.Now()
 		delete(r.stackByName, s.name)
@@ -215,7 +219,7 @@ func (r *Region) tearDown(s *stack, members []*member) (stuck string) {
 			case m.retain:
 				s.note(m, cfn.ResourceStatusDeleteSkipped, "")
 			default:
-				if refused[m] = r.destroy(m.thing); refused[m] == nil {
+				if refused[m] = r.destroyMember(s, m); refused[m] == nil {
 					s.note(m, cfn.ResourceStatusDeleteComplete, "")
 					moved = true
 				}

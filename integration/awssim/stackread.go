@@ -134,6 +134,13 @@ func (r *Region) describeStackEvents(in *cfn.DescribeStackEventsInput) (*cfn.Des
 }
 
 func (r *Region) getTemplate(in *cfn.GetTemplateInput) (*cfn.GetTemplateOutput, *refusal) {
+	if in.ChangeSetName != nil {
+		c, err := r.findChangeSet(*in.ChangeSetName, in.StackName)
+		if err != nil {
+			return nil, err
+		}
+		return &cfn.GetTemplateOutput{TemplateBody: new(c.body.String())}, nil
+	}
 	s, err := r.stackToRead(in.StackName)
 	if err != nil {
 		return nil, err

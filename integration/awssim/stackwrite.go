@@ -26,6 +26,11 @@ var stackOperations = map[string]operation{
 	"DescribeStackResources":      op(reads, (*Region).describeStackResources),
 	"DescribeStackEvents":         op(reads, (*Region).describeStackEvents),
 	"GetTemplate":                 op(reads, (*Region).getTemplate),
+	"CreateChangeSet":             op(writes, (*Region).createChangeSet),
+	"ExecuteChangeSet":            op(writes, (*Region).executeChangeSet),
+	"DeleteChangeSet":             op(writes, (*Region).deleteChangeSet),
+	"DescribeChangeSet":           op(reads, (*Region).describeChangeSet),
+	"ListChangeSets":              op(reads, (*Region).listChangeSets),
 }
 
 var (
@@ -102,7 +107,8 @@ func (s *stack) repeated(token *string, input any) (bool, *refusal) {
 	return used, checkToken(token)
 }
 
-func (s *stack) accept(token *string, input any) {
+func (s *stack) accept(caller session, token *string, input any) {
+	s.caller = caller
 	if s.token = aws.StringValue(token); token != nil {
 		s.requests[*token] = fingerprint(input)
 	}
@@ -118,7 +124,7 @@ func (r *Region) stackToChange(nameOrID string) (*stack, *refusal) {
 func (r *Region) createStack(in *cfn.CreateStackInput) (*cfn.CreateStackOutput, *refusal) {
 	tags := stackTags(in.Tags)
 	t, err := parseTemplate(aws.StringValue(in.TemplateBody))
-	if err := cmp.Or(checkStackName(*in.StackName), checkToken(in.ClientRequestToken), checkTags(tags), err); err != nil {
+	if err := cmp.Or(checkStackName(*in.StackName), checkToken(in.ClientRequestToken), checkTags(tags), err, t.checkCapabilities(in.Capabilities)); err != nil {
 		return nil, err
 	}
 	if s := r.stackByName[*in.StackName]; s != nil {
@@ -136,7 +142,7 @@ func (r *Region) createStack(in *cfn.CreateStackInput) (*cfn.CreateStackOutput, 
 	s := r.newStack(*in.StackName, tags, t)
 	s.protected = aws.BoolValue(in.EnableTerminationProtection)
 	s.hiddenReads, r.hideNext = r.hideNext, 0
-	s.accept(in.ClientRequestToken, in)
+	s.accept(r.caller, in.ClientRequestToken, in)
 	r.startCreate(s, t, onFailure)
 	return &cfn.CreateStackOutput{StackId: &s.id}, nil
 }
@@ -150,11 +156,25 @@ func (r *Region) updateStack(in *cfn.UpdateStackInput) (*cfn.UpdateStackOutput, 
 	if again, err := s.repeated(in.ClientRequestToken, in); again || err != nil {
 		return out, err
 	}
+	t, tags, err := s.proposal(in)
+	if err != nil {
+		return nil, err
+	}
+	if t.digest == s.digest && slices.Equal(tags, s.tags) {
+		return nil, invalid("No updates are to be performed.")
+	}
+	s.accept(r.caller, in.ClientRequestToken, in)
+	r.startUpdate(s, t, tags)
+	return out, nil
+}
+
+// proposal reads the template and the tags that an update asks for. Tags replace the stack's whole list.
+func (s *stack) proposal(in *cfn.UpdateStackInput) (*template, []tag, *refusal) {
 	if s.status == cfn.StackStatusCreateFailed || s.status == cfn.StackStatusUpdateFailed {
-		return nil, invalid("This stack is currently in a non-terminal [%s] state. To update the stack from this state, please use the disable-rollback parameter with update-stack API.", s.status)
+		return nil, nil, invalid("This stack is currently in a non-terminal [%s] state. To update the stack from this state, please use the disable-rollback parameter with update-stack API.", s.status)
 	}
 	if !slices.Contains(updatable, s.status) {
-		return nil, invalid("Stack:%s is in %s state and can not be updated.", s.id, s.status)
+		return nil, nil, invalid("Stack:%s is in %s state and can not be updated.", s.id, s.status)
 	}
 	body, tags := aws.StringValue(in.TemplateBody), s.tags
 	if aws.BoolValue(in.UsePreviousTemplate) {
@@ -164,22 +184,22 @@ func (r *Region) updateStack(in *cfn.UpdateStackInput) (*cfn.UpdateStackOutput, 
 		tags = stackTags(in.Tags)
 	}
 	t, err := parseTemplate(body)
-	if err := cmp.Or(checkTags(tags), err); err != nil {
-		return nil, err
+	if err := cmp.Or(checkTags(tags), err, t.checkCapabilities(in.Capabilities)); err != nil {
+		return nil, nil, err
 	}
-	if t.digest == s.digest && slices.Equal(tags, s.tags) {
-		return nil, invalid("No updates are to be performed.")
+	for _, m := range s.members {
+		if d, kept := t.Resources[m.logicalID]; kept && d.Type != m.kind {
+			return nil, nil, invalid("Update of resource type is not permitted. The new template modifies resource type of the following resources: [%s]", m.logicalID)
+		}
 	}
-	s.accept(in.ClientRequestToken, in)
-	r.startUpdate(s, t, tags)
-	return out, nil
+	return t, tags, nil
 }
 
 func (r *Region) dropsResources(in *cfn.UpdateStackInput) bool {
 	t, err := parseTemplate(aws.StringValue(in.TemplateBody))
 	defer r.lock()()
 	s := r.findStack(*in.StackName)
-	return err == nil && s != nil && slices.ContainsFunc(s.members, func(m *member) bool { return t.Resources[m.logicalID].Type != m.kind })
+	return err == nil && s != nil && destructive(r.changes(s, t, s.tags))
 }
 
 func (r *Region) deleteStack(in *cfn.DeleteStackInput) (*cfn.DeleteStackOutput, *refusal) {
@@ -208,7 +228,7 @@ func (r *Region) deleteStack(in *cfn.DeleteStackInput) (*cfn.DeleteStackOutput, 
 	for _, m := range retained {
 		m.retain = true
 	}
-	s.accept(in.ClientRequestToken, in)
+	s.accept(r.caller, in.ClientRequestToken, in)
 	r.startDelete(s, force)
 	return out, nil
 }
@@ -246,7 +266,7 @@ func (r *Region) rollBack(action, nameOrID string, token *string, input any, fro
 	if !slices.Contains(from, s.status) {
 		return "", invalid("%s cannot be called from current stack status %s", action, s.status)
 	}
-	s.accept(token, input)
+	s.accept(r.caller, token, input)
 	if s.status == cfn.StackStatusCreateFailed {
 		r.startRollback(s, s.reason)
 	} else {

@@ -16,7 +16,7 @@ import (
 // Kind is a resource's CloudFormation type.
 type Kind string
 
-// The kinds that calls can list. Stacks also hold others, such as "AWS::EC2::Route".
+// The kinds that calls can list. Stacks also hold others, such as "AWS::EC2::VPCEndpoint".
 const (
 	KindStack               Kind = "AWS::CloudFormation::Stack"
 	KindVPC                 Kind = "AWS::EC2::VPC"
@@ -31,17 +31,29 @@ const (
 	KindTargetGroup         Kind = "AWS::ElasticLoadBalancingV2::TargetGroup"
 	KindHostedZone          Kind = "AWS::Route53::HostedZone"
 	KindRecord              Kind = "AWS::Route53::RecordSet"
+	KindAddress             Kind = "AWS::EC2::EIP"
+	KindNATGateway          Kind = "AWS::EC2::NatGateway"
+	KindRouteTable          Kind = "AWS::EC2::RouteTable"
+	KindRoute               Kind = "AWS::EC2::Route"
+	KindRole                Kind = "AWS::IAM::Role"
+	KindKey                 Kind = "AWS::KMS::Key"
+	KindAlias               Kind = "AWS::KMS::Alias"
+	KindBucket              Kind = "AWS::S3::Bucket"
+	KindObject              Kind = "AWS::S3::Object" // which CloudFormation has no type for
 
-	kindIngress    Kind = "AWS::EC2::SecurityGroupIngress"
-	kindEgress     Kind = "AWS::EC2::SecurityGroupEgress"
-	kindAttachment Kind = "AWS::EC2::VPCGatewayAttachment"
-	kindCIDRBlock  Kind = "AWS::EC2::VPCCidrBlock"
-	kindNAT        Kind = "AWS::EC2::NatGateway"
+	kindIngress     Kind = "AWS::EC2::SecurityGroupIngress"
+	kindEgress      Kind = "AWS::EC2::SecurityGroupEgress"
+	kindAttachment  Kind = "AWS::EC2::VPCGatewayAttachment"
+	kindCIDRBlock   Kind = "AWS::EC2::VPCCidrBlock"
+	kindGateway     Kind = "AWS::EC2::InternetGateway"
+	kindEndpoint    Kind = "AWS::EC2::VPCEndpoint"
+	kindAssociation Kind = "AWS::EC2::SubnetRouteTableAssociation"
 )
 
 var listedKinds = []Kind{
 	KindVPC, KindSubnet, KindSecurityGroup, KindInterface, KindVolume, KindInstance, KindPeering,
 	KindClassicLoadBalancer, KindLoadBalancer, KindTargetGroup, KindHostedZone,
+	KindAddress, KindNATGateway, KindRouteTable, KindRole, KindKey, KindAlias, KindBucket,
 }
 
 // Tags are a resource's tags.
@@ -76,6 +88,14 @@ type thing struct {
 
 	rule   *rule
 	record *route53.ResourceRecordSet
+	role   *role
+	key    *key
+	bucket *bucket
+
+	description string
+	target      string     // a route's
+	address     netip.Addr // an instance's private one, or an Elastic IP
+	far         *Region    // the other side of a peering
 }
 
 func (t *thing) allTags() []tag {
@@ -181,6 +201,9 @@ func (s *store) remove(t *thing) {
 	}
 	for _, child := range slices.Clone(s.children(t.id)) {
 		s.remove(child)
+	}
+	if other := t.farSide(); other != nil {
+		t.far.store.drop(other)
 	}
 	if t.kind == KindInstance {
 		for _, attached := range slices.Clone(s.users(t.id)) {

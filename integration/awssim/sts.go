@@ -48,7 +48,7 @@ func (s *Sim) session(accessKey string) session {
 	if who, ok := s.sessions[accessKey]; ok {
 		return who
 	}
-	return session{account: HomeAccount, arn: "arn:aws:iam::" + HomeAccount + ":user/operator"}
+	return session{account: HomeAccount, arn: Operator}
 }
 
 func (s *Sim) authorize(who session, svc *service, action string) *refusal {
@@ -81,10 +81,14 @@ func (r *Region) assumeRole(in *sts.AssumeRoleInput) (*sts.AssumeRoleOutput, *re
 	if lifetime > time.Hour {
 		return nil, invalid("The requested DurationSeconds exceeds the MaxSessionDuration set for this role.")
 	}
+	if id := in.ExternalId; id != nil && (len(*id) > 1224 || !externalIDPattern.MatchString(*id)) {
+		return nil, unsatisfied("externalId", `Member must have length at most 1224 and satisfy regular expression pattern: [\w+=,.@:\/-]*`)
+	}
+	trusted := r.sim.trusts(*in.RoleArn, r.caller, stringField(in, "ExternalId"))
 	r.sim.mu.Lock()
 	defer r.sim.mu.Unlock()
-	if accountOfRole(*in.RoleArn) == "" || r.sim.denied[*in.RoleArn] {
-		return nil, refuse("AccessDenied", "User is not authorized to perform: sts:AssumeRole on resource: %s", *in.RoleArn).withStatus(http.StatusForbidden)
+	if accountOfRole(*in.RoleArn) == "" || r.sim.denied[*in.RoleArn] || !trusted {
+		return nil, cannotAssume(r.caller, *in.RoleArn)
 	}
 	key := fmt.Sprintf("ASIA%016X", r.sim.serial.Add(1))
 	who := session{

@@ -176,6 +176,8 @@ func apply(function string, argument any, lookup func(id, attribute string) any)
 		}
 	case function == "Fn::Join" && len(args) == 2:
 		return strings.Join(texts(args[1]), text(args[0]))
+	case function == "Fn::Split" && len(args) == 2:
+		return each(strings.Split(text(args[1]), text(args[0])), func(s string) any { return s })
 	case function == "Fn::Sub" && len(args) > 0:
 		variables, _ := args[len(args)-1].(map[string]any)
 		return subPattern.ReplaceAllStringFunc(text(args[0]), func(match string) string {

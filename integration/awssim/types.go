@@ -23,7 +23,7 @@ var resourceTypes = map[Kind]resourceType{
 	kindCIDRBlock:     {prefix: "vpc-cidr-assoc", required: "VpcId CidrBlock"},
 	KindSubnet:        {prefix: "subnet", required: "VpcId CidrBlock", attributes: []string{"SubnetId", "VpcId", "CidrBlock", "AvailabilityZone"}},
 	kindAttachment:    {prefix: "igw-attach", required: "VpcId InternetGatewayId", uses: "InternetGatewayId"},
-	kindNAT:           {prefix: "nat", required: "SubnetId", uses: "SubnetId AllocationId", attributes: []string{"NatGatewayId"}},
+	KindNATGateway:    {prefix: "nat", required: "SubnetId", uses: "SubnetId AllocationId", attributes: []string{"NatGatewayId"}},
 	KindSecurityGroup: {prefix: "sg", required: "GroupDescription VpcId", name: "GroupName", attributes: []string{"GroupId", "VpcId"}},
 	kindIngress:       {prefix: "sgr", required: "GroupId IpProtocol"},
 	kindEgress:        {prefix: "sgr", required: "GroupId IpProtocol"},
@@ -32,18 +32,19 @@ var resourceTypes = map[Kind]resourceType{
 	KindInstance:      {prefix: "i", required: "SubnetId", uses: "SubnetId SecurityGroupIds", attributes: []string{"InstanceId"}},
 	KindPeering:       {prefix: "pcx", required: "VpcId PeerVpcId", uses: "VpcId PeerVpcId", attributes: []string{"Id"}},
 	KindHostedZone:    {required: "Name", attributes: []string{"Id", "NameServers"}},
-	KindRecord:        {required: "HostedZoneId Name Type"},
+	KindRecord:        {required: "Name Type"},
+	KindRole:          {required: "AssumeRolePolicyDocument", name: "RoleName", attributes: []string{"Arn", "RoleId"}},
 	KindClassicLoadBalancer: {
 		required: "Listeners Subnets", uses: "Subnets SecurityGroups", name: "LoadBalancerName",
 		attributes: []string{"DNSName", "CanonicalHostedZoneName", "CanonicalHostedZoneNameID"},
 	},
 
-	"AWS::EC2::InternetGateway":             {prefix: "igw", attributes: []string{"InternetGatewayId"}},
-	"AWS::EC2::EIP":                         {prefix: "eipalloc", attributes: []string{"AllocationId"}},
-	"AWS::EC2::RouteTable":                  {prefix: "rtb", required: "VpcId", attributes: []string{"RouteTableId"}},
-	"AWS::EC2::Route":                       {required: "RouteTableId", uses: "RouteTableId"},
-	"AWS::EC2::SubnetRouteTableAssociation": {prefix: "rtbassoc", required: "RouteTableId SubnetId", uses: "RouteTableId SubnetId"},
-	"AWS::EC2::VPCEndpoint":                 {prefix: "vpce", required: "VpcId ServiceName", uses: "RouteTableIds", attributes: []string{"Id"}},
+	kindGateway:     {prefix: "igw", attributes: []string{"InternetGatewayId"}},
+	KindAddress:     {prefix: "eipalloc", attributes: []string{"AllocationId", "PublicIp"}},
+	KindRouteTable:  {prefix: "rtb", required: "VpcId", attributes: []string{"RouteTableId"}},
+	KindRoute:       {required: "RouteTableId", uses: "RouteTableId"},
+	kindAssociation: {prefix: "rtbassoc", required: "RouteTableId SubnetId", uses: "RouteTableId SubnetId"},
+	kindEndpoint:    {prefix: "vpce", required: "VpcId ServiceName", uses: "RouteTableIds", attributes: []string{"Id"}},
 }
 
 // draft turns evaluated properties into a thing, and a group's inline rules.
@@ -79,32 +80,39 @@ func (r *Region) draft(s *stack, logicalID string, kind Kind, p map[string]any) 
 	switch kind {
 	case KindSubnet:
 		t.zone = cmp.Or(t.zone, r.name+"a")
-	case kindNAT:
+	case KindNATGateway:
 		t.public = true
+	case KindRoute:
+		err = draftRoute(t, p)
+	case KindRole:
+		err = draftRole(t, p)
 	case KindPeering:
 		t.vpc, t.state = "", "active"
 	case KindClassicLoadBalancer:
 		t.name = cmp.Or(t.name, fmt.Sprintf("%.20s-%x", logicalID, s.serial))
 		t.public = p["Scheme"] != "internal"
 	case KindSecurityGroup:
-		t.name = cmp.Or(t.name, s.name+"-"+logicalID)
+		t.name, t.description = cmp.Or(t.name, s.name+"-"+logicalID), text(p["GroupDescription"])
 		for _, direction := range []Kind{kindIngress, kindEgress} {
 			for _, entry := range list(p[direction.short()]) {
 				properties, _ := entry.(map[string]any)
 				rules = append(rules, ruleFrom(properties).thing(direction))
+				err = cmp.Or(err, ruleFrom(properties).check())
 			}
 		}
 	case kindIngress, kindEgress:
 		drafted := ruleFrom(p).thing(kind)
 		t.parent, t.rule, t.uses = text(p["GroupId"]), drafted.rule, drafted.uses
+		err = t.rule.check()
 	case KindHostedZone:
 		t.name, t.public = dnsName(text(p["Name"])), p["VPCs"] == nil
 		t.zone = reversed(t.name)
 	case KindRecord:
-		t.parent, t.record = text(p["HostedZoneId"]), recordFrom(p)
+		t.record = recordFrom(p)
+		t.parent, err = r.zoneOfRecord(p)
 		t.name = recordID(t.parent, t.record)
 	}
-	return t, rules, nil
+	return t, rules, err
 }
 
 func ruleFrom(p map[string]any) rule {
@@ -134,6 +142,10 @@ func (r *Region) attribute(t *thing, name string) any {
 	switch name {
 	case "VpcId":
 		return cmp.Or(t.vpc, t.id)
+	case "Arn", "AllocationId":
+		return t.id
+	case "RoleId":
+		return roleID(t)
 	case "CidrBlock":
 		return t.cidr.String()
 	case "AvailabilityZone":
@@ -153,8 +165,13 @@ func (r *Region) attribute(t *thing, name string) any {
 }
 
 func (t *thing) physicalID() string {
-	if t.kind == KindRecord {
+	switch t.kind {
+	case KindRecord:
 		return strings.TrimSuffix(*t.record.Name, ".")
+	case KindAddress:
+		return t.address.String()
+	case KindRole:
+		return t.name
 	}
 	return t.id
 }

@@ -17,6 +17,7 @@ import (
 type field struct {
 	index                    int
 	name, ec2Name, item, loc string
+	flat                     bool // a list whose elements have no element around them
 }
 
 var fieldCache sync.Map
@@ -37,7 +38,8 @@ func fieldsOf(t reflect.Type) []field {
 			name:    name,
 			ec2Name: cmp.Or(f.Tag.Get("queryName"), strings.ToUpper(name[:1])+name[1:]),
 			item:    cmp.Or(f.Tag.Get("locationNameList"), "member"),
-			loc:     f.Tag.Get("location"),
+			loc:     cmp.Or(f.Tag.Get("location"), f.Tag.Get("xmlAttribute")),
+			flat:    f.Tag.Get("flattened") != "",
 		})
 	}
 	fieldCache.Store(t, fields)
@@ -118,14 +120,18 @@ func encodeXML(b *bytes.Buffer, name, item string, v reflect.Value) {
 		return
 	}
 	v = reflect.Indirect(v)
-	b.WriteString("<" + name + ">")
+	b.WriteString("<" + name + attributesOf(v) + ">")
 	switch {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		b.WriteString(v.Interface().(time.Time).UTC().Format("2006-01-02T15:04:05.000Z"))
 	case v.Kind() == reflect.Struct:
 		for _, member := range fieldsOf(v.Type()) {
-			if member.loc == "" {
-				encodeXML(b, member.name, member.item, v.Field(member.index))
+			if f := v.Field(member.index); member.flat {
+				for i := range f.Len() {
+					encodeXML(b, member.name, "member", f.Index(i))
+				}
+			} else if member.loc == "" {
+				encodeXML(b, member.name, member.item, f)
 			}
 		}
 	case v.Kind() == reflect.Slice:

@@ -36,7 +36,7 @@ const operationTime = 50 * time.Millisecond
 
 // The teardown stops at a volume. The load balancers have gone, and the stack is left.
 func tccpScenario(e *e2e.Env, daemon *harness.DaemonOptions) *scenario {
-	aws := awssim.New(awssim.Config{OperationTime: operationTime})
+	aws := tccp.NewAWS(awssim.Config{OperationTime: operationTime})
 	e.T.Cleanup(aws.Close)
 	maps.Copy(daemon.Settings, tccp.Settings(aws.URL("holdfast")))
 	daemon.Settings["tccp-route53"] = true

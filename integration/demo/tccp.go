@@ -31,7 +31,7 @@ type tccpScene struct {
 func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
 
 func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
-	t.aws = awssim.New(awssim.Config{OperationTime: 200 * time.Millisecond})
+	t.aws = tccp.NewAWS(awssim.Config{OperationTime: 200 * time.Millisecond})
 	s.onExit(t.aws.Close)
 	t.site = demoCluster.In(t.aws)
 	daemon.Chains = append(daemon.Chains, tccp.Chain)

@@ -88,7 +88,7 @@ func (r *run) tccpLife() (world, tccp.Site) {
 }
 
 func (r *run) aws() *awssim.Sim {
-	aws := awssim.New(awssim.Config{Log: r.log, OperationTime: operationTime, InterfaceLinger: operationTime})
+	aws := tccp.NewAWS(awssim.Config{Log: r.log, OperationTime: operationTime, InterfaceLinger: operationTime})
 	r.servers = append(r.servers, aws.Close, func() {
 		for _, careless := range aws.Violations() {
 			r.oracle.report(foreignTouched, "%s", careless)

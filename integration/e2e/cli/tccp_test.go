@@ -19,7 +19,7 @@ func (w world) cluster(id string) tccp.Cluster {
 }
 
 func (w world) aws() *awssim.Sim {
-	aws := awssim.New(awssim.Config{})
+	aws := tccp.NewAWS(awssim.Config{})
 	w.T.Cleanup(aws.Close)
 	return aws
 }

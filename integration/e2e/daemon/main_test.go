@@ -29,7 +29,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	e, aws := shared.Env(t), awssim.New(awssim.Config{})
+	e, aws := shared.Env(t), tccp.NewAWS(awssim.Config{})
 	t.Cleanup(aws.Close)
 	return &world{e, aws, tccp.NewCluster(e.Namespace, e.Release)}
 }

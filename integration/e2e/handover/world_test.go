@@ -29,7 +29,7 @@ var (
 )
 
 func newAWS(t *testing.T) *awssim.Sim {
-	aws := awssim.New(awssim.Config{OperationTime: 50 * time.Millisecond})
+	aws := tccp.NewAWS(awssim.Config{OperationTime: 50 * time.Millisecond})
 	t.Cleanup(aws.Close)
 	return aws
 }

@@ -37,7 +37,7 @@ type operator struct {
 func start(t *testing.T, config awssim.Config, settings map[string]any) *operator {
 	t.Parallel()
 	config.OperationTime = 50 * time.Millisecond
-	o := &operator{Env: shared.Env(t), aws: awssim.New(config)}
+	o := &operator{Env: shared.Env(t), aws: tccp.NewAWS(config)}
 	t.Cleanup(o.aws.Close)
 	t.Cleanup(func() { equal(t, nil, o.aws.Violations()) })
 	o.daemon = tccp.Deploy(o.Env, o.aws.URL("holdfast"), settings)

@@ -86,7 +86,7 @@ func newWorld(t *testing.T, step func(*world) resource.Interface) *world {
 		t.Setenv(name, value)
 	}
 	w := &world{
-		t: t, step: step, aws: awssim.New(awssim.Config{}),
+		t: t, step: step, aws: fixture.NewAWS(awssim.Config{}),
 		tenant: fixture.Cluster{ID: "h7k2q", Namespace: "org", Account: awssim.HomeAccount},
 		settings: flag.Daemon{
 			Installation: fixture.Installation, PollInterval: time.Second,
