@@ -90,10 +90,10 @@ var bucketOperations = map[string]operation{
 		return &s3.GetBucketLifecycleConfigurationOutput{Rules: b.lifecycle}, unset(b.lifecycle == nil, "NoSuchLifecycleConfiguration", "lifecycle configuration")
 	}),
 	"GetBucketEncryption": onBucket(reads, func(_ *Region, b *bucket, _ *s3.GetBucketEncryptionInput) (*s3.GetBucketEncryptionOutput, *refusal) {
-		return &s3.GetBucketEncryptionOutput{ServerSideEncryptionConfiguration: b.encryption}, nil
+		return &s3.GetBucketEncryptionOutput{ServerSideEncryptionConfiguration: b.encryption}, unset(b.encryption == nil, "ServerSideEncryptionConfigurationNotFoundError", "encryption configuration")
 	}),
 	"GetPublicAccessBlock": onBucket(reads, func(_ *Region, b *bucket, _ *s3.GetPublicAccessBlockInput) (*s3.GetPublicAccessBlockOutput, *refusal) {
-		return &s3.GetPublicAccessBlockOutput{PublicAccessBlockConfiguration: b.publicAccess}, nil
+		return &s3.GetPublicAccessBlockOutput{PublicAccessBlockConfiguration: b.publicAccess}, unset(b.publicAccess == nil, "NoSuchPublicAccessBlockConfiguration", "public access block configuration")
 	}),
 }
 

@@ -73,7 +73,7 @@ func (r *Region) putACL(b *bucket, in *s3.PutBucketAclInput) (*s3.PutBucketAclOu
 		return nil, err
 	case b.ownership == s3.ObjectOwnershipBucketOwnerEnforced:
 		return nil, refuse("AccessControlListNotSupported", "The bucket does not allow ACLs")
-	case slices.ContainsFunc(grants, isPublic) && aws.BoolValue(b.publicAccess.BlockPublicAcls):
+	case slices.ContainsFunc(grants, isPublic) && b.publicAccess != nil && aws.BoolValue(b.publicAccess.BlockPublicAcls):
 		return nil, accessDenied()
 	}
 	b.grants = grants
@@ -152,7 +152,7 @@ func (r *Region) putBucketPolicy(b *bucket, in *s3.PutBucketPolicyInput) (*s3.Pu
 			return nil, refuse("MalformedPolicy", "Missing required field Principal")
 		case len(s.Resource) == 0 || slices.ContainsFunc(s.Resource, elsewhere):
 			return nil, refuse("MalformedPolicy", "Policy has invalid resource")
-		case s.Effect == "Allow" && slices.Contains(s.Principal, "*") && s.Condition == nil && aws.BoolValue(b.publicAccess.BlockPublicPolicy):
+		case s.Effect == "Allow" && slices.Contains(s.Principal, "*") && s.Condition == nil && b.publicAccess != nil && aws.BoolValue(b.publicAccess.BlockPublicPolicy):
 			return nil, accessDenied()
 		}
 	}

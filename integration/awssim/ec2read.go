@@ -74,7 +74,7 @@ func (r *Region) describeVolumes(in *ec2.DescribeVolumesInput) (*ec2.DescribeVol
 	found, next, err := r.search(query{KindVolume, in.VolumeIds, in.Filters, in.MaxResults, in.NextToken})
 	return &ec2.DescribeVolumesOutput{NextToken: next, Volumes: each(found, func(t *thing) *ec2.Volume {
 		return &ec2.Volume{
-			VolumeId: &t.id, State: new(t.state), AvailabilityZone: &t.zone, Tags: ec2Tags(t),
+			VolumeId: &t.id, State: new(t.state), AvailabilityZone: &t.zone, Tags: ec2Tags(t), KmsKeyId: optional(t.target),
 			Attachments: each(t.uses, func(instance string) *ec2.VolumeAttachment {
 				return &ec2.VolumeAttachment{VolumeId: &t.id, InstanceId: &instance, State: new("attached"), Device: new("/dev/xvdf")}
 			}),

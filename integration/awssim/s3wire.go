@@ -143,6 +143,14 @@ func malformedXML() *refusal {
 	return refuse("MalformedXML", "The XML you provided was not well-formed or did not validate against our published schema")
 }
 
+// s3Roots are the root elements that are not named after their call.
+var s3Roots = map[string]string{
+	"ListBuckets": "ListAllMyBucketsResult", "ListObjectsV2": "ListBucketResult", "ListObjectVersions": "ListVersionsResult", "DeleteObjects": "DeleteResult",
+	"GetBucketAcl": "AccessControlPolicy", "GetBucketTagging": "Tagging", "GetBucketLogging": "BucketLoggingStatus", "GetBucketVersioning": "VersioningConfiguration",
+	"GetBucketOwnershipControls": "OwnershipControls", "GetBucketLifecycleConfiguration": "LifecycleConfiguration",
+	"GetBucketEncryption": "ServerSideEncryptionConfiguration", "GetPublicAccessBlock": "PublicAccessBlockConfiguration",
+}
+
 func encodeS3(w http.ResponseWriter, b *bytes.Buffer, action string, output any) {
 	v := reflect.ValueOf(output).Elem()
 	hasBody := false
@@ -162,7 +170,7 @@ func encodeS3(w http.ResponseWriter, b *bytes.Buffer, action string, output any)
 		_, _ = b.ReadFrom(body) // it is in memory
 	default:
 		if hasBody {
-			encodeXML(b, action+"Result", "", v)
+			encodeXML(b, cmp.Or(s3Roots[action], action+"Result"), "", v)
 		}
 	}
 }

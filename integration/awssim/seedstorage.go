@@ -43,11 +43,19 @@ func (r *Region) AddKey(k Key) string {
 	return t.id
 }
 
+// Encrypt makes a volume depend on a key.
+func (r *Region) Encrypt(volume, key string) {
+	defer r.lock()()
+	r.must(KindVolume, volume).target = r.arnOf(r.must(KindKey, key))
+}
+
 // Bucket describes an S3 bucket to add.
 type Bucket struct {
 	Name      string
 	Tags      Tags
 	Versioned bool
+	// Bare buckets date from before S3 encrypted, blocked public access and turned ACLs off by default.
+	Bare bool
 	// TakesLogs gives it the ACL that lets S3 deliver access logs. LogsTo names the bucket for its own.
 	TakesLogs bool
 	LogsTo    string
@@ -63,6 +71,9 @@ func (r *Region) AddBucket(spec Bucket) string {
 	r.store.edit(b.thing, func() { b.tags = tagList(spec.Tags) })
 	if spec.Versioned {
 		b.versioning = s3.BucketVersioningStatusEnabled
+	}
+	if spec.Bare {
+		b.encryption, b.publicAccess, b.ownership = nil, nil, s3.ObjectOwnershipObjectWriter
 	}
 	if spec.TakesLogs {
 		b.ownership, b.grants = s3.ObjectOwnershipObjectWriter, logDeliveryGrants()

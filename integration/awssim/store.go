@@ -93,7 +93,7 @@ type thing struct {
 	bucket *bucket
 
 	description string
-	target      string     // a route's
+	target      string     // a route's, or the ARN of a volume's key
 	address     netip.Addr // an instance's private one, or an Elastic IP
 	far         *Region    // the other side of a peering
 }

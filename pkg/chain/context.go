@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 // ErrNeedsSetup is what a controller context should answer when asked for
@@ -37,6 +38,31 @@ func Pristine(ctx context.Context) bool { return currentStatus(ctx).Pristine }
 
 // PreviousHold returns the hold that the last pass left on the object, or nil.
 func PreviousHold(ctx context.Context) *Hold { return currentStatus(ctx).Hold }
+
+// Remark says in the status what a step leaves undone without holding the object. It stands
+// until it is made again under the same topic, and an empty text removes it.
+func Remark(ctx context.Context, topic, text string) {
+	if p := pass.From(ctx); p != nil {
+		p.Remark(topic, text)
+	}
+}
+
+// Approved reports whether a person has allowed the change that a reason's Approval names, and
+// stores a TeardownRecord of that first. If not, hold with the reason. The Approval must
+// differ from one change to the next, or one approval would serve both.
+func Approved(ctx context.Context, asked hold.Reason) (approved bool, err error) {
+	err = inPass(ctx, func(p *pass.Pass) (err error) {
+		approved, err = p.Approved(ctx, asked)
+		return err
+	})
+	return approved, err
+}
+
+// Keep stores a TeardownRecord of what a step leaves on purpose, each with the why in its Detail.
+// Where that CRD is not installed, an event has to do.
+func Keep(ctx context.Context, step string, kept ...hold.Ref) error {
+	return inPass(ctx, func(p *pass.Pass) error { return p.Keep(ctx, step, kept) })
+}
 
 // Patch stores what change does to the object that the resource was given,
 // and leaves that object as the API server then has it. The write is locked to

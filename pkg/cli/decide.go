@@ -55,9 +55,10 @@ func newDetach(c Config) *cobra.Command {
 func newApprove(c Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve KIND/NAME --reason TEXT",
-		Short: "Allow a teardown that the removal of a CRD has set off",
-		Long: "Allow a teardown that the removal of a CRD has set off.\n\n" +
-			"Shows what would be destroyed, and asks first. To keep it, use detach instead.",
+		Short: "Allow a change or a teardown that waits for a person's approval",
+		Long: "Allow an update that replaces something or widens access, or a teardown that\n" +
+			"the removal of a CRD has set off.\n\n" +
+			"Shows what would happen, and asks first. To avoid the teardown, use detach.",
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "Take back an approval that the operator has not acted on; needs no reason")
 	return c.decision(cmd, requestTimeout, func(ctx context.Context, f decide.Flow) error {

@@ -23,6 +23,8 @@ type Reason struct {
 	Blockers []Ref
 	// NeedsPerson is set when waiting alone will not end the hold.
 	NeedsPerson bool
+	// Approval, if set, names a change that holdfast approve would allow. See chain.Approved.
+	Approval string
 
 	// RetryAfter is when to look again. Left at zero, the runner looks soon
 	// at first, and less often as the hold grows old.

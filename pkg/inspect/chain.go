@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,10 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 		}
 	}
 
+	for _, topic := range first(w, slices.Sorted(maps.Keys(s.Status.Remarks)), "remarks") {
+		c.Remarks = append(c.Remarks, prose.Sentence(prose.Clip(s.Status.Remarks[topic], maxMessage)))
+	}
+
 	stored := s.CurrentHold(obj)
 	steps, abandoned := s.Status.Steps, []chain.Abandonment(nil)
 	if n.State == StateTerminating {
@@ -52,7 +57,7 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 	if stored != nil {
 		c.Hold = &Hold{
 			Step: stored.Step, Code: stored.Code, Message: prose.Clip(stored.Message, maxMessage), Since: stored.Since,
-			NeedsPerson: stored.NeedsPerson, Failed: stored.Failed,
+			NeedsPerson: stored.NeedsPerson, Failed: stored.Failed, NeedsApproval: stored.Approval != "",
 			Stale: s.Paused || s.Service == fleet.Unserved || s.Service == fleet.HandingOver,
 		}
 		follow := func() Blockers { return w.follow(ctx, stored.Blockers, stored.BlockerCount) }

@@ -69,8 +69,10 @@ type Chain struct {
 	Paused  bool   `json:"paused,omitempty"`
 	// Notes say why the chain is not working, or what is wrong with its annotations.
 	Notes []string `json:"notes,omitempty"`
-	Steps []Step   `json:"steps,omitempty"`
-	Hold  *Hold    `json:"hold,omitempty"`
+	// Remarks say what the chain leaves undone without holding the object.
+	Remarks []string `json:"remarks,omitempty"`
+	Steps   []Step   `json:"steps,omitempty"`
+	Hold    *Hold    `json:"hold,omitempty"`
 }
 
 // Step is one step of a chain.
@@ -88,6 +90,8 @@ type Hold struct {
 	Since       metav1.Time `json:"since"`
 	NeedsPerson bool        `json:"needsPerson,omitempty"`
 	Failed      bool        `json:"failed,omitempty"`
+	// NeedsApproval is set if holdfast approve would end the hold.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
 	// Stale is set when nothing keeps the reason up to date.
 	Stale    bool     `json:"stale,omitempty"`
 	Blockers Blockers `json:"blockers,omitzero"`

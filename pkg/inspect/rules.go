@@ -96,7 +96,9 @@ func (w *walk) stepWaiting(n *Node, s fleet.ChainState, held *Hold) Cause {
 
 func (w *walk) stepStuck(n *Node, s fleet.ChainState, held *Hold) Cause {
 	c := newCause(cause.StepFailing, likely, operators+ifThisLasts, "Step %s of %s fails with %s and is being retried.", held.Step, w.Name(n.Ref), held.Code)
-	if held.NeedsPerson {
+	if held.NeedsApproval {
+		c = newCause(cause.NeedsApproval, surely, "the owner of "+w.Name(n.Ref), "Step %s makes its change only once a person has approved it.", held.Step)
+	} else if held.NeedsPerson {
 		c = newCause(cause.NeedsPerson, surely, "the owner of "+w.Name(n.Ref),
 			"Waiting will not end %s. Put right what step %s reports, and it goes on by itself.", held.Code, held.Step)
 	}

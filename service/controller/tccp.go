@@ -8,11 +8,21 @@ import (
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/addresses"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/apiendpoint"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/apiservice"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/bucket"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/childstacks"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/eniconfigs"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/kmskey"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/leftovers"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/management"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/secrets"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/stack"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/tccpf"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/tccpi"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/capicluster"
 )
@@ -43,19 +53,30 @@ func newTCCP(c Config) chain.Chain {
 	tccp := chain.Chain{
 		Name:  key.TCCPChain,
 		For:   &giantswarm.AWSCluster{},
-		Setup: []resource.Interface{awsclient.New(c.Client, pool, c.Settings)},
-		// Only the stack is created. All are deleted, bottom to top.
+		Setup: []resource.Interface{awsclient.New(c.Client, pool, c.Settings), management.New(pool, c.Settings)},
+		// Created top to bottom, and deleted bottom to top.
 		Resources: []resource.Interface{
+			secrets.New(c.Client),
+			kmskey.New(), // the key and the buckets outlive the nodes, which boot from them
+			bucket.NewLog(settings, capiClusters.SameName),
+			bucket.NewBoot(capiClusters.SameName),
+			apiendpoint.New(c.Client, capiClusters),
+			addresses.New(c.Client, settings),
+			tccpi.New(),
 			stack.New(c.Settings, nodeKinds, capiClusters.SameName),
 			leftovers.New("peerings", (*aws.Client).Peerings),
 			leftovers.New("records", (*aws.Client).Records),
 			leftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
-			leftovers.New("interfaces", (*aws.Client).Interfaces),
+			leftovers.New(leftovers.InterfacesStep, (*aws.Client).Interfaces),
 			leftovers.New("volumes", (*aws.Client).Volumes).Keep(settings.KeepVolumes, "--tccp-keep-volumes"),
 			leftovers.New("targetgroups", (*aws.Client).TargetGroups), // in use until the load balancers are gone
-			leftovers.New("loadbalancers", (*aws.Client).LoadBalancers),
+			leftovers.New(leftovers.LoadBalancersStep, (*aws.Client).LoadBalancers),
+			tccpf.New(), // left behind, its delegation to a deleted zone could be taken over
+			apiservice.New(c.Client),
+			eniconfigs.New(c.Client),
 			childstacks.New(), // running nodes would make new leftovers
 			nodes.New(c.Client, nodeKinds, settings.Cascade),
+			leftovers.NewPoolBlockers(nodeKinds, childstacks.CodeChildStacksRemain),
 		},
 		Identity:   key.AWSIdentity,
 		Suspended:  capiClusters.Paused,

@@ -50,7 +50,7 @@ spec:
       openAPIV3Schema:
         description: |-
           TeardownRecord says that a teardown did not take its usual course: a person gave up on
-          a step, or decided who owns the things, or they were spared. It stays until a person deletes it.
+          a step, decided who owns the things or approved a change, or they were spared or kept. It stays until a person deletes it.
         properties:
           apiVersion:
             description: |-
@@ -76,6 +76,35 @@ spec:
                 description: Action is empty in the records of version 0.1.0, which
                   are all of abandoned steps.
                 type: string
+              approved:
+                description: Approved is what an approved change replaces, removes
+                  or opens.
+                items:
+                  description: Ref names a Kubernetes object or a cloud resource.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is empty for a cloud resource.
+                      type: string
+                    cluster:
+                      description: Cluster is set for an object that lives on another
+                        API server.
+                      type: string
+                    detail:
+                      description: Detail says why it blocks, or why it is kept.
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      description: Name is the object's name or the cloud resource's
+                        id.
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
               chain:
                 type: string
               identifiers:
@@ -201,7 +230,7 @@ spec:
                 type: string
               step:
                 description: Step is "*" for a forced deletion, which gives up on
-                  every step, and for every action but Abandon.
+                  every step, and for every action but Abandon and Keep.
                 type: string
               summary:
                 description: Summary counts what was left, and says so if not all

@@ -27,6 +27,10 @@ metadata:
 {{- if $isWide }}{{ $everywhere = append $everywhere $rule }}{{ else }}{{ $inEach = append $inEach $rule }}{{ end }}
 {{- end }}
 
+{{- if include "holdfast.tccp.pool" . }}
+{{- $everywhere = concat $everywhere (include "holdfast.rules.tccp.pool" . | fromYamlArray) }}
+{{- end }}
+
 {{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "create" "update")) }}
 {{- if $namespaces }}
 {{- /* To tell a namespace that does not exist from one that lacks its Role, and to match a Secret's selector. */}}

@@ -36,6 +36,8 @@ spec:
                   required: [region]
                   properties:
                     region: {type: string}
+                    pods: {type: object, properties: {cidrBlock: {type: string}}}
+                    nodes: {type: object, properties: {networkPool: {type: string}}}
                     credentialSecret:
                       type: object
                       required: [name, namespace]

@@ -87,6 +87,8 @@ type Result struct {
 	Err error
 	// Record holds the identifiers after the pass.
 	Record map[string]string
+	// Remarks are those that stand after the pass.
+	Remarks map[string]string
 	// Events are the reasons of the events that the pass emitted. A new hold emits its code.
 	Events []string
 	// After is the time to the next pass, with chain.DefaultPollInterval. It is zero after a failure that backs off.
@@ -211,12 +213,19 @@ func (r *Runner) Adopt() {
 	r.change(func() { r.annotate(request.Annotation(r.env.Chain.Name, v1alpha1.ActionAdopt), asked.Encode()) })
 }
 
+// Approve allows the change that a hold's Approval names, as holdfast approve does.
+func (r *Runner) Approve(approval string) {
+	r.t.Helper()
+	asked := request.Request{UID: r.obj.GetUID(), Reason: "testing", Time: metav1.NewTime(r.Clock.Now()), Subject: approval}
+	r.change(func() { r.annotate(request.Annotation(r.env.Chain.Name, v1alpha1.ActionApprove), asked.Encode()) })
+}
+
 func (r *Runner) run() Result {
 	r.t.Helper()
 	p := r.read()
 	ended := p.Run(loggermeta.NewContext(r.scope.Into(r.t.Context()), loggermeta.New()), 0)
 	stored, _ := p.Status() // a damaged one has been replaced
-	result := Result{Hold: ended.Hold, Err: ended.Err, Record: stored.Record, Events: r.events.take(), After: ended.After}
+	result := Result{Hold: ended.Hold, Err: ended.Err, Record: stored.Record, Remarks: stored.Remarks, Events: r.events.take(), After: ended.After}
 	if ended.Hold != nil {
 		result.Code = ended.Hold.Code
 	} else if ended.Err != nil {

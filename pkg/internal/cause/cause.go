@@ -8,6 +8,7 @@ const (
 	NoReasonYet      = "NoReasonYet"
 	NeedsPerson      = "NeedsPerson"
 	StepFailing      = "StepFailing"
+	NeedsApproval    = "NeedsApproval"
 	Paused           = "Paused"
 	Unserved         = "Unserved"
 	OperatorNotReady = "OperatorNotReady"

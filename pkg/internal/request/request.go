@@ -30,6 +30,8 @@ type Request struct {
 	Reason    string      `json:"reason"`
 	Requester string      `json:"requester,omitempty"`
 	Time      metav1.Time `json:"time"`
+	// Subject is the change that an approval is for. It is empty if that is the teardown.
+	Subject string `json:"subject,omitempty"`
 	// Accepted is set by the operator before it acts. Until then, removing the request is sure to stop it.
 	Accepted bool `json:"accepted,omitempty"`
 }
@@ -66,5 +68,5 @@ func (r Request) Encode() string {
 
 // RecordStep stands for the step in the name of the request's TeardownRecord. The time tells repeated requests apart.
 func (r Request) RecordStep(action v1alpha1.RecordAction) string {
-	return fmt.Sprint(action, "@", r.Time.Unix())
+	return fmt.Sprint(action, "@", r.Time.Unix(), r.Subject)
 }

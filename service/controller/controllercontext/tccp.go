@@ -15,10 +15,16 @@ type TCCP struct {
 	// Tenant is the account that the cluster runs in.
 	Tenant       AWSAccount
 	PollInterval time.Duration
+	// Whole is set if the settings ask for the whole cluster, and not only its control-plane stack.
+	Whole bool
+	// Management is nil unless Whole is set and this pass needs that account.
+	Management *AWSManagement
 
 	// Stacks holds each stack's lookup under the stack's name. The first step
 	// that asks for a stack fills its entry, which then serves the whole pass.
 	Stacks map[string]StackLookup
+	// DoomedVolumes are those that a plan's earlier step would have deleted.
+	DoomedVolumes []string
 	// Ownership is nil unless this pass has found the object to be the owner. Nothing may be changed without it.
 	Ownership *AWSOwnership
 }
@@ -33,6 +39,16 @@ type AWSOwnership struct {
 type AWSAccount struct {
 	ID, Region string
 	Client     *aws.Client
+}
+
+// AWSManagement is the management account, in the cluster's region.
+type AWSManagement struct {
+	AWSAccount
+	// PeerRole is the ARN of the role that accepts the cluster's peering.
+	PeerRole string
+	// Installation and ParentZones read on first use, and share their answers among clusters for a short while.
+	Installation func(context.Context) (*aws.Installation, error)
+	ParentZones  func(ctx context.Context, domain string) (aws.ParentZones, error)
 }
 
 // StackLookup is what AWS said about one of the cluster's stacks. The zero value means that the stack is gone.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +26,16 @@ const (
 	AWSOperatorFinalizer = "operatorkit.giantswarm.io/aws-operator-cluster-controller"
 	// AWSRoleKey is where a Secret holds the role to assume.
 	AWSRoleKey = "aws.awsoperator.arn"
+	// AWSExternalIDKey is where it may hold the external id that the role asks for.
+	AWSExternalIDKey = "aws.awsoperator.externalid"
+	// AWSOrganizationLabel is also a tag.
+	AWSOrganizationLabel = "giantswarm.io/organization"
+	// AWSRangeAnnotation names a cluster's VPC range.
+	AWSRangeAnnotation = "holdfast.dev/vpc-cidr"
+	// AWSLegacyPodRangeAnnotation keeps the AWS CNI's subnets while a cluster moves to Cilium.
+	AWSLegacyPodRangeAnnotation = "aws-operator.giantswarm.io/legacy-aws-cni-pod-cidr"
+	// AWSPeeringOutput is on a control-plane stack that is peered with the management account.
+	AWSPeeringOutput = "VPCPeeringConnectionID"
 
 	awsTagLabelPrefix = "tag.provider.giantswarm.io/"
 	maxAWSTagValue    = 256
@@ -44,7 +55,6 @@ var (
 	// "<id>-api-internal" must fit a load balancer's 32 characters.
 	awsClusterIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,18}$`)
 	awsRegionPattern    = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}$`)
-	awsRolePattern      = regexp.MustCompile(`^arn:aws[a-z-]*:iam::([0-9]{12}):role/[!-~]+$`)
 )
 
 // AWSClusterID returns the cluster label.
@@ -88,14 +98,6 @@ func AWSSecrets(cluster *giantswarm.AWSCluster) []types.NamespacedName {
 func awsRecord(cluster metav1.Object) map[string]string {
 	status, _ := chain.ReadStatus(cluster, TCCPChain) // a damaged one has no record
 	return status.Record
-}
-
-// AWSRole reads a role's ARN. The account is empty if it is not one.
-func AWSRole(value []byte) (arn, account string) {
-	if match := awsRolePattern.FindStringSubmatch(strings.TrimSpace(string(value))); match != nil {
-		return match[0], match[1]
-	}
-	return "", ""
 }
 
 // AWSSecret is the Secret that a cluster names.
@@ -158,8 +160,32 @@ func AWSZones(nodes []client.Object) []string {
 
 // AWSBaseDomain is the name of a cluster's hosted zones.
 func AWSBaseDomain(cluster *giantswarm.AWSCluster) string {
-	return strings.ToLower(AWSClusterID(cluster) + ".k8s." + strings.TrimSuffix(strings.TrimSpace(cluster.Spec.Cluster.DNS.Domain), "."))
+	return strings.ToLower(AWSClusterID(cluster)) + ".k8s." + AWSDomain(cluster)
 }
+
+// AWSDomain is the domain that a cluster's own is below.
+func AWSDomain(cluster *giantswarm.AWSCluster) string {
+	return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(cluster.Spec.Cluster.DNS.Domain), "."))
+}
+
+// AWSReleaseHasCNI reports that the cluster's release runs the AWS CNI, as all before 19 do. One that cannot be read counts as such.
+func AWSReleaseHasCNI(cluster metav1.Object) bool {
+	release, err := semver.NewVersion(cluster.GetLabels()["release.giantswarm.io/version"])
+	return err != nil || release.Major() < 19
+}
+
+// AWSAskedRange is the VPC range in a cluster's annotation, or "".
+func AWSAskedRange(cluster metav1.Object) string {
+	return strings.TrimSpace(cluster.GetAnnotations()[AWSRangeAnnotation])
+}
+
+// AWSPodRange is the range that a cluster names for the AWS CNI's subnets, or "".
+func AWSPodRange(cluster *giantswarm.AWSCluster) string {
+	return cmp.Or(strings.TrimSpace(cluster.Annotations[AWSLegacyPodRangeAnnotation]), strings.TrimSpace(cluster.Spec.Provider.Pods.CIDRBlock))
+}
+
+// AWSPeerRoleName is the role in the management account that accepts a cluster's peering.
+func AWSPeerRoleName(clusterID string) string { return clusterID + "-vpc-peer-access" }
 
 // AWSOperatorWorkedOn reports signs that something may have been built before holdfast kept a record.
 func AWSOperatorWorkedOn(cluster *giantswarm.AWSCluster) bool {

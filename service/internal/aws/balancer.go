@@ -25,25 +25,27 @@ type balancing struct {
 	kind    string
 	listing *listing
 	// list maps each id to a value that a later thing with that id would not share.
-	list   func(context.Context) (map[string]string, error)
-	tags   func(ctx context.Context, ids []string) (map[string]Tags, error)
+	list func(context.Context) (map[string]string, error)
+	tags func(ctx context.Context, ids []string) (map[string]Tags, error)
+	// vpc is nil for the kind that the AWS Load Balancer Controller does not make.
+	vpc    func(ctx context.Context, id string) (string, error)
 	delete func(ctx context.Context, id string) error
 }
 
 func (c *Client) classicKind() balancing {
-	return balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, func(ctx context.Context, name string) error {
+	return balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, nil, func(ctx context.Context, name string) error {
 		return errOf(c.elb.DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
 	}}
 }
 
 func (c *Client) balancerKind() balancing {
-	return balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, func(ctx context.Context, arn string) error {
+	return balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, c.balancerVPC, func(ctx context.Context, arn string) error {
 		return errOf(c.elbv2.DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
 	}}
 }
 
 func (c *Client) targetGroupKind() balancing {
-	return balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, func(ctx context.Context, arn string) error {
+	return balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, c.targetGroupVPC, func(ctx context.Context, arn string) error {
 		return errOf(c.elbv2.DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
 	}}
 }
@@ -57,23 +59,29 @@ func (c *Client) LoadBalancers(ctx context.Context, site Site) (*Leftovers, erro
 	found := &Leftovers{Shared: true}
 	// Both are asked before either's error counts, so that slow listings run side by side.
 	classicErr := c.findBalancing(ctx, site, found, c.classicKind())
-	classic := len(found.Items)
 	err := c.findBalancing(ctx, site, found, c.balancerKind())
 	if err := cmp.Or(classicErr, err); err != nil {
 		return nil, microerror.Mask(err)
 	}
 
-	for _, item := range found.Items[classic:] {
+	return found, microerror.Mask(c.noteProtection(ctx, found))
+}
+
+func (c *Client) noteProtection(ctx context.Context, found *Leftovers) error {
+	for _, item := range found.Items {
+		if item.Kind != c.balancerKind().kind {
+			continue
+		}
 		out, err := c.elbv2.DescribeLoadBalancerAttributesWithContext(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &item.Name})
 		if err := ignoreNotFound(err); err != nil {
-			return nil, microerror.Mask(err)
+			return microerror.Mask(err)
 		}
 		attributes := tagsOf(out.Attributes, func(a *elbv2.LoadBalancerAttribute) (_, _ *string) { return a.Key, a.Value })
 		if attributes["deletion_protection.enabled"] == "true" {
 			item.Detail, item.NeedsPerson = "has deletion protection; turn that off to let it go", true
 		}
 	}
-	return found, nil
+	return nil
 }
 
 // TargetGroups finds the cluster's target groups by tag, so that none is lost with its load balancer.
@@ -89,22 +97,59 @@ func (c *Client) findBalancing(ctx context.Context, site Site, found *Leftovers,
 		return microerror.Mask(err)
 	}
 	// The listing may be minutes old, and a classic load balancer's name may have passed to another.
-	current, err := b.allTags(ctx, listed.found[site.Cluster])
+	return microerror.Mask(c.addBalancing(ctx, site, found, b, listed.found[site.Cluster]))
+}
+
+// addBalancing adds those of the ids that are the cluster's now.
+func (c *Client) addBalancing(ctx context.Context, site Site, found *Leftovers, b balancing, ids []string) error {
+	current, err := b.allTags(ctx, ids)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	for _, id := range slices.Sorted(maps.Keys(current)) {
-		if site.left(current[id]) {
-			found.add(b.kind, id, func(ctx context.Context) error {
-				err := b.delete(ctx, id)
-				if !WasRefused(err) {
-					c.sentDelete(b.kind)
-				}
-				return microerror.Mask(err)
-			})
+		if inReach, err := c.isInReach(ctx, site, b, id, current[id]); err != nil {
+			return microerror.Mask(err)
+		} else if !inReach || !found.claim(site, b.kind, id, current[id]) {
+			continue
 		}
+		found.add(b.kind, id, func(ctx context.Context) error {
+			err := b.delete(ctx, id)
+			if !WasRefused(err) {
+				c.sentDelete(b.kind)
+			}
+			return microerror.Mask(err)
+		})
 	}
 	return nil
+}
+
+// isInReach is false of what a namesake's controller has made in another VPC.
+func (c *Client) isInReach(ctx context.Context, site Site, b balancing, id string, tags Tags) (bool, error) {
+	if site.hasOwnedTag(tags) || b.vpc == nil || !site.left(tags) {
+		return site.hasOwnedTag(tags), nil
+	}
+	home, err := c.vpcOf(ctx, site)
+	if err != nil || home == "" {
+		return false, microerror.Mask(err)
+	}
+	vpc, err := b.vpc(ctx, id)
+	return vpc == home, ignoreNotFound(err)
+}
+
+func (s *services) balancerVPC(ctx context.Context, arn string) (string, error) {
+	out, err := s.elbv2.DescribeLoadBalancersWithContext(ctx, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: []*string{&arn}})
+	if len(out.LoadBalancers) == 0 {
+		return "", microerror.Mask(cmp.Or(err, incomplete("AWS did not describe "+arn)))
+	}
+	return sdk.StringValue(out.LoadBalancers[0].VpcId), nil
+}
+
+func (s *services) targetGroupVPC(ctx context.Context, arn string) (string, error) {
+	out, err := s.elbv2.DescribeTargetGroupsWithContext(ctx, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: []*string{&arn}})
+	if len(out.TargetGroups) == 0 {
+		return "", microerror.Mask(cmp.Or(err, incomplete("AWS did not describe "+arn)))
+	}
+	return sdk.StringValue(out.TargetGroups[0].VpcId), nil
 }
 
 func (b balancing) walk(ctx context.Context) (index, error) {

@@ -31,7 +31,7 @@ func (retryer) ShouldRetry(r *request.Request) bool {
 	if r.IsErrorExpired() {
 		return r.RetryCount == 0
 	}
-	return request.IsErrorThrottle(r.Error) && (r.RetryCount < passRetries || isListing(r))
+	return IsThrottled(r.Error) && (r.RetryCount < passRetries || isListing(r))
 }
 
 var serviceNames = map[string]string{"Elastic Load Balancing": "elb", "Elastic Load Balancing v2": "elbv2", "Route 53": "route53"}
@@ -44,7 +44,7 @@ func instrument(c *client.Client) {
 	}
 	c.Handlers.CompleteAttempt.PushBack(func(r *request.Request) {
 		result := cloudmetrics.OK
-		if request.IsErrorThrottle(r.Error) {
+		if IsThrottled(r.Error) {
 			result = cloudmetrics.Throttled
 		} else if r.Error != nil {
 			result = cloudmetrics.Failed
@@ -68,11 +68,11 @@ func (l *limiter) govern(clients ...*client.Client) {
 		c.Handlers.Sign.AfterEachFn = request.HandlerListStopOnError
 		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.tokens.Wait(r.Context()) })
 		c.Handlers.Sign.PushBack(func(r *request.Request) {
-			if name := r.Operation.Name; !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") {
+			if name := r.Operation.Name; !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") && !strings.HasPrefix(name, "Get") {
 				r.Error = mayWrite(r.Context())
 			}
 		})
-		c.Handlers.CompleteAttempt.PushBack(func(r *request.Request) { l.observe(r.AttemptTime, request.IsErrorThrottle(r.Error)) })
+		c.Handlers.CompleteAttempt.PushBack(func(r *request.Request) { l.observe(r.AttemptTime, IsThrottled(r.Error)) })
 	}
 }
 

@@ -17,23 +17,39 @@ func (c *Client) ChildStacks(ctx context.Context, owner Owner) ([]*Stack, error)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	var remaining []*Stack
-	goneBy := listed.ended
-	for _, id := range listed.found[owner.Cluster] {
+	remaining, goneBy, err := c.stillThere(ctx, listed, owner.Cluster, func(tags Tags) bool { return owner.marks(tags, clusterTag) })
+	if err == nil {
+		c.sawStacks(len(remaining) > 0, goneBy)
+	}
+	return remaining, microerror.Mask(err)
+}
+
+// RouteStacks returns the stacks that hold the management account's routes to the cluster's node pools.
+func (c *Client) RouteStacks(ctx context.Context, owner Owner) ([]*Stack, error) {
+	listed, err := c.readOrAwait(ctx, c.query(&c.stacks, orNow(&c.nodesGone), c.listChildStacks), func(*snapshot) []query { return nil })
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	remaining, _, err := c.stillThere(ctx, listed, owner.Cluster, owner.Matches)
+	return remaining, microerror.Mask(err)
+}
+
+// stillThere looks again at a cluster's listed stacks, and says when it finished.
+func (c *Client) stillThere(ctx context.Context, listed *snapshot, cluster string, counts func(Tags) bool) (remaining []*Stack, at time.Time, _ error) {
+	at = listed.ended
+	for _, id := range listed.found[cluster] {
 		s, err := c.Stack(ctx, id)
-		switch goneBy = time.Now(); {
+		switch at = time.Now(); {
 		case err != nil:
-			return nil, microerror.Mask(err)
+			return nil, at, microerror.Mask(err)
 		case s == nil:
 			// Even a deleted stack is described by its id, so only a later listing can clear this one.
 			remaining = append(remaining, &Stack{ID: id})
-		case s.State() != Gone && owner.marks(s.Tags, clusterTag):
+		case s.State() != Gone && counts(s.Tags):
 			remaining = append(remaining, s)
 		}
 	}
-
-	c.sawStacks(len(remaining) > 0, goneBy)
-	return remaining, nil
+	return remaining, at, nil
 }
 
 // afterStacks names the listings that can begin once one shows no stack of the

@@ -64,7 +64,7 @@ func (p *Pool) Explain(err error) (hold.Reason, bool) {
 	detail := fmt.Sprintf("%s (%s): %s", call, cause.Code(), scrub(cause.Message()))
 
 	switch code := cause.Code(); {
-	case request.IsErrorThrottle(cause):
+	case IsThrottled(cause):
 		return hold.Reason{Code: CodeThrottled, Message: "AWS is throttling this account, so its calls have been slowed", RetryAfter: wait.Jitter(2*p.config.PollInterval, 1)}, true
 	case slices.Contains(deniedCodes, code):
 		return hold.Reason{Code: CodeAccessDenied, Message: "AWS denied " + detail, NeedsPerson: true}, true
@@ -95,7 +95,7 @@ func IsBusy(err error) bool {
 // IsThrottled reports that AWS refused a call for its rate.
 func IsThrottled(err error) bool {
 	cause, ok := errors.AsType[awserr.Error](err)
-	return ok && request.IsErrorThrottle(cause)
+	return ok && (request.IsErrorThrottle(cause) || cause.Code() == "SlowDown") // the SDK knows S3's only by its status
 }
 
 // incomplete is the error for a well-formed reply that lacks what it was asked for.

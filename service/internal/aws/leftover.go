@@ -1,7 +1,9 @@
 package aws
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/giantswarm/microerror"
 
@@ -28,6 +30,8 @@ type Leftover struct {
 // Leftovers are those of one kind, and the way to delete them.
 type Leftovers struct {
 	Items []*Leftover
+	// Kept are those that another cluster has a claim to.
+	Kept []hold.Ref
 	// Shared is set if another look would cost a listing of the whole region.
 	Shared bool
 	// InStack is set if they were found in a resource of the stack, and not by a tag.
@@ -54,6 +58,28 @@ var (
 	}
 	inUseCodes = []string{"DependencyViolation", "VolumeInUse", "InvalidNetworkInterface.InUse", "ResourceInUse"}
 )
+
+// claim reports whether a thing is the cluster's to delete. One that another cluster owns too, such
+// as a volume that was restored from its snapshot, is noted as kept.
+func (l *Leftovers) claim(site Site, kind, id string, tags Tags) bool {
+	if !site.left(tags) {
+		return false
+	}
+	others := site.others(tags)
+	if len(others) > 0 {
+		l.Kept = append(l.Kept, hold.Ref{Kind: kind, Name: id, Detail: "also owned by cluster " + strings.Join(others, ", ")})
+	}
+	return len(others) == 0
+}
+
+// vpcOf is "" if the cluster has no VPC, and none is on record.
+func (c *Client) vpcOf(ctx context.Context, site Site) (string, error) {
+	if site.Stack == nil {
+		return site.VPC, nil
+	}
+	vpc, err := c.MemberID(ctx, site.Stack, "VPC")
+	return cmp.Or(vpc, site.VPC), microerror.Mask(err)
+}
 
 func (l *Leftovers) list(kind, id string) *Leftover {
 	item := &Leftover{Ref: hold.Ref{Kind: kind, Name: id}}

@@ -19,7 +19,9 @@ import (
 	"github.com/aws/aws-sdk-go/service/ec2"
 	"github.com/aws/aws-sdk-go/service/elb"
 	"github.com/aws/aws-sdk-go/service/elbv2"
+	"github.com/aws/aws-sdk-go/service/kms"
 	"github.com/aws/aws-sdk-go/service/route53"
+	"github.com/aws/aws-sdk-go/service/s3"
 	"github.com/aws/aws-sdk-go/service/sts"
 	"github.com/giantswarm/microerror"
 
@@ -40,7 +42,7 @@ type Config struct {
 }
 
 // Role is an IAM role and the account that it is in.
-type Role struct{ ARN, Account string }
+type Role struct{ ARN, Account, ExternalID string }
 
 // Pool hands out clients. It does no I/O before the first Open.
 type Pool struct {
@@ -68,14 +70,16 @@ type scope struct {
 // services are the SDK's clients for one role and region.
 type services struct {
 	*scope
-	role  string
-	creds *credentials.Credentials
+	role, account, region string
+	creds                 *credentials.Credentials
 
 	cloudformation *cloudformation.CloudFormation
 	ec2            *ec2.EC2
 	elb            *elb.ELB
 	elbv2          *elbv2.ELBV2
 	route53        *route53.Route53
+	kms            *kms.KMS
+	s3             *s3.S3
 }
 
 // Client serves one pass over one cluster.
@@ -111,7 +115,9 @@ func (p *Pool) Open(ctx context.Context, role Role, region string) (*Client, err
 func (p *Pool) servicesFor(role Role, region string) (*services, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.roles[inRegion{role.ARN, region}]; s != nil {
+	// With the external id, or a Secret without it could use the session of one that has it.
+	name := role.ARN + " " + role.ExternalID
+	if s := p.roles[inRegion{name, region}]; s != nil {
 		return s, nil
 	}
 	base, err := p.baseFor(region)
@@ -128,18 +134,24 @@ func (p *Pool) servicesFor(role Role, region string) (*services, error) {
 	creds := stscreds.NewCredentialsWithClient(tokens, role.ARN, func(provider *stscreds.AssumeRoleProvider) {
 		// An hour is the most that AWS grants to a role that assumes another.
 		provider.RoleSessionName, provider.Duration, provider.ExpiryWindow = project.Name, time.Hour, 5*time.Minute
+		if role.ExternalID != "" {
+			provider.ExternalID = &role.ExternalID
+		}
 	})
 	assumed := &sdk.Config{Credentials: creds, Retryer: retryer{}, EnforceShouldRetryCheck: new(true)}
 	s := &services{
-		scope: p.scopes[account], role: role.ARN, creds: creds,
+		scope: p.scopes[account], role: role.ARN, account: role.Account, region: region, creds: creds,
 		cloudformation: cloudformation.New(base, assumed),
 		ec2:            ec2.New(base, assumed),
 		elb:            elb.New(base, assumed),
 		elbv2:          elbv2.New(base, assumed),
 		route53:        route53.New(base, assumed),
+		kms:            kms.New(base, assumed),
+		// One endpoint for every service has no host name for each bucket.
+		s3: s3.New(base, assumed, &sdk.Config{S3ForcePathStyle: new(p.config.Endpoint != "")}),
 	}
-	s.limiter.govern(s.cloudformation.Client, s.ec2.Client, s.elb.Client, s.elbv2.Client, s.route53.Client)
-	p.roles[inRegion{role.ARN, region}] = s
+	s.limiter.govern(s.cloudformation.Client, s.ec2.Client, s.elb.Client, s.elbv2.Client, s.route53.Client, s.kms.Client, s.s3.Client)
+	p.roles[inRegion{name, region}] = s
 	return s, nil
 }
 

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"bytes"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -14,7 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go/aws/awserr"
 	"github.com/aws/aws-sdk-go/aws/request"
 	"github.com/aws/aws-sdk-go/service/ec2"
+	"github.com/aws/aws-sdk-go/service/kms"
 	"github.com/aws/aws-sdk-go/service/route53"
+	"github.com/aws/aws-sdk-go/service/s3"
 	"github.com/aws/aws-sdk-go/service/sts"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -39,14 +42,22 @@ func checkReply(r *request.Request) {
 	switch status := r.HTTPResponse.StatusCode; {
 	case err != nil:
 		r.Error = awserr.New(request.ErrCodeRead, "the reply broke off", err)
-	case !isAnswer(r, outline(body)):
+	case !isAnswer(r, body):
 		// The body is left out: a proxy's page can quote the request, with its session token.
 		r.Error = awserr.New(errCodeInvalidReply, fmt.Sprintf("HTTP %d with %s", status, describeBody(body)), nil)
 	}
 }
 
-func isAnswer(r *request.Request, paths sets.Set[string]) bool {
-	if r.HTTPResponse.StatusCode >= http.StatusMultipleChoices {
+func isAnswer(r *request.Request, body []byte) bool {
+	failed := r.HTTPResponse.StatusCode >= http.StatusMultipleChoices
+	switch r.ClientInfo.ServiceID {
+	case kms.ServiceID:
+		return isKMSAnswer(r, body, failed)
+	case s3.ServiceID:
+		return isS3Answer(r, body, failed)
+	}
+	paths := outline(body)
+	if failed {
 		return paths.HasAny("ErrorResponse/Error/Code", "Response/Errors/Error/Code", "InvalidChangeBatch", "ServiceUnavailableException")
 	}
 	response := r.Operation.Name + "Response"
@@ -58,6 +69,42 @@ func isAnswer(r *request.Request, paths sets.Set[string]) bool {
 		return paths.Has(response)
 	default:
 		return paths.Has(result)
+	}
+}
+
+// isKMSAnswer has to accept an empty body for a call that has nothing to say, so such a write is confirmed by a read.
+func isKMSAnswer(r *request.Request, body []byte, failed bool) bool {
+	var members map[string]json.RawMessage
+	err := json.Unmarshal(body, &members)
+	switch {
+	case failed:
+		return members["__type"] != nil
+	case !hasMembers(r.Data):
+		return err == nil || len(body) == 0
+	default:
+		return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeOf(r.Data).Elem()), func(f reflect.StructField) bool { return members[f.Name] != nil })
+	}
+}
+
+// s3Roots are the root elements of the answers that have a body.
+var s3Roots = map[string]string{
+	"ListBuckets": "ListAllMyBucketsResult", "ListObjectVersions": "ListVersionsResult", "DeleteObjects": "DeleteResult",
+	"GetBucketTagging": "Tagging", "GetBucketLogging": "BucketLoggingStatus", "GetBucketAcl": "AccessControlPolicy",
+	"GetBucketLifecycleConfiguration": "LifecycleConfiguration", "GetBucketEncryption": "ServerSideEncryptionConfiguration",
+	"GetPublicAccessBlock": "PublicAccessBlockConfiguration",
+}
+
+// isS3Answer is like isKMSAnswer in that most writes have no body to check.
+func isS3Answer(r *request.Request, body []byte, failed bool) bool {
+	switch paths, root := outline(body), s3Roots[r.Operation.Name]; {
+	case failed:
+		return paths.Has("Error/Code")
+	case root != "":
+		return paths.Has(root)
+	case r.Operation.Name == "GetBucketPolicy":
+		return json.Valid(body)
+	default:
+		return len(body) == 0 || len(paths) > 0 && !paths.Has("html")
 	}
 }
 

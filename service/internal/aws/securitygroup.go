@@ -18,20 +18,20 @@ import (
 func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, error) {
 	var ours []*ec2.SecurityGroup
 	var toDelete []string
-	groups, err := c.groups(ctx, site.filter())
+	found := &Leftovers{}
+	groups, err := c.taggedGroups(ctx, site)
 	for _, g := range groups {
-		tags := ec2Tags(g.Tags)
-		if ofStack := site.Stack != nil && tags[stackIDTag] == site.Stack.ID; !ofStack && !site.left(tags) {
-			continue
+		id, tags := sdk.StringValue(g.GroupId), ec2Tags(g.Tags)
+		isLeft := found.claim(site, "SecurityGroup", id, tags)
+		if ofStack := site.Stack != nil && tags[stackIDTag] == site.Stack.ID; ofStack || isLeft {
+			ours = append(ours, g)
 		}
-		ours = append(ours, g)
 		// A VPC's default group goes only with the VPC.
-		if site.left(tags) && sdk.StringValue(g.GroupName) != "default" {
-			toDelete = append(toDelete, sdk.StringValue(g.GroupId))
+		if isLeft && sdk.StringValue(g.GroupName) != "default" {
+			toDelete = append(toDelete, id)
 		}
 	}
 
-	found := &Leftovers{}
 	for _, g := range ours {
 		if rules := naming(g.IpPermissions, toDelete); len(rules) > 0 {
 			found.deletes = append(found.deletes, func(ctx context.Context) error {
@@ -58,18 +58,32 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 	return found, microerror.Mask(err)
 }
 
+// taggedGroups have the ownership tag, or are in the cluster's VPC and have the controller's.
+func (c *Client) taggedGroups(ctx context.Context, site Site) ([]*ec2.SecurityGroup, error) {
+	vpc, err := c.vpcOf(ctx, site)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	groups, err := c.groups(ctx, site.filter())
+	if err != nil || vpc == "" {
+		return groups, microerror.Mask(err)
+	}
+	more, err := c.groups(ctx, filter("tag:"+controllerTag, site.Cluster))
+	return append(groups, slices.DeleteFunc(more, func(g *ec2.SecurityGroup) bool {
+		return sdk.StringValue(g.VpcId) != vpc || site.hasOwnedTag(ec2Tags(g.Tags))
+	})...), microerror.Mask(err)
+}
+
 // GroupsInOtherVPCs finds the groups that have the cluster's ownership tag in another VPC.
 // The tag holds only a name, and these are the sign that another cluster uses it too.
 func (c *Client) GroupsInOtherVPCs(ctx context.Context, site Site) (found []hold.Ref, err error) {
-	home := site.VPC
-	if site.Stack != nil {
-		if home, err = c.MemberID(ctx, site.Stack, "VPC"); err != nil {
-			return nil, microerror.Mask(err)
-		}
+	home, err := c.vpcOf(ctx, site)
+	if err != nil {
+		return nil, microerror.Mask(err)
 	}
 	groups, err := c.groups(ctx, site.filter())
 	for _, g := range groups {
-		if vpc := sdk.StringValue(g.VpcId); vpc != home && ec2Tags(g.Tags)[ownedTagPrefix+site.Cluster] == owned {
+		if vpc := sdk.StringValue(g.VpcId); vpc != home && site.hasOwnedTag(ec2Tags(g.Tags)) {
 			found = append(found, hold.Ref{Kind: "SecurityGroup", Name: sdk.StringValue(g.GroupId), Detail: "in " + vpc})
 		}
 	}

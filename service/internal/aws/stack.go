@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
 	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
@@ -22,6 +23,8 @@ type Stack struct {
 	Protected bool
 	Tags      Tags
 	Outputs   map[string]string
+	// Updated is zero if the stack never was.
+	Updated time.Time
 
 	members []Member
 }
@@ -75,6 +78,7 @@ func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 				Reason: scrub(sdk.StringValue(s.StackStatusReason)), Protected: sdk.BoolValue(s.EnableTerminationProtection),
 				Tags:    tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
 				Outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
+				Updated: sdk.TimeValue(s.LastUpdatedTime),
 			}, nil
 		}
 	}
@@ -157,16 +161,13 @@ func (c *Client) CreateStack(ctx context.Context, name string, t Template) (id s
 	return sdk.StringValue(out.StackId), microerror.Mask(err)
 }
 
-// UpdateStack reports whether AWS found anything to change.
-func (c *Client) UpdateStack(ctx context.Context, s *Stack, t Template) (started bool, err error) {
-	_, err = c.cloudformation.UpdateStackWithContext(ctx, &cfn.UpdateStackInput{
-		StackName: &s.ID, TemplateBody: &t.Body, Tags: stackTags(t.Tags), Capabilities: t.capabilities(),
-		ClientRequestToken: newToken(),
-	})
-	if says(err, "No updates are to be performed") {
-		return false, nil
+// TemplateOf returns the template that a stack was last created or updated with.
+func (c *Client) TemplateOf(ctx context.Context, s *Stack) (string, error) {
+	out, err := c.cloudformation.GetTemplateWithContext(ctx, &cfn.GetTemplateInput{StackName: &s.ID})
+	if err == nil && sdk.StringValue(out.TemplateBody) == "" {
+		err = incomplete("AWS sent no template for stack " + s.Name)
 	}
-	return err == nil, microerror.Mask(err)
+	return sdk.StringValue(out.TemplateBody), microerror.Mask(err)
 }
 
 // Protect turns termination protection on or off, unless it is so already.

@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
@@ -15,8 +16,10 @@ const (
 	objectTag       = "holdfast.dev/owner"
 	ownedTagPrefix  = "kubernetes.io/cluster/"
 	owned           = "owned"
-	stackIDTag      = "aws:cloudformation:stack-id"
-	logicalIDTag    = "aws:cloudformation:logical-id"
+	// controllerTag is the AWS Load Balancer Controller's, which sets no ownership tag by itself.
+	controllerTag = "elbv2.k8s.aws/cluster"
+	stackIDTag    = "aws:cloudformation:stack-id"
+	logicalIDTag  = "aws:cloudformation:logical-id"
 
 	// managementClusterTag and objectTag are the owner mark that a stack was last created or updated with.
 	managementClusterTag = "holdfast.dev/management-cluster"
@@ -60,19 +63,25 @@ func (o Owner) String() string {
 }
 
 // Owner is whom the stack's tags name.
-func (s *Stack) Owner() Owner {
-	return Owner{Cluster: s.Tags[clusterTag], Installation: s.Tags[installationTag], Object: s.Tags[objectTag], ManagementCluster: s.Tags[managementClusterTag]}
+func (s *Stack) Owner() Owner { return s.Tags.Owner() }
+
+// Owner is whom the tags name.
+func (t Tags) Owner() Owner {
+	return Owner{Cluster: t[clusterTag], Installation: t[installationTag], Object: t[objectTag], ManagementCluster: t[managementClusterTag]}
 }
 
-// Matches reports whether a stack is of the owner's cluster and installation, whichever object built it.
-func (o Owner) Matches(s *Stack) bool {
-	return s.Tags[clusterTag] == o.Cluster && s.Tags[installationTag] == o.Installation
+// IsOwnerKey reports whether Owner.Locate writes a key.
+func IsOwnerKey(key string) bool { return key == managementClusterTag }
+
+// Matches reports whether a thing is of the owner's cluster and installation, whichever object built it.
+func (o Owner) Matches(tags Tags) bool {
+	return tags[clusterTag] == o.Cluster && tags[installationTag] == o.Installation
 }
 
-// MayHaveBuilt is false if a stack's tags name another owner. aws-operator's name no object,
+// MayHaveBuilt is false if a thing's tags name another owner. aws-operator's name no object,
 // and those of version 0.1.0 no management cluster.
-func (o Owner) MayHaveBuilt(s *Stack) bool {
-	return o.Matches(s) && o.marks(s.Tags, objectTag) && cmp.Or(s.Tags[managementClusterTag], o.ManagementCluster) == o.ManagementCluster
+func (o Owner) MayHaveBuilt(tags Tags) bool {
+	return o.Matches(tags) && o.marks(tags, objectTag) && cmp.Or(tags[managementClusterTag], o.ManagementCluster) == o.ManagementCluster
 }
 
 // marks is false only if the tag is there and names someone else.
@@ -82,12 +91,20 @@ func (o Owner) marks(tags Tags, key string) bool {
 }
 
 func (o Owner) tagged(tags Tags) bool {
-	return tags[ownedTagPrefix+o.Cluster] == owned && o.marks(tags, installationTag) && o.marks(tags, objectTag)
+	return slices.Contains(tags.clusters(), o.Cluster) && o.marks(tags, installationTag) && o.marks(tags, objectTag)
 }
 
 // left reports whether the workload cluster made a thing. A stack's resources
 // inherit the ownership tag, and are their stack's to delete.
 func (o Owner) left(tags Tags) bool { return o.tagged(tags) && tags[stackIDTag] == "" }
+
+// hasOwnedTag is false of what has only the controller's tag, which counts only in the cluster's VPC.
+func (o Owner) hasOwnedTag(tags Tags) bool { return tags[ownedTagPrefix+o.Cluster] == owned }
+
+// others lists the other clusters that the tags name as owners.
+func (o Owner) others(tags Tags) []string {
+	return slices.DeleteFunc(tags.clusters(), func(id string) bool { return id == o.Cluster })
+}
 
 func (o Owner) filter() []*ec2.Filter { return filter("tag:"+ownedTagPrefix+o.Cluster, owned) }
 
@@ -103,7 +120,11 @@ func (t Tags) clusters() []string {
 			ids = append(ids, id)
 		}
 	}
-	return ids
+	if id := t[controllerTag]; id != "" {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 func tagsOf[T any](list []T, pair func(T) (key, value *string)) Tags {

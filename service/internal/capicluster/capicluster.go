@@ -37,19 +37,28 @@ func New(c client.Client) *Clusters {
 	}}
 }
 
-// Paused fits chain.Chain.Suspended. The Cluster is the object's owner, else the one that its label names, else its namesake.
+// Of returns the object's owner, else the Cluster that its label names, else its namesake. It is nil if there is none.
+func (c *Clusters) Of(ctx context.Context, obj client.Object) (*unstructured.Unstructured, error) {
+	ref, expected := refOf(obj)
+	return c.get(ctx, ref, expected)
+}
+
+func refOf(obj client.Object) (_ hold.Ref, isNamed bool) {
+	named := cmp.Or(ownerName(obj), obj.GetLabels()[nameLabel])
+	return hold.Ref{Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(named, obj.GetName())}, named != ""
+}
+
+// Paused fits chain.Chain.Suspended, for the Cluster that Of returns.
 func (c *Clusters) Paused(ctx context.Context, obj client.Object) (*hold.Reason, error) {
-	owner := ownerName(obj)
-	named := cmp.Or(owner, obj.GetLabels()[nameLabel])
-	ref := hold.Ref{Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: cmp.Or(named, obj.GetName())}
-	cluster, err := c.get(ctx, ref, named != "")
+	ref, expected := refOf(obj)
+	cluster, err := c.get(ctx, ref, expected)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
 
 	if cluster == nil {
 		// clusterctl deletes a Cluster while it is paused, and the garbage collector then deletes whatever was not moved.
-		if previous := chain.PreviousHold(ctx); owner == "" || previous == nil || previous.Code != chain.CodePaused {
+		if previous := chain.PreviousHold(ctx); ownerName(obj) == "" || previous == nil || previous.Code != chain.CodePaused {
 			return nil, nil
 		}
 		return &hold.Reason{Code: chain.CodePaused, NeedsPerson: true, Message: "The owner " + ref.String() + " vanished while it was paused, as it does in a move. " +

@@ -33,6 +33,18 @@ type DNS struct {
 type Provider struct {
 	CredentialSecret CredentialSecret `json:"credentialSecret,omitzero"`
 	Region           string           `json:"region"`
+	Pods             Pods             `json:"pods,omitzero"`
+	Nodes            Nodes            `json:"nodes,omitzero"`
+}
+
+// Pods has the range of the AWS CNI's subnets.
+type Pods struct {
+	CIDRBlock string `json:"cidrBlock,omitempty"`
+}
+
+// Nodes names the NetworkPool, in the cluster's namespace, that its VPC range is drawn from.
+type Nodes struct {
+	NetworkPool string `json:"networkPool,omitempty"`
 }
 
 // CredentialSecret names the Secret that holds the role to assume.

@@ -8,7 +8,7 @@ import (
 )
 
 // TeardownRecord says that a teardown did not take its usual course: a person gave up on
-// a step, or decided who owns the things, or they were spared. It stays until a person deletes it.
+// a step, decided who owns the things or approved a change, or they were spared or kept. It stays until a person deletes it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=holdfast
@@ -36,7 +36,7 @@ type TeardownRecordSpec struct {
 	Chain     string    `json:"chain"`
 	// Action is empty in the records of version 0.1.0, which are all of abandoned steps.
 	Action RecordAction `json:"action,omitempty"`
-	// Step is "*" for a forced deletion, which gives up on every step, and for every action but Abandon.
+	// Step is "*" for a forced deletion, which gives up on every step, and for every action but Abandon and Keep.
 	Step   string `json:"step"`
 	Reason string `json:"reason"`
 	// Requester is who the request said it came from. The API server's audit log is the proof.
@@ -47,6 +47,8 @@ type TeardownRecordSpec struct {
 	Summary string `json:"summary"`
 	// Left is what the steps that were given up on would have deleted.
 	Left []LeftBehind `json:"left,omitempty"`
+	// Approved is what an approved change replaces, removes or opens.
+	Approved []hold.Ref `json:"approved,omitempty"`
 	// Identifiers are those that the chain had recorded on the object.
 	Identifiers map[string]string `json:"identifiers,omitempty"`
 }
@@ -60,10 +62,12 @@ const (
 	ActionAbandon RecordAction = "Abandon"
 	// ActionAdopt made the object the owner of things that were another's.
 	ActionAdopt RecordAction = "Adopt"
-	// ActionApprove allowed a teardown that the removal of a CRD had set off.
+	// ActionApprove allowed a teardown that the removal of a CRD had set off, or a change that a step asked about.
 	ActionApprove RecordAction = "Approve"
 	// ActionDetach let the object go and left its things standing.
 	ActionDetach RecordAction = "Detach"
+	// ActionKeep left things on purpose, such as a volume that another cluster owns too.
+	ActionKeep RecordAction = "Keep"
 	// ActionSpare let the object go without a teardown, because it was moved, or the things are not its own.
 	ActionSpare RecordAction = "Spare"
 )

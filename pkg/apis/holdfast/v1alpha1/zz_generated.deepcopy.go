@@ -530,6 +530,11 @@ func (in *TeardownRecordSpec) DeepCopyInto(out *TeardownRecordSpec) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Approved != nil {
+		in, out := &in.Approved, &out.Approved
+		*out = make([]hold.Ref, len(*in))
+		copy(*out, *in)
+	}
 	if in.Identifiers != nil {
 		in, out := &in.Identifiers, &out.Identifiers
 		*out = make(map[string]string, len(*in))

@@ -8,6 +8,7 @@ import (
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
@@ -69,6 +70,15 @@ func (p *Pass) Record(ctx context.Context, identifiers map[string]string) error 
 		return microerror.Mask(p.storeOwned(ctx, next))
 	}
 	return microerror.Mask(p.writeStatus(ctx, next))
+}
+
+// Remark is stored with the pass's outcome.
+func (p *Pass) Remark(topic, text string) {
+	remarks := labels.Merge(p.status.Remarks, labels.Set{topic: status.Clip(text, status.MaxMessageBytes)})
+	if text == "" {
+		delete(remarks, topic)
+	}
+	p.status.Remarks = remarks
 }
 
 // RecheckAfter caps the time to the next pass.

@@ -60,7 +60,7 @@ func (p *Pass) conclude(ctx context.Context, held *halt) error {
 		}
 	}
 	if p.deleting {
-		next.Phase = status.PhaseDeleting
+		next.Phase, next.Remarks = status.PhaseDeleting, nil
 	}
 	if status.Continues(next.Hold, p.status.Hold) {
 		// A hold that is already stored was announced by whoever stored it.

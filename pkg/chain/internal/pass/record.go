@@ -2,6 +2,9 @@ package pass
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
@@ -90,3 +93,45 @@ func (p *Pass) recordAdoption(ctx context.Context, asked request.Request, asset 
 		return spec, "Adopted " + asset.Ref.String() + " from " + from
 	})
 }
+
+// Approved is chain.Approved.
+func (p *Pass) Approved(ctx context.Context, asked hold.Reason) (bool, error) {
+	approval := p.request(v1alpha1.ActionApprove)
+	if approval == nil || asked.Approval == "" || approval.Subject != asked.Approval {
+		return false, nil
+	}
+	if err := p.accept(ctx, v1alpha1.ActionApprove, *approval); err != nil {
+		return false, microerror.Mask(err)
+	}
+	err := p.storeRecord(ctx, approval.RecordStep(v1alpha1.ActionApprove), "Approved", func() (v1alpha1.TeardownRecordSpec, string) {
+		spec := p.recordSpec(v1alpha1.ActionApprove, *approval)
+		spec.Approved = status.NewHold("", asked, false, p.Now()).Blockers
+		return spec, "A person approved the change that waited with " + asked.Code
+	})
+	return err == nil, microerror.Mask(err)
+}
+
+// Keep is chain.Keep.
+func (p *Pass) Keep(ctx context.Context, step string, kept []hold.Ref) error {
+	if len(kept) == 0 || p.planning {
+		return nil
+	}
+	message := "Step " + step + " keeps " + hold.Summary(kept[:min(len(kept), 5)], len(kept))
+	// A record cannot change, so a later pass that keeps other things stores another.
+	names := slices.SortedFunc(maps.Keys(refSet(kept)), hold.Compare)
+	err := p.storeRecord(ctx, fmt.Sprint(v1alpha1.ActionKeep, "@", step, names), "Kept", func() (v1alpha1.TeardownRecordSpec, string) {
+		spec := p.recordSpec(v1alpha1.ActionKeep, request.Request{Reason: "The step leaves these on purpose"})
+		listed := min(len(kept), maxKept)
+		spec.Step, spec.Left = step, []v1alpha1.LeftBehind{{Step: step, Resources: kept[:listed], Omitted: len(kept) - listed}}
+		spec.Summary = summarize(spec.Left)
+		return spec, message
+	})
+	if kinds.IsAbsent(err) {
+		p.Event(ctx, corev1.EventTypeWarning, "Kept", message)
+		return nil
+	}
+	return microerror.Mask(err)
+}
+
+// maxKept keeps a record well within the size of an object.
+const maxKept = 500

@@ -186,7 +186,7 @@ func (p *Pass) verifyIntent(ctx context.Context) *halt {
 
 	if removed != "" {
 		approval := p.request(v1alpha1.ActionApprove)
-		if approval == nil {
+		if approval == nil || approval.Subject != "" {
 			return p.waitingAt(status.RunnerStep, hold.Reason{
 				Code: status.CodeKindRemoved, NeedsPerson: true, Watched: true,
 				Message: "The kind " + removed + " was removed from the API server, which deletes this object whether or not anyone meant to. " +

@@ -77,6 +77,9 @@ type Status struct {
 	// It is a mark rather than the lack of one, so losing it is harmless.
 	Pristine bool `json:"pristine,omitempty"`
 
+	// Remarks say, by topic, what is left undone without holding the object.
+	Remarks map[string]string `json:"remarks,omitempty"`
+
 	// Owner is whose things Record names. If that is not this very object, the annotation came with a copy.
 	// Version 0.1.0 knows neither this field nor the next two, and drops them.
 	Owner *v1alpha1.OwnerMark `json:"owner,omitempty"`
@@ -95,6 +98,8 @@ type Hold struct {
 	Blockers     []hold.Ref `json:"blockers,omitempty"`
 	BlockerCount int        `json:"blockerCount,omitempty"`
 	NeedsPerson  bool       `json:"needsPerson,omitempty"`
+	// Approval names the change that waits for a person's approval.
+	Approval string `json:"approval,omitempty"`
 	// Failed tells an error from an ordinary wait.
 	Failed bool `json:"failed,omitempty"`
 	// Owner is the other party, in a hold about who owns something.
@@ -162,6 +167,7 @@ func NewHold(step string, reason hold.Reason, failed bool, now time.Time) *Hold 
 		Blockers:     firstRefs(reason.Blockers, maxBlockers),
 		BlockerCount: len(reason.Blockers),
 		NeedsPerson:  reason.NeedsPerson,
+		Approval:     reason.Approval,
 		Failed:       failed,
 		Since:        metav1.NewTime(now).Rfc3339Copy(),
 	}

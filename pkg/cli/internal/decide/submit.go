@@ -81,7 +81,7 @@ func (s *submission) store(obj *kube.Object) error {
 	if obj.DeletionTimestamp != nil && s.Object.DeletionTimestamp == nil {
 		return fmt.Errorf("%s was deleted after the preview, so nothing was changed; run the command again", s.Title())
 	}
-	if earlier := s.State.Request(obj, s.Action); earlier != nil && earlier.Accepted {
+	if earlier := s.State.Request(obj, s.Action); earlier != nil && earlier.Accepted && earlier.Subject == s.Request.Subject {
 		s.Request = *earlier
 		return nil
 	}

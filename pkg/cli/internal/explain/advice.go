@@ -43,6 +43,8 @@ func advise(s *session.Session, c inspect.Cause) action {
 		return a.suggest(" Start a deployment that serves it.", s.KubectlCommand("get leases", "-A", screen.Flag("-l", lease.Label), screen.Flag("-L", lease.Label)))
 	case cause.OperatorNotReady:
 		return a.suggest(" Put that right, and it goes on by itself.")
+	case cause.NeedsApproval:
+		return a.suggest(" Undo whatever asked for it, or approve it:", s.Holdfast("approve", ref, sayWhy))
 	case cause.NeedsPerson, cause.StepFailing:
 		if c.AbandonableStep != "" {
 			return a.suggest(" As a last resort, give the step up and leave its resources behind:", s.Holdfast("abandon", ref, screen.Flag("--step", c.AbandonableStep), sayWhy))

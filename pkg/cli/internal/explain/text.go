@@ -80,6 +80,9 @@ func (t text) chain(p screen.Page, c *inspect.Chain) {
 	for _, note := range c.Notes {
 		p.In(screen.Red).Say("%s", note)
 	}
+	for _, remark := range c.Remarks {
+		p.Say("%s", remark)
+	}
 
 	width := len(fleet.StepWaiting)
 	for _, step := range c.Steps {

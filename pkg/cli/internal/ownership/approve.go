@@ -18,7 +18,13 @@ import (
 
 // Approve finds what on the object waits for an approval, and gives it.
 func Approve(ctx context.Context, f decide.Flow) error {
-	if f, found := choose(f, func(s fleet.ChainState) bool { return s.IsHeldWith(f.Object, chain.CodeKindRemoved) }, hasApproval(f)); found {
+	if f, found := choose(f, func(s fleet.ChainState) bool { return awaitedChange(s, f.Object) != "" }); found {
+		return microerror.Mask(approveChange(ctx, f))
+	}
+	approvesTeardown := func(s fleet.ChainState) bool {
+		return hasApproval(f)(s) && s.Request(f.Object, v1alpha1.ActionApprove).Subject == ""
+	}
+	if f, found := choose(f, func(s fleet.ChainState) bool { return s.IsHeldWith(f.Object, chain.CodeKindRemoved) }, approvesTeardown); found {
 		return microerror.Mask(approveTeardown(ctx, f))
 	}
 	return screen.Suggest(f.Holdfast("explain", f.Ref()), "nothing about %s waits for an approval; to see what holds it:", f.Title())
@@ -26,6 +32,45 @@ func Approve(ctx context.Context, f decide.Flow) error {
 
 func hasApproval(f decide.Flow) func(fleet.ChainState) bool {
 	return func(s fleet.ChainState) bool { return s.Request(f.Object, v1alpha1.ActionApprove) != nil }
+}
+
+func awaitedChange(s fleet.ChainState, obj *kube.Object) string {
+	if held := s.CurrentHold(obj); held != nil {
+		return held.Approval
+	}
+	return ""
+}
+
+// approveChange allows the very change that it has shown, and no later one.
+func approveChange(ctx context.Context, f decide.Flow) error {
+	if err := refuseUnheard(f); err != nil {
+		return microerror.Mask(err)
+	}
+	held := f.State.CurrentHold(f.Object)
+	f.Page.In(screen.Bold).Say("Approving a change for %s", f.Title())
+	f.Page.Blank()
+	f.Page.Say("%s", prose.Sentence(held.Message))
+	for _, ref := range held.Blockers {
+		f.Page.Indented().Say("%s %s: %s", ref.Kind, ref.Name, ref.Detail)
+	}
+	if rest := held.BlockerCount - len(held.Blockers); rest > 0 {
+		f.Page.Indented().Say("and %d more", rest)
+	}
+
+	asked, err := f.Confirm(ctx, "Make this change?")
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	asked.Subject = held.Approval
+	err = f.Submit(ctx, decide.Submission{Action: v1alpha1.ActionApprove, Request: asked, Done: func(obj *kube.Object) bool {
+		return awaitedChange(f.State, obj) != asked.Subject && !f.State.IsHeldWith(obj, chain.CodeRecordNotStored)
+	}})
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	f.Page.In(screen.Green).Say("Approved. To follow the change:")
+	f.Page.Indented().Command(f.Holdfast("explain", f.Ref()))
+	return nil
 }
 
 // approveTeardown is for an object that the removal of a CRD has deleted.
@@ -65,6 +110,8 @@ func Revoke(ctx context.Context, f decide.Flow) error {
 		found, err = f.Withdraw(ctx, v1alpha1.ActionApprove, nil)
 	}
 	switch {
+	case errors.Is(err, decide.ErrAccepted) && f.Object.DeletionTimestamp == nil:
+		return errors.New("too late: the operator has accepted the approval, and the change has begun")
 	case errors.Is(err, decide.ErrAccepted):
 		return screen.Suggest(f.Holdfast("detach", f.Ref(), "--reason 'say why'"), "too late: the operator has accepted the approval, and the teardown has begun; to keep what is left:")
 	case err != nil:

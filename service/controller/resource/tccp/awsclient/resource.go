@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +20,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/ownership"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/whole"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
@@ -31,7 +33,7 @@ const (
 	CodeRegionInvalid = "RegionInvalid"
 	// CodeSecretNotAllowed means that the cluster names no Secret, or one in a namespace that it may not use.
 	CodeSecretNotAllowed = "SecretNotAllowed"
-	// CodeRoleInvalid means that the Secret holds no role ARN.
+	// CodeRoleInvalid means that the Secret holds no role ARN, or a malformed external id.
 	CodeRoleInvalid = "RoleInvalid"
 )
 
@@ -63,7 +65,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	built, ok := recordedPlace(ctx)
-	if !ok || !controlplane.Stack.MayExist(ctx) {
+	if !ok || !hasBuilt(ctx) {
 		return microerror.Mask(r.followSpec(ctx, cc, cluster))
 	}
 
@@ -96,7 +98,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if cc.TCCP, secret, err = r.connectForTeardown(ctx, cluster); err == nil {
 		found = controlplane.Stack.Peek(ctx, cc.TCCP)
 	}
-	if cause := cmp.Or(err, found.Err); cause != nil && !aws.IsBusy(cause) && !aws.IsThrottled(cause) && controlplane.Stack.NeverBuilt(ctx, cluster) {
+	if cause := cmp.Or(err, found.Err); cause != nil && !aws.IsBusy(cause) && !aws.IsThrottled(cause) && controlplane.Stack.NeverBuilt(ctx, cluster) && !whole.IsRecorded(ctx) {
 		cc.TCCP = nil
 		chain.GoWithoutSetup(ctx)
 		return nil
@@ -105,6 +107,10 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return microerror.Mask(err)
 	}
 	return microerror.Mask(settle(ctx, cc, secret))
+}
+
+func hasBuilt(ctx context.Context) bool {
+	return controlplane.Stack.MayExist(ctx) || whole.IsRecorded(ctx)
 }
 
 // followSpec is for an object that has built nothing, and so may still correct a typo.
@@ -146,6 +152,9 @@ func (r *Resource) connectForTeardown(ctx context.Context, cluster *giantswarm.A
 // settle leaves the steps of a plan no client, unless they may use it.
 func settle(ctx context.Context, cc *controllercontext.Context, secret types.NamespacedName) error {
 	err := ownership.Settle(ctx, cc.TCCP, secret)
+	if err == nil {
+		err = whole.Notice(ctx, cc.TCCP)
+	}
 	if err != nil {
 		cc.TCCP = nil
 	}
@@ -154,7 +163,7 @@ func settle(ctx context.Context, cc *controllercontext.Context, secret types.Nam
 
 func (r *Resource) connect(ctx context.Context, cluster *giantswarm.AWSCluster, where place, secret types.NamespacedName) (*controllercontext.TCCP, error) {
 	// The record is not followed here: another installation's name is what keeps a restored copy off an unmarked stack.
-	if built := chain.Recorded(ctx, key.AWSInstallationKey); built != "" && built != r.settings.Installation && controlplane.Stack.MayExist(ctx) {
+	if built := chain.Recorded(ctx, key.AWSInstallationKey); built != "" && built != r.settings.Installation && hasBuilt(ctx) {
 		return nil, person.Neededf(chain.CodeIdentityChanged, "The stack was built by installation %q, and --installation is %q; change it back, or detach the object if it is a copy", built, r.settings.Installation)
 	}
 	role, err := r.readRole(ctx, cluster, secret)
@@ -173,6 +182,7 @@ func (r *Resource) connect(ctx context.Context, cluster *giantswarm.AWSCluster, 
 		Owner:        aws.Owner{Cluster: where.cluster, Installation: r.settings.Installation, Object: key.AWSOwnerTag(cluster), ManagementCluster: chain.OwnerMark(ctx).ManagementCluster},
 		Tenant:       controllercontext.AWSAccount{ID: role.Account, Region: where.region, Client: cloud},
 		PollInterval: r.settings.PollInterval,
+		Whole:        r.settings.TCCP.ManagementRole != "",
 	}, nil
 }
 
@@ -190,12 +200,15 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster,
 	if err != nil {
 		return aws.Role{}, microerror.Mask(err)
 	}
-	arn, account := key.AWSRole(secret.Data[key.AWSRoleKey])
-	if account == "" {
+	role := aws.Role{ARN: strings.TrimSpace(string(secret.Data[key.AWSRoleKey])), ExternalID: strings.TrimSpace(string(secret.Data[key.AWSExternalIDKey]))}
+	if role.Account = flag.RoleAccount(role.ARN); role.Account == "" {
 		// The value is left out: it could be a key that was pasted by mistake.
 		return aws.Role{}, person.Neededf(CodeRoleInvalid, "The key %s of the Secret %s must hold an ARN of the form arn:aws:iam::<account>:role/<name>", key.AWSRoleKey, name)
 	}
-	return aws.Role{ARN: arn, Account: account}, nil
+	if role.ExternalID != "" && !flag.IsExternalID(role.ExternalID) {
+		return aws.Role{}, person.Neededf(CodeRoleInvalid, "The key %s of the Secret %s must hold %s", key.AWSExternalIDKey, name, flag.ExternalIDForm)
+	}
+	return role, nil
 }
 
 // WasRefusedItsSecret reports that a cluster for which nothing was built may not

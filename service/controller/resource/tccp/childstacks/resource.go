@@ -8,7 +8,10 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/whole"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
 // CodeChildStacksRemain holds a teardown while stacks of node pools or control-plane nodes exist.
@@ -47,10 +50,26 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err e
 		return plan, microerror.Mask(err)
 	}
 	stacks, err := cloud.ChildStacks(ctx, site.Owner)
+	if err == nil && len(stacks) == 0 {
+		stacks, err = routeStacks(ctx)
+	}
 	for _, stack := range stacks {
 		ref := stack.Ref()
 		ref.Detail = stack.Status
 		plan.Blockers = append(plan.Blockers, ref)
 	}
 	return plan, microerror.Mask(err)
+}
+
+// routeStacks are the node pools' stacks in the management account, whose routes need the cluster's peering.
+func routeStacks(ctx context.Context) ([]*aws.Stack, error) {
+	cc, err := controllercontext.TCCPFrom(ctx)
+	if err != nil || cc.Management == nil {
+		return nil, microerror.Mask(err)
+	}
+	// Their tags name no account, so they are a namesake's if the peer role is.
+	if found := whole.PeerRole.Peek(ctx, cc); found.Err != nil || found.Foreign != nil {
+		return nil, found.Err
+	}
+	return cc.Management.Client.RouteStacks(ctx, cc.Owner)
 }

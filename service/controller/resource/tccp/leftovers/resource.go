@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
@@ -57,6 +58,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return nil
 	}
 	found, err := r.find(ctx)
+	if err == nil {
+		err = chain.Keep(ctx, r.name, found.Kept...)
+	}
 	if err != nil || len(found.Items) == 0 {
 		return microerror.Mask(err)
 	}
@@ -76,24 +80,36 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	if err := found.Delete(ctx); err != nil {
 		return microerror.Mask(err)
 	}
-	accepted := refs(found, func(item *aws.Leftover) bool { return item.Detail == "" })
-	if len(accepted) > 0 {
-		chain.Event(ctx, corev1.EventTypeNormal, "LeftoversDeleted", "Requested the deletion of "+hold.Summary(accepted[:min(len(accepted), 5)], len(accepted)))
-	}
+	accepted := announce(ctx, found)
 
 	// Only an empty look proves that they are gone. If it is cheap, it saves a pass.
-	if len(accepted) == len(found.Items) && !found.Shared {
+	if accepted == len(found.Items) && !found.Shared {
 		if found, err = r.find(ctx); err != nil || len(found.Items) == 0 {
 			return microerror.Mask(err)
 		}
 	}
 	reason := hold.Reason{Code: CodeLeftoversRemain, Message: "Waiting for what the cluster left in AWS to be deleted", Blockers: refs(found, everything)}
-	if slices.ContainsFunc(found.Items, func(item *aws.Leftover) bool { return item.NeedsPerson }) {
-		reason.Code, reason.NeedsPerson = CodeLeftoversBlocked, true
-		reason.Message = "Something that the cluster left is protected, attached or in use; free it, or abandon this step to keep it"
+	if slices.ContainsFunc(found.Items, isStuck) {
+		reason = blocked(reason.Blockers)
 	}
 	hold.Until(ctx, reason)
 	return nil
+}
+
+// announce returns how many of the deletions AWS has accepted.
+func announce(ctx context.Context, found *aws.Leftovers) int {
+	accepted := refs(found, func(item *aws.Leftover) bool { return item.Detail == "" })
+	if len(accepted) > 0 {
+		chain.Event(ctx, corev1.EventTypeNormal, "LeftoversDeleted", "Requested the deletion of "+hold.Summary(accepted[:min(len(accepted), 5)], len(accepted)))
+	}
+	return len(accepted)
+}
+
+func blocked(blockers []hold.Ref) hold.Reason {
+	return hold.Reason{
+		Code: CodeLeftoversBlocked, Blockers: blockers, NeedsPerson: true,
+		Message: "Something that the cluster left is protected, attached or in use; free it, or abandon this step to keep it",
+	}
 }
 
 // PlanDeleted implements chain.Planner.
@@ -106,11 +122,16 @@ func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 		for _, item := range found.Items {
 			item.Detail = "kept by " + r.keptBy
 		}
-		return chain.Plan{Keeps: refs(found, everything)}, nil
+		return chain.Plan{Keeps: append(refs(found, everything), found.Kept...)}, nil
 	}
 	others, err := signsOfSharedName(ctx, found)
-	stuck := refs(found, func(item *aws.Leftover) bool { return item.NeedsPerson })
-	return chain.Plan{Deletes: refs(found, everything), Blockers: append(others, stuck...)}, microerror.Mask(err)
+	cc, _ := controllercontext.TCCPFrom(ctx) // or nothing would have been found
+	for _, item := range found.Items {
+		if item.Kind == "Volume" {
+			cc.DoomedVolumes = append(cc.DoomedVolumes, item.Name)
+		}
+	}
+	return chain.Plan{Deletes: refs(found, everything), Blockers: append(others, refs(found, isStuck)...), Keeps: found.Kept}, microerror.Mask(err)
 }
 
 // signsOfSharedName looks for another cluster that uses the same ownership tag.
@@ -130,6 +151,8 @@ func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {
 	}
 	return r.finder(cloud, ctx, *site)
 }
+
+func isStuck(item *aws.Leftover) bool { return item.NeedsPerson }
 
 func everything(*aws.Leftover) bool { return true }
 

@@ -19,7 +19,7 @@ const (
 	// CodeZonesUnknown holds a creation until a control plane or node pool names a zone.
 	CodeZonesUnknown = "ZonesUnknown"
 	// CodeStackSpecInvalid means that no stack can be built from the zones, range, domain or tags.
-	CodeStackSpecInvalid = "StackSpecInvalid"
+	CodeStackSpecInvalid = controlplane.CodeStackSpecInvalid
 )
 
 // New returns the step. Zones come from the nodes, and extra tags from the Cluster API Cluster.

@@ -9,24 +9,18 @@ import (
 	"text/template"
 
 	"github.com/giantswarm/microerror"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
-const (
-	rangeAnnotation      = "holdfast.dev/vpc-cidr"
-	operatorVersionLabel = "aws-operator.giantswarm.io/version"
-	// AWS allows 50 tags. The stack needs 7 of holdfast's, and a subnet 4 more.
-	maxExtraTags = 39
-)
+const operatorVersionLabel = "aws-operator.giantswarm.io/version"
 
 //go:embed stack.yaml.tmpl
 var templateText string
@@ -41,6 +35,10 @@ type templateValues struct {
 	Zones                    []zone
 	// Domain is empty without Route 53.
 	Domain string
+	// Peered is nil without a management account. The template is then, byte for byte, that of version 0.1.0.
+	Peered *peered
+	// Upstream keeps aws-operator's wording where a change would replace a resource.
+	Upstream bool
 }
 
 // renderer has what the template depends on, besides the cluster.
@@ -56,18 +54,32 @@ func (r renderer) render(ctx context.Context, cc *controllercontext.TCCP, existi
 	release := cmp.Or(labels[r.settings.ReleaseLabel], "none")
 	b := templateValues{ID: cc.Owner.Cluster, Region: cc.Tenant.Region, Release: release, OperatorVersion: cmp.Or(labels[operatorVersionLabel], release)}
 	if r.settings.TCCP.Route53 {
-		if b.Domain = key.AWSBaseDomain(cc.Cluster); len(validation.IsDNS1123Subdomain(b.Domain)) > 0 {
-			return wanted, person.Neededf(CodeStackSpecInvalid, "spec.cluster.dns.domain is %q, which is not a DNS name", cc.Cluster.Spec.Cluster.DNS.Domain)
+		if b.Domain, err = controlplane.BaseDomain(cc); err != nil {
+			return wanted, microerror.Mask(err)
 		}
 	}
-	if wanted.Tags, err = r.extraTags(ctx, cc); err != nil {
+	if wanted.Tags, err = controlplane.ExtraTags(ctx, cc, r.capiCluster); err != nil {
 		return wanted, microerror.Mask(err)
 	}
 	if b.Range, err = r.vpcRange(ctx, cc); err != nil {
 		return wanted, microerror.Mask(err)
 	}
-	if b.Zones, err = r.zones(ctx, cc, existing, b.Range); err != nil {
+	var built aws.Subnets
+	if existing != nil {
+		if built, err = cc.Tenant.Client.Subnets(ctx, existing, cc.Cluster.Status.Provider.Network.VPCID); err != nil {
+			return wanted, microerror.Mask(err)
+		}
+	}
+	if b.Zones, err = r.zones(ctx, cc, rangesOf(built["PublicSubnet"]), b.Range); err != nil {
 		return wanted, microerror.Mask(err)
+	}
+	if cc.Management != nil {
+		if b.Peered, err = r.peered(ctx, cc, b.Range); err != nil {
+			return wanted, microerror.Mask(err)
+		}
+		placePods(b.Zones, b.Peered.Pods, rangesOf(built["AWSCNISubnet"]))
+		// Every template of holdfast's has ReleaseVersion.
+		b.Upstream = existing != nil && (existing.Outputs["ReleaseVersion"] == "" || existing.Outputs["BuiltBy"] != "")
 	}
 
 	var body strings.Builder
@@ -78,40 +90,21 @@ func (r renderer) render(ctx context.Context, cc *controllercontext.TCCP, existi
 	return wanted, nil
 }
 
-func (r renderer) extraTags(ctx context.Context, cc *controllercontext.TCCP) (tags aws.Tags, err error) {
-	var labelled []client.Object
-	if _, served := chain.ServedAs(ctx, r.capiCluster); served {
-		if labelled, err = chain.CachedDependents(ctx, r.capiCluster); err != nil {
-			return nil, microerror.Mask(err)
-		}
-	}
-	if tags = key.AWSExtraTags(append(labelled, cc.Cluster)...); len(tags) > maxExtraTags {
-		return nil, person.Neededf(CodeStackSpecInvalid, "Labels ask for %d extra tags, and AWS has room for %d", len(tags), maxExtraTags)
-	}
-	return tags, nil
-}
-
 // vpcRange stores the range before anything is built on it, so that a later default cannot move it.
 func (r renderer) vpcRange(ctx context.Context, cc *controllercontext.TCCP) (netip.Prefix, error) {
 	network := &cc.Cluster.Status.Provider.Network
-	text := cmp.Or(network.CIDR, strings.TrimSpace(cc.Cluster.Annotations[rangeAnnotation]), r.settings.TCCP.VPCRange)
+	text := cmp.Or(network.CIDR, key.AWSAskedRange(cc.Cluster), r.settings.TCCP.VPCRange)
 	prefix, err := flag.ParseVPCRange(text)
 	if err != nil {
-		return prefix, person.Neededf(CodeStackSpecInvalid, "The VPC range %q, from status.provider.network.cidr or else the annotation %s: %v", text, rangeAnnotation, err)
+		return prefix, person.Neededf(CodeStackSpecInvalid, "The VPC range %q, from status.provider.network.cidr or else the annotation %s: %v", text, key.AWSRangeAnnotation, err)
 	}
 	return prefix, microerror.Mask(chain.PatchStatus(ctx, func() { network.CIDR = prefix.String() }))
 }
 
-func (r renderer) zones(ctx context.Context, cc *controllercontext.TCCP, existing *aws.Stack, vpcRange netip.Prefix) ([]zone, error) {
+func (r renderer) zones(ctx context.Context, cc *controllercontext.TCCP, built map[string]netip.Prefix, vpcRange netip.Prefix) ([]zone, error) {
 	nodes, err := chain.CachedDependents(ctx, r.nodes...)
 	if err != nil {
 		return nil, microerror.Mask(err)
-	}
-	var built map[string]netip.Prefix
-	if existing != nil {
-		if built, err = cc.Tenant.Client.PublicSubnets(ctx, existing, cc.Cluster.Status.Provider.Network.VPCID); err != nil {
-			return nil, microerror.Mask(err)
-		}
 	}
 	zones, err := allocate(cc.Tenant.Region, vpcRange, built, key.AWSZones(nodes))
 	if err == nil && len(zones) == 0 {
@@ -120,4 +113,12 @@ func (r renderer) zones(ctx context.Context, cc *controllercontext.TCCP, existin
 		}}
 	}
 	return zones, microerror.Mask(err)
+}
+
+func rangesOf(subnets map[string]aws.Subnet) map[string]netip.Prefix {
+	ranges := map[string]netip.Prefix{}
+	for zone, subnet := range subnets {
+		ranges[zone] = subnet.Range
+	}
+	return ranges
 }

@@ -51,7 +51,8 @@ func TestANewZoneTakesTheLowestFreeQuarter(t *testing.T) {
 	built := map[string]netip.Prefix{region + "c": netip.MustParsePrefix("10.1.7.64/27")}
 	zones, err := allocate(region, netip.MustParsePrefix("10.1.7.0/24"), built, []string{region + "b", region + "a"})
 	e2e.Must(t, err)
-	want := "[{eu-central-1a 10.1.7.0/27 10.1.7.32/27} {eu-central-1b 10.1.7.128/27 10.1.7.160/27} {eu-central-1c 10.1.7.64/27 10.1.7.96/27}]"
+	placePods(zones, netip.MustParsePrefix("10.2.0.0/16"), map[string]netip.Prefix{region + "c": netip.MustParsePrefix("10.2.0.0/18")})
+	want := "[{eu-central-1a 10.1.7.0/27 10.1.7.32/27 10.2.64.0/18} {eu-central-1b 10.1.7.128/27 10.1.7.160/27 10.2.128.0/18} {eu-central-1c 10.1.7.64/27 10.1.7.96/27 10.2.0.0/18}]"
 	if diff := cmp.Diff(want, fmt.Sprint(zones)); diff != "" {
 		t.Error(diff)
 	}

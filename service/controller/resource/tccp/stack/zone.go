@@ -19,6 +19,8 @@ const maxZones = 4
 type zone struct {
 	Name            string
 	Public, Private netip.Prefix
+	// Pods is its quarter of the pod range, if there is one.
+	Pods netip.Prefix
 }
 
 // Suffix ends the zone's logical ids: "EuCentral1a".
@@ -70,13 +72,35 @@ func allocate(region string, vpc netip.Prefix, built map[string]netip.Prefix, wa
 
 // quarters cuts a range into eight subnets, and pairs them in order.
 func quarters(vpc netip.Prefix) []zone {
-	after := func(subnet netip.Prefix) netip.Prefix {
-		return netip.PrefixFrom(netipx.PrefixLastIP(subnet).Next(), subnet.Bits())
-	}
 	zones, public := make([]zone, maxZones), netip.PrefixFrom(vpc.Addr(), vpc.Bits()+3)
 	for i := range zones {
 		zones[i] = zone{Public: public, Private: after(public)}
 		public = after(zones[i].Private)
 	}
 	return zones
+}
+
+func after(subnet netip.Prefix) netip.Prefix {
+	return netip.PrefixFrom(netipx.PrefixLastIP(subnet).Next(), subnet.Bits())
+}
+
+// placePods leaves each built subnet in its quarter of the pod range, and gives the other zones the lowest free one.
+func placePods(zones []zone, pods netip.Prefix, built map[string]netip.Prefix) {
+	if !pods.IsValid() {
+		return
+	}
+	free := []netip.Prefix{netip.PrefixFrom(pods.Addr(), pods.Bits()+2)}
+	for len(free) < maxZones {
+		free = append(free, after(free[len(free)-1]))
+	}
+	for i, z := range zones {
+		if quarter := slices.Index(free, built[z.Name]); quarter >= 0 {
+			zones[i].Pods, free = built[z.Name], slices.Delete(free, quarter, quarter+1)
+		}
+	}
+	for i, z := range zones {
+		if !z.Pods.IsValid() {
+			zones[i].Pods, free = free[0], free[1:]
+		}
+	}
 }

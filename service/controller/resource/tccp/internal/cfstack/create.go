@@ -64,17 +64,17 @@ func (r *Resource) reconcile(ctx context.Context, cc *controllercontext.TCCP) er
 }
 
 func (r *Resource) create(ctx context.Context, cc *controllercontext.TCCP) error {
-	wanted, _, err := r.template(ctx, cc, nil)
+	wanted, err := r.template(ctx, cc, nil)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	earlier := r.stack.recorded(ctx, createSentKey)
-	if err := r.stack.recordWithIdentity(ctx, cc, map[string]string{createSentKey: stamp(chain.Now(ctx)), missingKey: ""}); err != nil {
+	if err := r.stack.recordWithIdentity(ctx, cc, map[string]string{createSentKey: stamp(chain.Now(ctx)), missingKey: "", extraTagsKey: wanted.extraKeys}); err != nil {
 		return microerror.Mask(err)
 	}
 
 	name := r.stack.Name(cc)
-	id, err := r.stack.client(cc).CreateStack(ctx, name, wanted)
+	id, err := r.stack.client(cc).CreateStack(ctx, name, wanted.Template)
 	if aws.WasRefused(err) {
 		if err := r.stack.record(ctx, map[string]string{createSentKey: earlier}); err != nil {
 			return microerror.Mask(err)
@@ -96,7 +96,7 @@ func (r *Resource) create(ctx context.Context, cc *controllercontext.TCCP) error
 // recreate deletes the shell of a failed creation, which is all that AWS allows.
 // The rollback has removed its resources, so no node can depend on it.
 func (r *Resource) recreate(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) error {
-	wanted, _, err := r.template(ctx, cc, nil)
+	wanted, err := r.template(ctx, cc, nil)
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -28,7 +28,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	case found.Foreign != nil && r.couldBeOurs(ctx, cc, found.Foreign):
 		hold.Until(ctx, notOurs(found.Foreign, cc.Owner))
 	case stack == nil:
-		if !r.stack.NeverBuilt(ctx, cc.Cluster) {
+		if r.stack.RecordPrefix == "" && !r.stack.NeverBuilt(ctx, cc.Cluster) { // one event speaks for all the stacks
 			chain.EventOnRelease(ctx, "CFDeleted", "The stack is deleted")
 		}
 	case stack.State() == aws.Deleting:
@@ -53,9 +53,9 @@ func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	}
 	switch {
 	case found.Err != nil:
-		return r.asRecorded(ctx), microerror.Mask(found.Err)
+		return r.AsRecorded(ctx), microerror.Mask(found.Err)
 	case found.Unseen:
-		return r.asRecorded(ctx), microerror.Mask(&hold.Error{Reason: unseen})
+		return r.AsRecorded(ctx), microerror.Mask(&hold.Error{Reason: unseen})
 	case found.Foreign != nil && r.couldBeOurs(ctx, cc, found.Foreign):
 		return chain.Plan{Blockers: notOurs(found.Foreign, cc.Owner).Blockers}, nil
 	case found.Foreign != nil:
@@ -78,7 +78,8 @@ func (r *Resource) deleteWasCanceled(ctx context.Context, stack *aws.Stack) bool
 		(stack.State() == aws.Healthy || stack.State() == aws.Reverted)
 }
 
-func (r *Resource) asRecorded(ctx context.Context) chain.Plan {
+// AsRecorded is the plan when AWS cannot be asked.
+func (r *Resource) AsRecorded(ctx context.Context) chain.Plan {
 	if recorded := (&aws.Stack{ID: r.stack.recorded(ctx, stackKey)}); recorded.ID != "" {
 		return chain.Plan{Deletes: []hold.Ref{recorded.Ref()}}
 	}
@@ -88,7 +89,7 @@ func (r *Resource) asRecorded(ctx context.Context) chain.Plan {
 // couldBeOurs tells a stack that merely has our name from our own under other
 // tags. Without a record, a wrong --installation would look like the former.
 func (r *Resource) couldBeOurs(ctx context.Context, cc *controllercontext.TCCP, foreign *aws.Stack) bool {
-	return foreign.ID == r.stack.recorded(ctx, stackKey) || !r.stack.MayExist(ctx) && !r.stack.NeverBuilt(ctx, cc.Cluster)
+	return foreign.ID == r.stack.recorded(ctx, stackKey) || r.stack.Belongs == nil && !r.stack.MayExist(ctx) && !r.stack.NeverBuilt(ctx, cc.Cluster)
 }
 
 // delete starts the teardown's deletion.

@@ -67,7 +67,7 @@ func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLoo
 			return stackLookup{}, microerror.Mask(err)
 		}
 		if stack.State() != aws.Gone {
-			return s.classify(ctx, cc, stack), nil
+			return s.classify(ctx, cc, stack)
 		}
 		expected = expected || stack == nil
 	}
@@ -77,7 +77,7 @@ func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLoo
 	case err != nil:
 		return stackLookup{}, microerror.Mask(err)
 	case stack.State() != aws.Gone:
-		return s.classify(ctx, cc, stack), nil
+		return s.classify(ctx, cc, stack)
 	case !expected:
 		return stackLookup{}, nil
 	case s.recorded(ctx, missingKey) == "":
@@ -88,16 +88,24 @@ func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLoo
 }
 
 // classify goes by the record as well as the tags, which keep naming the object that built the stack.
-func (s Stack) classify(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) stackLookup {
-	if s.Fits(cc, stack) && (cc.Owner.MayHaveBuilt(stack) || stack.ID == s.ID(ctx)) {
-		return stackLookup{Ours: stack}
+func (s Stack) classify(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) (_ stackLookup, err error) {
+	isOurs := s.Fits(cc, stack)
+	switch {
+	case !isOurs, stack.ID == s.ID(ctx):
+	case s.Belongs != nil:
+		isOurs, err = s.Belongs(ctx, cc, stack)
+	default:
+		isOurs = cc.Owner.MayHaveBuilt(stack.Tags)
 	}
-	return stackLookup{Foreign: stack}
+	if isOurs {
+		return stackLookup{Ours: stack}, microerror.Mask(err)
+	}
+	return stackLookup{Foreign: stack}, microerror.Mask(err)
 }
 
 // Fits reports that a stack has this one's name, cluster and installation, whichever object built it.
 func (s Stack) Fits(cc *controllercontext.TCCP, stack *aws.Stack) bool {
-	return stack.Name == s.Name(cc) && cc.Owner.Matches(stack)
+	return stack.Name == s.Name(cc) && cc.Owner.Matches(stack.Tags)
 }
 
 // Outputs returns the stack's outputs, for a step that is created after it.
@@ -130,8 +138,13 @@ func (s Stack) WillWait(ctx context.Context, cc *controllercontext.TCCP) bool {
 
 // stepWillRun is false if other steps cannot count on the stack's step to hold the pass.
 func (s Stack) stepWillRun(ctx context.Context, cc *controllercontext.TCCP) bool {
+	return !chain.Planning(ctx) && !IsAbandoned(cc, s.Step)
+}
+
+// IsAbandoned reports that a person has given up on a step.
+func IsAbandoned(cc *controllercontext.TCCP, step string) bool {
 	requests, _ := chain.ReadAbandonments(cc.Cluster, key.TCCPChain) // the runner ignores damaged ones too
-	return !chain.Planning(ctx) && !slices.ContainsFunc(requests, func(a chain.Abandonment) bool { return a.Step == s.Step })
+	return slices.ContainsFunc(requests, func(a chain.Abandonment) bool { return a.Step == step })
 }
 
 func mayBeDeleting(found stackLookup) bool {

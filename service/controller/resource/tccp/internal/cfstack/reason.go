@@ -21,8 +21,10 @@ const (
 	CodeUpdateFailed = "CFUpdateFailed"
 	// CodeUpdateRollbackFailed means that a failed change could not be rolled back.
 	CodeUpdateRollbackFailed = "CFUpdateRollbackFailed"
-	// CodeUpdateUnsafe means that an update was not sent, as it would delete or replace a resource.
+	// CodeUpdateUnsafe means that an update was not sent, as it would destroy the network that the nodes stand on.
 	CodeUpdateUnsafe = "CFUpdateUnsafe"
+	// CodeUpdateNeedsApproval means that a change set waits for a person, as it would replace or delete a resource, or widen access.
+	CodeUpdateNeedsApproval = "CFUpdateNeedsApproval"
 	// CodeInReview means that the stack is the shell of a change set that nobody executed.
 	CodeInReview = "CFInReview"
 	// CodeDelete holds while CloudFormation deletes the stack.
@@ -37,6 +39,7 @@ const (
 
 var (
 	inProgress = hold.Reason{Code: CodeInProgress, Message: "Waiting for CloudFormation to finish an operation on the stack"}
+	proposing  = hold.Reason{Code: CodeInProgress, Message: "Waiting for CloudFormation to work out what an update would change"}
 	deleting   = hold.Reason{Code: CodeDelete, Message: "Waiting for CloudFormation to delete the stack"}
 	unseen     = hold.Reason{Code: CodeStackUnseen, Message: "AWS does not show a stack that should exist; its answers can lag, so that is not yet believed"}
 )

@@ -22,6 +22,10 @@ const (
 	// missingKey is when AWS first failed to find a stack that should exist. Counting
 	// from then, rather than from the create, means that one such answer is never enough.
 	missingKey = "missingSince"
+	// changeSetKey names the change set that was proposed last, until it is executed or discarded.
+	changeSetKey = "changeSet"
+	// extraTagsKey lists the keys of the tags that labels have asked for. No other tag is ever removed.
+	extraTagsKey = "extraTags"
 	// untrackedKey is set if something may have been built before there was a record.
 	untrackedKey = "untracked"
 )
@@ -64,7 +68,7 @@ func (s Stack) Identifiers(ctx context.Context, cc *controllercontext.TCCP, foun
 	values := s.identity(cc)
 	if found != nil {
 		values[stackKey] = found.ID
-	} else if !s.isTracked(ctx) {
+	} else if !s.IsTracked(ctx) {
 		values[untrackedKey] = "true"
 	}
 	return s.prefixed(values)
@@ -81,11 +85,11 @@ func (s Stack) MayExist(ctx context.Context) bool { return s.ID(ctx) != "" || s.
 
 // NeverBuilt reports that no create was sent for the stack, or that AWS turned down each one.
 func (s Stack) NeverBuilt(ctx context.Context, cluster *giantswarm.AWSCluster) bool {
-	return s.isTracked(ctx) && !s.MayExist(ctx) && !key.AWSOperatorWorkedOn(cluster)
+	return s.IsTracked(ctx) && !s.MayExist(ctx) && !key.AWSOperatorWorkedOn(cluster)
 }
 
-// isTracked reports that the record covers the object's whole life.
-func (s Stack) isTracked(ctx context.Context) bool {
+// IsTracked reports that the record covers the object's whole life.
+func (s Stack) IsTracked(ctx context.Context) bool {
 	return chain.Pristine(ctx) || s.recorded(ctx, key.AWSClusterKey) != "" && s.recorded(ctx, untrackedKey) == ""
 }
 

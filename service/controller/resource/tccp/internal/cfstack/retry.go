@@ -33,7 +33,7 @@ const (
 )
 
 // mayRetry holds unless another attempt at the wanted stack is due.
-func (r *Resource) mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted aws.Template, code string) (bool, error) {
+func (r *Resource) mayRetry(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack, wanted goal, code string) (bool, error) {
 	failures, wait, err := r.noteFailure(ctx, cc, digest(wanted.Tags[digestTag], cc.Cluster.Annotations[retryAnnotation]))
 	if err != nil || failures < maxAttempts && wait <= 0 {
 		return err == nil, microerror.Mask(err)
@@ -58,8 +58,8 @@ func (r *Resource) reportFailure(ctx context.Context, cc *controllercontext.TCCP
 
 // noteFailure counts a failed attempt once, however many passes see it. It
 // returns the count for this goal, and how long remains until the next attempt.
-func (r *Resource) noteFailure(ctx context.Context, cc *controllercontext.TCCP, goal string) (failures int, wait time.Duration, err error) {
-	sameGoal, counted := r.stack.recorded(ctx, goalKey) == goal, r.stack.recorded(ctx, retryKey) != ""
+func (r *Resource) noteFailure(ctx context.Context, cc *controllercontext.TCCP, aim string) (failures int, wait time.Duration, err error) {
+	sameGoal, counted := r.stack.recorded(ctx, goalKey) == aim, r.stack.recorded(ctx, retryKey) != ""
 	if sameGoal {
 		failures, _ = strconv.Atoi(r.stack.recorded(ctx, failuresKey)) // none or damaged counts as zero
 	}
@@ -71,7 +71,7 @@ func (r *Resource) noteFailure(ctx context.Context, cc *controllercontext.TCCP, 
 		failures = max(failures, 0) + 1
 		wait = backoff(failures, cc.PollInterval)
 	}
-	err = r.stack.record(ctx, map[string]string{goalKey: goal, failuresKey: strconv.Itoa(failures), retryKey: stamp(chain.Now(ctx).Add(wait))})
+	err = r.stack.record(ctx, map[string]string{goalKey: aim, failuresKey: strconv.Itoa(failures), retryKey: stamp(chain.Now(ctx).Add(wait))})
 	return failures, wait, microerror.Mask(err)
 }
 

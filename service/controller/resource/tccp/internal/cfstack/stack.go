@@ -22,6 +22,8 @@ type Stack struct {
 	RecordPrefix string
 	// Account picks the account that the stack is in.
 	Account func(*controllercontext.TCCP) controllercontext.AWSAccount
+	// Belongs, if set, says whether a stack with this one's name, cluster and installation is the object's. By default its owner mark does.
+	Belongs func(context.Context, *controllercontext.TCCP, *aws.Stack) (bool, error)
 }
 
 // Content is what differs from one stack to the next. Only Template is required.
@@ -29,10 +31,12 @@ type Content struct {
 	// Template returns the stack as it should be; existing is nil for a new one.
 	// The standard tags are added to those that it returns.
 	Template func(ctx context.Context, cc *controllercontext.TCCP, existing *aws.Stack) (aws.Template, error)
+	// Fixed stacks are never updated.
+	Fixed bool
 	// Observe is shown a usable stack on each pass, before Template. It can write the cluster's status.
 	Observe func(context.Context, *controllercontext.TCCP, *aws.Stack) error
 	// Replaced maps the logical id of each resource that an update would replace
-	// to the cause. If there is any, the update is not sent.
+	// to the cause. If there is any, not even a person can approve the update.
 	Replaced func(context.Context, *controllercontext.TCCP, []aws.Member) (map[string]string, error)
 	// Obstacles names what may have made a deletion fail, besides the stack's own resources.
 	Obstacles func(context.Context, *controllercontext.TCCP, *aws.Stack) ([]hold.Ref, error)

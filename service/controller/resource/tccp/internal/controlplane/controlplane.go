@@ -45,3 +45,12 @@ func OwnsNothing(ctx context.Context, cluster *giantswarm.AWSCluster) bool {
 	cc, err := controllercontext.TCCPFrom(ctx)
 	return Stack.NeverBuilt(ctx, cluster) && (err != nil || Stack.Lookup(ctx, cc).Foreign != nil)
 }
+
+// Subnets are those of the stack, for a step that is created after it.
+func Subnets(ctx context.Context, cc *controllercontext.TCCP) (aws.Subnets, error) {
+	found := Stack.Lookup(ctx, cc)
+	if found.Ours == nil {
+		return nil, found.Err
+	}
+	return cc.Tenant.Client.Subnets(ctx, found.Ours, cc.Cluster.Status.Provider.Network.VPCID)
+}

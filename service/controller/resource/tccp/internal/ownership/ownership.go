@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/whole"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
@@ -112,9 +113,11 @@ func onlyWaits(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack
 	return stack != nil && stack.State() == aws.Running && stack.ID == controlplane.Stack.ID(ctx) && stack.Owner() == cc.Owner
 }
 
-// lostTheName reports that the object set out to build the stack, and another got there first.
+// lostTheName reports that the object set out to build the stack, and another got there first. Any other
+// parts that it built pass to that one, unless it is of another installation: then they stay on record.
 func lostTheName(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) bool {
-	return stack != nil && !cc.Owner.MayHaveBuilt(stack) && controlplane.Stack.ID(ctx) == "" && chain.Recorded(ctx, key.AWSClusterKey) != ""
+	return stack != nil && !cc.Owner.MayHaveBuilt(stack.Tags) && controlplane.Stack.ID(ctx) == "" && chain.Recorded(ctx, key.AWSClusterKey) != "" &&
+		(cc.Owner.Matches(stack.Tags) || !whole.IsRecorded(ctx))
 }
 
 func readVPC(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) (none controllercontext.AWSOwnership, _ error) {
@@ -156,7 +159,7 @@ func writeMark(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack
 		return microerror.Mask(err)
 	}
 	err := cc.Tenant.Client.MarkVPC(ctx, cc.Ownership.VPC, ownTag(cc))
-	if namesNoOther := cc.Ownership.Mark == "" && cc.Owner.MayHaveBuilt(stack); namesNoOther && cc.Cluster.DeletionTimestamp != nil && aws.WasRefused(err) && !aws.IsThrottled(err) {
+	if namesNoOther := cc.Ownership.Mark == "" && cc.Owner.MayHaveBuilt(stack.Tags); namesNoOther && cc.Cluster.DeletionTimestamp != nil && aws.WasRefused(err) && !aws.IsThrottled(err) {
 		// A teardown needs no permission that it did not need before there were marks.
 		chain.Event(ctx, corev1.EventTypeWarning, "MarkRefused", "AWS refused to tag "+cc.Ownership.VPC+" with the owner mark, so the teardown goes on without one")
 		return nil
