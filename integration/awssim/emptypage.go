@@ -19,6 +19,8 @@ func (s *service) emptyPage(action string, input any, requestID string) func(htt
 		for member, value := range reflect.ValueOf(output).Elem().Fields() {
 			if member.Name == "NextToken" || member.Name == "NextMarker" {
 				value.Set(reflect.ValueOf(new("0")))
+			} else if member.Name == "Truncated" {
+				value.Set(reflect.ValueOf(new(true)))
 			} else if value.Kind() == reflect.Slice {
 				value.Set(reflect.MakeSlice(member.Type, 0, 0))
 			}

@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"net/http"
+	"net/url"
 	"reflect"
 	"regexp"
 	"strings"
@@ -103,6 +104,8 @@ func (s *service) decodeMembers(req *http.Request, input any) *refusal {
 		if err := jsonutil.UnmarshalJSON(input, req.Body); err != nil {
 			return refuse("SerializationException", "%v", err)
 		}
+		// A fault tells one request from another by its form, since the body has been read.
+		req.PostForm = url.Values{s.route(req): {fmt.Sprint(input)}}
 		return nil
 	}
 	return newForm(req.Form).decode(reflect.ValueOf(input), "", s.protocol == ec2Protocol)

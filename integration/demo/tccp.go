@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,8 @@ type tccpScene struct {
 	cluster    *unstructured.Unstructured
 	pools      []client.Object
 	bystanders []string
+	// installation is what the management account has without the cluster.
+	installation []string
 }
 
 func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
@@ -36,11 +39,13 @@ func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.Daemo
 	t.site = demoCluster.In(t.aws)
 	daemon.Chains = append(daemon.Chains, tccp.Chain)
 	maps.Copy(daemon.Settings, tccp.Settings(t.aws.URL("holdfast")))
-	return s.EnsureNamespace(ctx, demoCluster.Namespace)
+	tccp.AddManagement(t.aws)
+	maps.Copy(daemon.Settings, tccp.WholeSettings("giantswarm"))
+	return errors.Join(s.EnsureNamespace(ctx, demoCluster.Namespace), s.EnsureNamespace(ctx, demoCluster.ID), s.EnsureNamespace(ctx, "giantswarm"))
 }
 
 func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
-	t.bystanders = t.site.AddBystanders()
+	t.bystanders, t.installation = t.site.AddBystanders(), tccp.Standing(t.aws, tccp.ManagementAccount)
 	t.cluster = demoCluster.AWSCluster()
 	t.pools = []client.Object{demoCluster.NodePool("web", "ab"), demoCluster.NodePool("batch", "a")}
 	for _, obj := range append(slices.Clone(t.pools), demoCluster.Secret(), t.cluster) {
@@ -54,6 +59,7 @@ func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 	}
 	stack := t.site.TCCP()
 	s.say("Stack %s is built: %d resources, protection on.", stack.Name, len(stack.Resources))
+	s.say("So are a KMS key, two buckets, and in the management account %s.", strings.Join(t.aws.Region(tccp.ManagementAccount, tccp.Region).StackNames(), " and "))
 
 	leftovers, err := t.site.AddLeftovers()
 	s.say("Its workloads add %d load balancers, volumes and the like of their own.", len(leftovers))
@@ -88,7 +94,7 @@ func (t *tccpScene) drill(ctx context.Context, s *stage) error {
 	if err := errors.Join(s.Client.Delete(ctx, restored), s.AwaitGone(ctx, restored)); err != nil {
 		return err
 	}
-	if sent := t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive); len(sent) > 0 || !slices.Equal(everything, t.site.Remaining()) {
+	if sent := t.aws.Log().Calls(sim.Destructive); len(sent) > 0 || !slices.Equal(everything, t.site.Remaining()) {
 		return fmt.Errorf("deleting a copy changed AWS, with %d destructive calls", len(sent))
 	}
 	s.say("Deleted the copy. It went at once, and nothing in AWS was touched.")
@@ -111,7 +117,7 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 	if err := errors.Join(err, s.show(ctx, "holdfast", "explain", "-n", demoCluster.Namespace, target)); err != nil {
 		return err
 	}
-	if early := t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive); len(early) > 0 {
+	if early := t.aws.Log().Calls(sim.Destructive); len(early) > 0 {
 		return fmt.Errorf("%s was sent while node pools existed", early[0].Action)
 	}
 
@@ -120,21 +126,31 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 			return err
 		}
 	}
-	s.say("Removed the pools. holdfast clears the leftovers, then the stack:")
+	s.say("Removed the pools. holdfast takes the rest down, in both accounts:")
 	if err := s.AwaitGone(ctx, t.cluster); err != nil {
 		return err
 	}
 	var actions []string
-	for _, call := range t.aws.Log().Calls(sim.In(t.site.Scope()), sim.Destructive, sim.Applied) {
-		if !slices.Contains(actions, call.Action) {
-			actions = append(actions, call.Action)
-			s.say("  %s", call.Action)
+	for _, call := range t.aws.Log().Calls(sim.Destructive, sim.Applied) {
+		action := call.Action
+		if path := strings.Split(call.Target, "/"); action == "cloudformation:DeleteStack" {
+			action += " " + path[1]
+		}
+		if !slices.Contains(actions, action) {
+			actions = append(actions, action)
+			s.say("  %s", action)
 		}
 	}
 
-	if left := slices.Sorted(slices.Values(t.site.Remaining())); !slices.Equal(left, slices.Sorted(slices.Values(t.bystanders))) {
-		return fmt.Errorf("AWS holds %q, and should hold only %q", left, t.bystanders)
+	for account, want := range map[string][]string{demoCluster.Account: t.bystanders, tccp.ManagementAccount: t.installation} {
+		if left := tccp.Standing(t.aws, account); !slices.Equal(left, slices.Sorted(slices.Values(want))) {
+			return fmt.Errorf("account %s holds %q, and should hold only %q", account, left, want)
+		}
 	}
-	s.say("The stack and the cluster are gone. %d look-alikes were not touched.", len(t.bystanders))
+	if denied := t.aws.Violations(); len(denied) > 0 {
+		return fmt.Errorf("the documented policies do not cover these calls: %q", denied)
+	}
+	s.say("All is gone but the key, which AWS keeps for a week. %d look-alikes were not touched.", len(t.bystanders))
+	s.say("Every call was within the IAM policies of docs/tccp-permissions.md.")
 	return s.listEvents(ctx, t.cluster, "CFDeleted")
 }

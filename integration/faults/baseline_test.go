@@ -26,9 +26,9 @@ var harmsOfTheBaseline = []struct {
 	{takenOverScenario, "copy@rest", trespassed},
 	{takenOverScenario, "restore-elsewhere@rest", trespassed},
 	{takenOverScenario, "move@rest", trespassed},
-	{tccpScenario, "remove-crd@rest", unmeant},
-	{tccpScenario, "replace-with-another@rest", leaked},
-	{tccpScenario, "web-page@delete.ec2:DescribeVolumes.1", unknown},
+	{networkScenario, "remove-crd@rest", unmeant},
+	{networkScenario, "replace-with-another@rest", leaked},
+	{networkScenario, "web-page@delete.ec2:DescribeVolumes.1", unknown},
 }
 
 func TestTheBaselineFails(t *testing.T) {

@@ -31,12 +31,16 @@ type daemon struct {
 // it. connect returns the options that lead to the simulators under the caller's name.
 func (r *run) daemons(connect func(caller string) harness.DaemonOptions) func(deployment) operator {
 	return func(d deployment) operator {
-		account, err := once(fmt.Sprint(d.home.Dir, r.scenario.chain, r.version), func() (*rest.Config, error) {
+		account, err := once(fmt.Sprint(d.home.Dir, r.scenario.chain, r.scenario.settings, r.version), func() (*rest.Config, error) {
 			ctx := r.T.Context()
 			if err := d.home.EnsureNamespace(ctx, harness.OperatorNamespace); err != nil {
 				return nil, err
 			}
-			installed, err := d.home.InstallVersion(ctx, "holdfast-"+rand.String(8), r.version, map[string]any{"chains": []string{r.scenario.chain}})
+			values := map[string]any{"chains": []string{r.scenario.chain}}
+			if r.scenario.settings != nil {
+				values["settings"] = r.scenario.settings
+			}
+			installed, err := d.home.InstallVersion(ctx, "holdfast-"+rand.String(8), r.version, values)
 			if err != nil {
 				return nil, err
 			}
@@ -48,6 +52,7 @@ func (r *run) daemons(connect func(caller string) harness.DaemonOptions) func(de
 		settings := map[string]any{"log-level": "info", "lease-duration": "120s", "gardenlet-request-timeout": "2m"}
 		options := connect(d.caller)
 		maps.Copy(settings, options.Settings)
+		maps.Copy(settings, r.scenario.settings)
 		maps.Copy(settings, r.settings)
 		options.Chains, options.Release, options.Settings, options.NoWait = []string{r.scenario.chain}, d.release, settings, true
 		options.Env, options.Version = append(options.Env, "GOGC="+lazyCollection), r.version

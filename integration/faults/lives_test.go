@@ -66,14 +66,19 @@ func (r *run) abandonStep(ctx context.Context, _ func()) error {
 	if err := r.Refresh(ctx, live); err != nil {
 		return err
 	}
-	requests, err := json.Marshal([]chain.Abandonment{{UID: live.GetUID(), Step: r.abandon.step, Reason: "testing"}})
+	r.oracle.mayStay(r.abandon.leaves, live.GetUID())
+	err := r.first.giveUp(ctx, live, r.scenario.chain, r.abandon.step)
+	r.oracle.mustStay(r.abandon.leaves, r.nextPass(r.first))
+	return err
+}
+
+// giveUp does what holdfast abandon does.
+func (h *home) giveUp(ctx context.Context, live client.Object, chainName, step string) error {
+	requests, err := json.Marshal([]chain.Abandonment{{UID: live.GetUID(), Step: step, Reason: "testing"}})
 	if err != nil {
 		return err
 	}
-	r.oracle.mayStay(r.abandon.leaves, live.GetUID())
-	err = r.Merge(ctx, live, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, chain.AbandonAnnotation(r.scenario.chain), requests))
-	r.oracle.mustStay(r.abandon.leaves, r.nextPass(r.first))
-	return err
+	return h.Merge(ctx, live, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, chain.AbandonAnnotation(chainName), requests))
 }
 
 // outlastLease freezes the leader until its Lease has expired and another replica has

@@ -77,7 +77,9 @@ type answer struct {
 }
 
 func requestKey(request *http.Request) string {
-	return strings.Join([]string{request.Host, request.URL.String(), request.PostForm.Encode(), request.Header.Get("Accept")}, " ")
+	// An access key tells one AWS account from another.
+	accessKey, _, _ := strings.Cut(request.Header.Get("Authorization"), "/")
+	return strings.Join([]string{request.Host, accessKey, request.URL.String(), request.PostForm.Encode(), request.Header.Get("Accept")}, " ")
 }
 
 func (a *answers) remember(request *http.Request, reply *httptest.ResponseRecorder) {

@@ -24,6 +24,8 @@ type scenario struct {
 	chain string
 	// except names the kinds that make no sense for the chain.
 	except []string
+	// settings are for the daemons, and for the chart that gives them their permissions.
+	settings map[string]any
 	// prepare makes all that exists before the operator starts.
 	prepare func(*run) world
 }

@@ -1,4 +1,4 @@
-# A stand-in. holdfast reads only the metadata of this kind.
+# A stand-in. holdfast uses only the metadata of this kind, spec.paused and spec.controlPlaneEndpoint.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

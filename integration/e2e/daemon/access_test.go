@@ -134,7 +134,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 
 func TestWithoutTheInventoryCRDNothingIsTornDown(t *testing.T) {
 	t.Parallel()
-	e, aws := e2e.Private(t, shared.Options), awssim.New(awssim.Config{})
+	e, aws := e2e.Private(t, shared.Options), tccp.NewAWS(awssim.Config{})
 	t.Cleanup(aws.Close)
 	w := &world{e, aws, tccp.NewCluster(e.Namespace, e.Release)}
 	d := w.Daemon(w.options(nil))

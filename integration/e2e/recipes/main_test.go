@@ -49,7 +49,7 @@ var recipes = []struct {
 }
 
 func TestRecipes(t *testing.T) {
-	aws := awssim.New(awssim.Config{})
+	aws := tccp.NewAWS(awssim.Config{})
 	t.Cleanup(aws.Close)
 	deploy := func(server *e2e.Shared, caller string) *harness.Daemon {
 		e := server.Env(t)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
 )
@@ -89,6 +90,8 @@ func TestCreation(t *testing.T) {
 			equal(w.T, []string{"ec2:CreateTags"}, w.actions(sim.Writes))
 			w.addLeftovers()
 			w.Remove()
+			w.staysHeld("ManagementAccountNeeded")
+			w.Abandon(w.Object, tccp.Chain, "management")
 			w.leaves()
 		},
 	})

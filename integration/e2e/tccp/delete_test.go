@@ -255,6 +255,8 @@ func TestOptions(t *testing.T) {
 			w.Apply()
 			w.Delete(w.Object)
 			w.label("release.giantswarm.io/version", w.Tenant.Release)
+			w.held("ManagementAccountNeeded")
+			w.Abandon(w.Object, tccp.Chain, "management")
 			w.leaves()
 		},
 	})

@@ -1,8 +1,6 @@
 package tccp_test
 
 import (
-	"context"
-	"net"
 	"testing"
 
 	"github.com/aws/aws-sdk-go/service/cloudformation"
@@ -12,38 +10,14 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/awssim"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
-	"github.com/holdfast-operator/holdfast/integration/harness"
 )
-
-func startMoto(e *e2e.Env) (endpoint string) {
-	program := e2e.Program(e.T, "moto_server")
-	address, err := harness.FreeAddress()
-	e2e.Must(e.T, err)
-	host, port, _ := net.SplitHostPort(address) // a listener's address has both
-
-	server := e.Command(context.Background(), program, "--host", host, "--port", port)
-	server.Env = append(server.Env, "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
-	e2e.Must(e.T, server.Start())
-	e.T.Cleanup(func() {
-		_ = server.Process.Kill() // fails only if it has already ended
-		_ = server.Wait()         // reports the kill
-	})
-	e.Eventually(func() error {
-		connection, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
-	})
-	return "http://" + address
-}
 
 // moto is a second opinion on the wire format, the template and the listings.
 // Asked to lift termination protection it sends a web page, so the teardown must stop there.
 func TestMotoBuildsTheStackAndClearsLeftovers(t *testing.T) {
 	t.Parallel()
 	e := shared.Env(t)
-	endpoint := startMoto(e)
+	endpoint := e2e.Moto(t)
 	client := awssim.Connect(endpoint, tccp.Region)
 	compute, balancing, stacks := ec2.New(client), elb.New(client), cloudformation.New(client)
 	check := func(_ any, err error) { t.Helper(); e2e.Must(t, err) }

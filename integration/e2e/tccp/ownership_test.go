@@ -236,7 +236,7 @@ func (w *world) move(to *e2e.Env, finalizersFirst bool) {
 
 func TestRemovingTheCRDTearsNothingDownByItself(t *testing.T) {
 	t.Parallel()
-	e, cloud := e2e.Private(t, harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}), awssim.New(awssim.Config{})
+	e, cloud := e2e.Private(t, harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}), tccp.NewAWS(awssim.Config{})
 	t.Cleanup(cloud.Close)
 	tccp.Deploy(e, cloud.URL("holdfast"), nil)
 	approved, detached := newWorld(e, cloud, tccp.NewCluster(e.Namespace, e.Release)), tccp.NewCluster(e.Namespace, e.Release)

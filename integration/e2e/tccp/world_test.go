@@ -23,7 +23,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-var shared = &e2e.Shared{Options: harness.ClusterOptions{CRDs: []string{tccp.CRDs(), harness.CRDs("capi")}, GarbageCollector: true}}
+var shared = &e2e.Shared{Options: harness.ClusterOptions{CRDs: []string{tccp.CRDs(), harness.CRDs("capi"), harness.CRDs("neighbours")}, GarbageCollector: true}}
 
 func TestMain(m *testing.M) { e2e.Main(m, shared) }
 

@@ -13,7 +13,7 @@ import (
 
 const (
 	logDelivery   = "http://acs.amazonaws.com/groups/s3/LogDelivery"
-	tlsOnlyPolicy = `{"Version":"2012-10-17","Statement":[{"Sid":"TLSOnly","Effect":"Deny","Principal":"*","Action":"s3:*",` +
+	tlsOnlyPolicy = `{"Version":"2012-10-17","Statement":[{"Sid":"TLSOnly","Effect":"Deny","Principal":{"AWS":"*"},"Action":"s3:*",` +
 		`"Resource":["%[1]s","%[1]s/*"],"Condition":{"Bool":{"aws:SecureTransport":"false"}}}]}`
 )
 

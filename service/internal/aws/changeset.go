@@ -58,7 +58,7 @@ func (c *Client) ChangeSet(ctx context.Context, s *Stack, name string) (*ChangeS
 				set.Changes = append(set.Changes, changeOf(change.ResourceChange))
 			}
 		}
-		if input.NextToken == nil {
+		if set.ID == "" {
 			set.readStatus(page)
 		}
 		if input.NextToken = page.NextToken; sdk.StringValue(input.NextToken) == "" {

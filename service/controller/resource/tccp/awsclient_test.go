@@ -29,7 +29,7 @@ func TestCredentialsBadInput(t *testing.T) {
 		"an over-long label": {withID("a2345678901234567890"), "ClusterLabelInvalid"},
 		"an illegal region":  {func(w *world) { w.cluster.Spec.Provider.Region = "Frankfurt" }, "RegionInvalid"},
 		"a denied role": {func(w *world) {
-			const role = "arn:aws:iam::000000000000:role/denied"
+			const role = "arn:aws:iam::000000000000:role/holdfast-management"
 			withRole(role)(w)
 			w.aws.DenyRole(role)
 		}, "AWSAccessDenied"},

@@ -30,6 +30,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/awsclient"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/management"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/nodes"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 	"github.com/holdfast-operator/holdfast/service/internal/capicluster"
@@ -44,7 +45,6 @@ const (
 var (
 	describes = sim.Action("cloudformation:DescribeStacks")
 	creates   = sim.Action("cloudformation:CreateStack")
-	updates   = sim.Action("cloudformation:UpdateStack")
 	forbidden = sim.Fault{Effect: sim.Refuse, Status: 403}
 )
 
@@ -56,13 +56,16 @@ type world struct {
 	tenant fixture.Cluster
 	site   fixture.Site
 	pool   *aws.Pool
-	thaw   func()
+	// management is zero unless the world has that account.
+	management awssim.Management
+	thaw       func()
 	// aliases are pairs of an id and the word that stands for it in an outcome.
 	aliases []string
 
 	// These are read at the first pass.
-	step      func(*world) resource.Interface
-	setup     []resource.Interface
+	step func(*world) resource.Interface
+	// before are steps that are created ahead of step, and deleted after it.
+	before    []func(*world) resource.Interface
 	settings  flag.Daemon
 	cluster   *giantswarm.AWSCluster
 	secret    *corev1.Secret
@@ -99,8 +102,17 @@ func newWorld(t *testing.T, step func(*world) resource.Interface) *world {
 	w.pool = aws.NewPool(aws.Config{Endpoint: w.aws.URL("holdfast"), RateLimit: 1e6, MaxPasses: places, PollInterval: time.Second})
 	w.site, w.secret = w.tenant.In(w.aws), w.tenant.Secret()
 	w.cluster = typed[giantswarm.AWSCluster](t, w.tenant.AWSCluster())
-	w.thaw = w.site.Freeze()
+	w.freeze()
 	return w
+}
+
+func (w *world) regions() []*awssim.Region {
+	return []*awssim.Region{w.site.Region, w.aws.Region(fixture.ManagementAccount, fixture.Region)}
+}
+
+func (w *world) freeze() {
+	tenant, managing := w.regions()[0].Freeze(), w.regions()[1].Freeze()
+	w.thaw = func() { tenant(); managing() }
 }
 
 func typed[T any](t *testing.T, obj *unstructured.Unstructured) *T {
@@ -121,9 +133,12 @@ func (w *world) start() *chaintest.Runner {
 		w.client = chaintest.NewClient(scheme, append(w.objects, w.secret, w.cluster)...)
 	}
 	w.clusters = capicluster.New(w.client)
-	step := w.step(w)
+	var steps []resource.Interface
+	for _, step := range append(slices.Clone(w.before), w.step) {
+		steps = append(steps, step(w))
+	}
 	w.runner = chaintest.New(w.t, chaintest.Config{
-		Chain: key.TCCPChain, Setup: append([]resource.Interface{awsclient.New(w.client, w.pool, w.settings)}, w.setup...), Step: step,
+		Chain: key.TCCPChain, Setup: []resource.Interface{awsclient.New(w.client, w.pool, w.settings), management.New(w.pool, w.settings)}, Steps: steps,
 		Identity: key.AWSIdentity, Suspended: w.clusters.Paused, ManagementCluster: w.home,
 		NewContext: awsclient.NewContext, Dependents: append([]*chain.Dependent{w.clusters.SameName}, w.nodeKinds...), Explain: w.pool.Explain,
 		Client: w.client, Object: w.cluster, Record: w.record,
@@ -145,8 +160,10 @@ func (w *world) build() {
 // finish lets the running stack operations end.
 func (w *world) finish() {
 	w.thaw()
-	awaitStacks(w.site.Region)
-	w.thaw = w.site.Freeze()
+	for _, region := range w.regions() {
+		awaitStacks(region)
+	}
+	w.freeze()
 }
 
 func awaitStacks(region *awssim.Region) {
@@ -245,8 +262,8 @@ func (w *world) delete() outcome { return w.pass(w.start().Delete) }
 func (w *world) pass(run func() chaintest.Result) outcome {
 	var got outcome
 	got.Writes = w.calls(sim.Writes, func() {
-		// On a slow machine, a pass stops waiting for a listing.
-		for w.last = run(); w.last.Code == aws.CodeListing; {
+		// On a slow machine, a pass stops waiting for a listing. A change set takes a second pass to read.
+		for w.last = run(); w.last.Code == aws.CodeListing || w.last.Hold != nil && strings.Contains(w.last.Hold.Message, "to work out"); {
 			w.last = run()
 		}
 	})
@@ -296,61 +313,6 @@ func (w *world) names(refs []hold.Ref) (names []string) {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// behaviour is a row of a table. given may make passes of its own, and want is the outcome of the next.
-type behaviour struct {
-	given func(*world)
-	want  outcome
-	// plan is what a plan says just before a pass of a teardown.
-	plan plan
-	then func(*world)
-}
-
-func testCreate(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour) {
-	testTable(t, step, table, false)
-}
-
-func testDelete(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour) {
-	testTable(t, step, table, true)
-}
-
-func testTable(t *testing.T, step func(*world) resource.Interface, table map[string]behaviour, deleting bool) {
-	pass := (*world).create
-	if deleting {
-		pass = (*world).delete
-	}
-	for name, tc := range table {
-		arrange := func(t *testing.T) *world {
-			w := newWorld(t, step)
-			if tc.given != nil {
-				tc.given(w)
-			}
-			return w
-		}
-		t.Run(name, func(t *testing.T) {
-			w := arrange(t)
-			if deleting {
-				equal(t, tc.plan, w.plan())
-			}
-			equal(t, tc.want, pass(w))
-			if tc.then != nil {
-				tc.then(w)
-			}
-			for i, write := range tc.want.Writes {
-				t.Run("the fence stops "+write, func(t *testing.T) {
-					w := arrange(t)
-					w.replaceDuringWrite(i)
-					equal(t, tc.want.Writes[:i+1], pass(w).Writes)
-				})
-			}
-		})
-	}
-}
-
-// replaceDuringWrite replaces the cluster while AWS throttles a write. Only the fence can stop the retry.
-func (w *world) replaceDuringWrite(index int) {
-	w.inject(sim.Writes, sim.Fault{Effect: sim.Throttle, Skip: index, Times: 1, Before: func(sim.Call) { w.cluster.UID = "a replacement" }})
 }
 
 func list(items ...string) []string { return items }

@@ -21,7 +21,7 @@ const costLabel = "tag.provider.giantswarm.io/cost"
 
 var (
 	building = outcome{Code: "CFInProgress", Blockers: list(stackName), Writes: list("CreateStack")}
-	updating = outcome{Code: "CFInProgress", Blockers: list(stackName), Writes: list("UpdateStack")}
+	updating = outcome{Code: "CFInProgress", Blockers: list(stackName), Writes: list("CreateChangeSet", "ExecuteChangeSet")}
 	running  = outcome{Code: "CFInProgress", Blockers: list(stackName)}
 	// deleteSent is the first pass of the stack's deletion, and deleting any later one.
 	deleteSent   = outcome{Code: "CFDelete", Blockers: list(stackName), Writes: list("UpdateTerminationProtection", "DeleteStack")}
@@ -127,14 +127,6 @@ func TestStackCreate(t *testing.T) {
 				equal(w.t, w.aliases[0], w.site.Subnet())
 				equal(w.t, true, w.site.TCCP().Resources["PublicSubnetEuCentral1b"] != "")
 			},
-		},
-		"having nothing to update is not an error": {
-			given: func(w *world) {
-				builtInZoneA(w)
-				w.setCost("1")
-				w.inject(updates, invalid("No updates are to be performed."))
-			},
-			want: outcome{Writes: list("UpdateStack")},
 		},
 		"corrects a wrong VPC id": {
 			given: func(w *world) { builtInZoneA(w); w.cluster.Status.Provider.Network.VPCID = "vpc-stale" },
@@ -249,7 +241,7 @@ func TestStackDelete(t *testing.T) {
 		"finishes if nothing was built":    {},
 		"finds the stack without a record": {given: func(w *world) { w.build(); w.record = nil }, plan: deletesStack, want: deleteSent},
 		"marks and deletes aws-operator's stack": {
-			given: func(w *world) { w.seedStack(fixture.Installation, nil) },
+			given: func(w *world) { managed(w); w.seedStack(fixture.Installation, nil) },
 			plan:  deletesStack, want: deleteSent.after("CreateTags", "UpdateTerminationProtection", "DeleteStack"),
 		},
 

@@ -25,6 +25,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	if err == nil {
 		err = chain.Keep(ctx, r.Name(), kept...)
 	}
+	if err == nil && len(doomed)+len(kept) > 0 {
+		err = chain.Record(ctx, map[string]string{madeKey: ""})
+	}
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -43,7 +46,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 
 	if len(remaining) > 0 {
 		hold.Until(ctx, hold.Reason{Code: CodeKeyRemains, Message: "Waiting for KMS to show that the cluster's key awaits its deletion", Blockers: remaining})
-	} else if whole.MayStillAppear(ctx, cc, sentKey) {
+	} else if whole.MayStillAppear(ctx, cc, sentKey) || whole.MayStillAppear(ctx, cc, madeKey) {
 		hold.Until(ctx, whole.Unseen("a key"))
 	}
 	return nil

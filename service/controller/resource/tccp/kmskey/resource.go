@@ -26,6 +26,8 @@ const (
 	idsKey = "key"
 	// sentKey is the time of a CreateKey whose outcome is not known. It stays, as that key may turn up at any time.
 	sentKey = "key.createSent"
+	// madeKey is when the latest key was made, until a read has shown it.
+	madeKey = "key.unseenSince"
 )
 
 // Resource is the step.
@@ -76,7 +78,7 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 	case !named.IsUsable():
 		return unusable(named)
 	}
-	return record(ctx, cc, named.ID, map[string]string{})
+	return record(ctx, cc, named.ID, map[string]string{madeKey: ""})
 }
 
 // isFormer is true of the deleted key of an earlier cluster with this id. An adopted cluster's is its own, and its nodes need it back.
@@ -91,12 +93,16 @@ func provide(ctx context.Context, cc *controllercontext.TCCP, aliasIsTaken bool)
 		return microerror.Mask(err)
 	}
 	var id string
-	if len(own) == 0 {
+	switch {
+	case len(own) == 0 && whole.MayStillAppear(ctx, cc, madeKey):
+		return nil
+	case len(own) == 0:
 		id, err = create(ctx, cc)
-	} else if latest := own[len(own)-1]; latest.IsUsable() {
-		id, err = latest.ID, record(ctx, cc, latest.ID, map[string]string{})
-	} else {
-		err = unusable(latest)
+	case !own[len(own)-1].IsUsable():
+		return unusable(own[len(own)-1])
+	default:
+		id = own[len(own)-1].ID
+		err = record(ctx, cc, id, map[string]string{})
 	}
 	if err == nil && aliasIsTaken {
 		err = cc.Tenant.Client.DeleteAlias(ctx, alias(cc))
@@ -118,7 +124,7 @@ func create(ctx context.Context, cc *controllercontext.TCCP) (string, error) {
 	} else if err != nil {
 		return "", microerror.Mask(err)
 	}
-	return id, record(ctx, cc, id, map[string]string{sentKey: earlier})
+	return id, record(ctx, cc, id, map[string]string{sentKey: earlier, madeKey: whole.Stamp(ctx)})
 }
 
 // find returns the cluster's keys that are not deleted, and those of the candidates that are another's.

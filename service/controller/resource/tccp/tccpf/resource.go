@@ -73,11 +73,12 @@ func render(ctx context.Context, cc *controllercontext.TCCP, existing *aws.Stack
 	if err != nil {
 		return none, microerror.Mask(err)
 	}
-	routes, err := wantedRoutes(ctx, cc, v.Peering)
+	ids := idsOf(built)
+	routes, err := wantedRoutes(ctx, cc, ids)
 	if err != nil {
 		return none, microerror.Mask(err)
 	}
-	v.Routes = number(routes, built)
+	v.Routes = number(routes, ids, built)
 
 	if servers := outputs["HostedZoneNameServers"]; servers != "" {
 		domain := key.AWSDomain(cc.Cluster)
@@ -118,7 +119,7 @@ func definitions(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Sta
 }
 
 // wantedRoutes lead from each of the management account's route tables to each private subnet.
-func wantedRoutes(ctx context.Context, cc *controllercontext.TCCP, peering string) (routes []route, _ error) {
+func wantedRoutes(ctx context.Context, cc *controllercontext.TCCP, built map[route]string) (routes []route, _ error) {
 	installation, err := cc.Management.Installation(ctx)
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -135,7 +136,10 @@ func wantedRoutes(ctx context.Context, cc *controllercontext.TCCP, peering strin
 		for _, zone := range slices.Sorted(maps.Keys(private)) {
 			cidr := private[zone].Range
 			// AWS refuses only the very same range. A narrower one would silently take another cluster's traffic.
-			if i := slices.IndexFunc(installation.Routes, func(r aws.Route) bool { return r.Table == table && r.Peering != peering && r.Range.Overlaps(cidr) }); i >= 0 {
+			isInTheWay := func(r aws.Route) bool {
+				return r.Table == table && r.Range.Overlaps(cidr) && built[route{table, r.Range.String()}] == ""
+			}
+			if i := slices.IndexFunc(installation.Routes, isInTheWay); i >= 0 {
 				taken := installation.Routes[i]
 				return nil, person.Needed(CodeRouteTaken, "The management account already routes the cluster's subnet "+cidr.String()+" elsewhere; two clusters with overlapping ranges cannot both be peered",
 					hold.Ref{Kind: "Route", Name: table + "/" + taken.Range.String(), Detail: "leads to " + taken.Peering})
@@ -146,15 +150,20 @@ func wantedRoutes(ctx context.Context, cc *controllercontext.TCCP, peering strin
 	return routes, nil
 }
 
-// number leaves each route that exists under its logical id, so that an update never cuts the traffic.
-func number(routes []route, built map[string]definition) map[string]route {
-	numbered, ids := map[string]route{}, map[route]string{}
+// idsOf maps the routes that exist to their logical ids.
+func idsOf(built map[string]definition) map[route]string {
+	ids := map[route]string{}
 	for id, d := range built {
 		if logicalID.MatchString(id) {
 			ids[route{d.Properties.Table.Value, d.Properties.Range.Value}] = id
 		}
 	}
-	next := 0
+	return ids
+}
+
+// number leaves each route that exists under its logical id, so that an update never cuts the traffic.
+func number(routes []route, ids map[route]string, built map[string]definition) map[string]route {
+	numbered, next := map[string]route{}, 0
 	for _, r := range routes {
 		for ; ids[r] == ""; next++ {
 			if _, isTaken := built["PrivateRoute"+strconv.Itoa(next)]; !isTaken {
