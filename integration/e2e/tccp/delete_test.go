@@ -114,8 +114,7 @@ func TestDeletion(t *testing.T) {
 			equal(w.T, []string{"PrivateSubnetEuCentral1a", foreign}, names(w.held("CFDeleteFailed").Blockers))
 			equal(w.T, corev1.EventTypeWarning, w.Event(w.Object, "CFDeleteFailed").Type)
 			w.until("a plan that names the interface", func() bool {
-				steps := w.Plan(w.Object).Steps
-				return slices.Contains(names(steps[len(steps)-1].Blockers), foreign)
+				return slices.Contains(names(w.planOf("stack").Blockers), foreign)
 			})
 			w.AwaitCalls(2, deletes)
 			equal(w.T, true, w.Site.Remove(foreign))
@@ -139,8 +138,8 @@ func TestDeletion(t *testing.T) {
 			balancer := w.Site.AddLoadBalancer(awssim.LoadBalancer{Name: "shop", Subnets: []string{subnet}, Tags: w.Site.Owned()})
 			volume := w.Site.AddVolume("", w.Site.Owned())
 			blocked := map[string][]string{}
-			for _, step := range w.Plan(w.Object).Steps[2:] {
-				if len(step.Blockers) > 0 {
+			for _, step := range w.Plan(w.Object).Steps {
+				if len(step.Blockers) > 0 && step.Name != "nodes" {
 					blocked[step.Name] = names(step.Blockers)
 				}
 			}
@@ -207,7 +206,7 @@ func TestOptions(t *testing.T) {
 			pool.SetFinalizers([]string{"example.com/drain"})
 			w.Create(pool, stranger)
 			w.Build()
-			equal(w.T, []string{"h7k2q", "h7k2q-web"}, names(w.Plan(w.Object).Steps[1].Deletes))
+			equal(w.T, []string{"h7k2q", "h7k2q-web"}, names(w.planOf("nodes").Deletes))
 			w.Delete(w.Object)
 			w.Gone(w.ControlPlane)
 			w.Event(w.Object, "MachineDeploymentDeleted")

@@ -154,6 +154,8 @@ func TestOwnership(t *testing.T) {
 			w.Object.SetFinalizers(finalizers)
 			w.Build()
 			w.Remove()
+			w.held("ManagementAccountNeeded")
+			w.Abandon(w.Object, tccp.Chain, "management")
 			w.Event(w.Object, "CFDeleted")
 			w.Get(w.Object)
 			equal(w.T, finalizers, w.Object.GetFinalizers())

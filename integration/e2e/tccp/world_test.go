@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 	"github.com/holdfast-operator/holdfast/integration/sim"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
@@ -102,6 +103,12 @@ func (w *world) leaves(ids ...string) {
 	w.T.Helper()
 	w.Gone(w.Object)
 	equal(w.T, sorted(ids), sorted(w.Site.Remaining()))
+}
+
+func (w *world) planOf(step string) v1alpha1.StepPlan {
+	w.T.Helper()
+	steps := w.Plan(w.Object).Steps
+	return steps[slices.IndexFunc(steps, func(s v1alpha1.StepPlan) bool { return s.Name == step })]
 }
 
 func (w *world) addLeftovers() []string {

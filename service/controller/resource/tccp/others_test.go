@@ -134,6 +134,9 @@ func TestMotoTakesTheKeyTheBucketsAndTheRecords(t *testing.T) {
 	equal(t, boot+"-access-logs", *got(storage.GetBucketLogging(&s3.GetBucketLoggingInput{Bucket: &boot})).LoggingEnabled.TargetBucket)
 	equal(t, true, *got(storage.GetPublicAccessBlock(&s3.GetPublicAccessBlockInput{Bucket: &boot})).PublicAccessBlockConfiguration.BlockPublicPolicy)
 	equal(t, true, slices.Contains(records(parent), "NS "+base))
+	for _, name := range list(boot, boot+"-access-logs") {
+		got(storage.DeleteBucketPolicy(&s3.DeleteBucketPolicyInput{Bucket: &name})) // it refuses requests without TLS, as these are
+	}
 	got(storage.PutObject(&s3.PutObjectInput{Bucket: &boot, Key: new("version/1/worker & co"), Body: strings.NewReader("config")}))
 
 	w.runner.Abandon("tccpf", "tccpi")
