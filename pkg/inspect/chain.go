@@ -51,7 +51,7 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 		}
 	}
 	if s.StatusErr == nil {
-		c.Steps = progress(s.Chain, first(w, steps, "steps"), stored, abandoned)
+		c.Steps = progress(s.Chain, atMost(w, maxSteps, steps, "steps"), stored, abandoned)
 	}
 
 	if stored != nil {

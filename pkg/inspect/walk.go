@@ -19,6 +19,8 @@ const (
 	maxDepth = 6
 	// maxBreadth bounds the blockers of one hold, and the finalizers of one object.
 	maxBreadth = 20
+	// maxSteps is well above what a chain has. Annotations can be edited, though.
+	maxSteps = 50
 	maxObjects = 200
 )
 
@@ -195,11 +197,13 @@ func (w *walk) limit(format string, args ...any) {
 	}
 }
 
-func first[T any](w *walk, list []T, what string) []T {
-	if len(list) > maxBreadth {
-		w.limit("Only the first %d %s of an object are shown.", maxBreadth, what)
+func first[T any](w *walk, list []T, what string) []T { return atMost(w, maxBreadth, list, what) }
+
+func atMost[T any](w *walk, count int, list []T, what string) []T {
+	if len(list) > count {
+		w.limit("Only the first %d %s of an object are shown.", count, what)
 	}
-	return list[:min(len(list), maxBreadth)]
+	return list[:min(len(list), count)]
 }
 
 func shortError(err error) string {

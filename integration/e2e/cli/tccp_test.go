@@ -56,7 +56,7 @@ func TestATeardownIsPlannedExplainedAndFinished(t *testing.T) {
 	w.Delete(c.ControlPlane("a"), pool, cluster, c.Secret())
 	w.Held(cluster, tccp.Chain, "NodesRemain")
 	rootCause := []string{"a1b2c-np1: deleting", "Finalizer " + foreign + ", set by backup-controller", "Who must act: the owner of the controller behind " + foreign}
-	w.holdfast("explain", "awscluster/a1b2c").fitsOneScreen().says("done credentials held nodes: NodesRemain").says(rootCause...)
+	w.holdfast("explain", "awscluster/a1b2c").fitsOneScreen().says("done credentials, management, poolblockers held nodes: NodesRemain").says(rootCause...)
 	w.Held(c.Secret(), "credential", "SecretInUse")
 	w.holdfast("explain", "secret", c.Secret().Name).fitsOneScreen().says("Chain credential, run by", "SecretInUse").says(rootCause...).omits(c.Role(), "Finalizer operatorkit")
 
@@ -92,7 +92,7 @@ func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
 		says("childstacks, loadbalancers,", "unknown The Secret with the credentials does not exist", "gives up every step that needs it", c.StackName())
 
 	w.Held(cluster, tccp.Chain, "NodesRemain")
-	w.holdfast("explain", "awscluster/lost1").says("abandoned credentials held nodes")
+	w.holdfast("explain", "awscluster/lost1").says("abandoned credentials passed management, poolblockers held nodes", "key, secrets")
 	w.removeFinalizers(pool)
 	w.Gone(cluster)
 	record := w.Record(cluster, tccp.Chain, "credentials")
@@ -144,6 +144,8 @@ func TestTheCommandsSeeATeardownThatWasTakenOver(t *testing.T) {
 		w.Daemon(harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: release, Settings: settings})
 	}
 	w.runTCCP(aws, w.Release+"-plain") // it does not take over, and looks after the same Secret
+	w.Held(cluster, tccp.Chain, "ManagementAccountNeeded")
+	w.holdfast("abandon", "awscluster/old01", "--step", "management", "--reason", "r", "--yes").says("tccpf", "key", "--tccp-management-role")
 	w.Held(cluster, tccp.Chain, "NodesRemain")
 	secret := c.Secret()
 	w.Delete(secret)

@@ -202,9 +202,11 @@ func invalid(message string) sim.Fault {
 }
 
 // occupy gives other clusters so many of the account's places.
-func (w *world) occupy(count int) {
+func (w *world) occupy(count int) { w.occupyIn(w.tenant.Account, count) }
+
+func (w *world) occupyIn(account string, count int) {
 	for range count {
-		other := w.open(w.t.Context(), w.tenant.Account)
+		other := w.open(w.t.Context(), account)
 		for other.Client.Admit(w.t.Context()) != nil {
 			runtime.Gosched() // an ended pass gives its place back in the background
 		}

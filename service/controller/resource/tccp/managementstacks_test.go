@@ -57,12 +57,11 @@ func TestTccpiCreate(t *testing.T) {
 	})
 }
 
-func TestTccpiNeedsNoSecondPlaceInASharedAccount(t *testing.T) {
+func TestTccpiNeedsOnePlaceAndNoneInTheManagementAccount(t *testing.T) {
 	w := newWorld(t, tccpiStep)
 	managed(w)
-	w.site.SeedManagement(fixture.Installation, fixture.Domain)
-	w.settings.TCCP.ManagementRole = "arn:aws:iam::" + w.tenant.Account + ":role/holdfast-management"
 	w.occupy(places - 1)
+	w.occupyIn(fixture.ManagementAccount, places)
 	equal(t, list("CreateStack"), w.create().Writes)
 }
 

@@ -55,7 +55,8 @@ func (s Stack) Answer(cc *controllercontext.TCCP, found controllercontext.StackL
 }
 
 func (s Stack) lookup(ctx context.Context, cc *controllercontext.TCCP) (stackLookup, error) {
-	if err := s.client(cc).Admit(ctx); err != nil {
+	// Only the cluster's own account has turns. Passes that hang in one would take all of the management account's.
+	if err := cc.Tenant.Client.Admit(ctx); err != nil {
 		return stackLookup{}, microerror.Mask(err)
 	}
 
