@@ -29,6 +29,7 @@ func TestInstall(t *testing.T) {
 
 	s.run("today's Seed is built, stays quiet and goes without a trace", func(w *world) {
 		w.install()
+		w.equal("crashes of the gardenlet", 0, w.standIn.Crashes())
 		w.equal("backup credentials", map[string][]byte{"accessKey": []byte(fixture.BackupKey)}, w.gardenSecret("seed-backup").Data)
 
 		before := w.versions()

@@ -87,11 +87,13 @@ func SeedNameReservation(seedName string) types.NamespacedName {
 // SeedClusterReservation is the ConfigMap that reserves a seed cluster.
 var SeedClusterReservation = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "holdfast-gardenlet"}
 
-// BootstrapTokenID is the id that Gardener gives a Seed's token.
-func BootstrapTokenID(seedName string) string {
-	sum := sha256.Sum256([]byte(seedName))
-	return fmt.Sprintf("%x", sum[:3])
-}
+// BootstrapTokenID is the id of the only token that Gardener's seed authorizer lets a Seed's gardenlet delete.
+func BootstrapTokenID(seedName string) string { return tokenID(GardenNamespace + "--" + seedName) }
+
+// FormerBootstrapTokenID is the id that version 0.1.0 and Gardener's landscaper use.
+func FormerBootstrapTokenID(seedName string) string { return tokenID(seedName) }
+
+func tokenID(hashed string) string { return fmt.Sprintf("%.3x", sha256.Sum256([]byte(hashed))) }
 
 // MadeFor is the metadata of an object that one installation makes in another cluster.
 func MadeFor(in *v1alpha1.GardenletInstallation, name types.NamespacedName) metav1.ObjectMeta {

@@ -10,10 +10,11 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/bootstraptoken"
 )
 
-// Gardener takes a token's id from the SHA-256 of the Seed's name.
+// Gardener takes a token's id from the SHA-256 of "garden--eu". Version 0.1.0 took it from that of "eu".
 const (
-	tokenID  = "4d0282"
-	theToken = "Secret kube-system/bootstrap-token-" + tokenID
+	tokenID     = "bac8e5"
+	theToken    = "Secret kube-system/bootstrap-token-" + tokenID
+	formerToken = "Secret kube-system/bootstrap-token-4d0282"
 )
 
 func tokenStep(*world) resource.Interface { return bootstraptoken.New() }
@@ -46,6 +47,8 @@ func TestTokenCreate(t *testing.T) {
 			given: func(w *world) { w.garden.add(theToken, ours); w.seed.add(certificateSecret, data("kubeconfig", "x")) },
 			want:  wrote("garden: DELETE " + theToken),
 		},
+		"replaces its token of the former id":                          {given: func(w *world) { w.garden.add(formerToken, ours) }, want: wrote("garden: POST "+theToken, "garden: DELETE "+formerToken)},
+		"spares another's token of the former id":                      {given: func(w *world) { w.garden.add(formerToken, theirs) }, want: issued},
 		"issues none if it cannot tell whether there is a certificate": {given: func(w *world) { w.seed.refuse("GET "+certificateSecret, 403) }, want: forbidden},
 	})
 }
@@ -56,6 +59,7 @@ func TestTokenDelete(t *testing.T) {
 		"deletes its own":                          {given: func(w *world) { w.garden.add(theToken, ours) }, plan: deletes(theToken), want: deleted},
 		"deletes that of a Seed that it took over": {given: tokenFor("eu"), plan: deletes(theToken), want: deleted},
 		"spares that of a Seed that it did not":    {given: func(w *world) { tokenFor("eu")(w); w.neverInstalled() }},
+		"deletes its own of the former id":         {given: func(w *world) { w.garden.add(formerToken, ours) }, plan: deletes(formerToken), want: wrote("garden: DELETE " + formerToken)},
 		"spares another Seed's":                    {given: tokenFor("eu-2")},
 		"does not take a refusal for absence":      {given: func(w *world) { w.garden.refuse("GET "+theToken, 403) }, plan: unknown, want: forbidden},
 	})

@@ -55,7 +55,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	}
 
 	in, token := i.Installation, &corev1.Secret{}
-	found, err := i.Garden.Find(ctx, secretName(i.Garden.SeedName), token)
+	found, err := i.Garden.Find(ctx, secretName(key.BootstrapTokenID(i.Garden.SeedName)), token)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -75,7 +75,12 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 		}
 	}
 	i.Garden.BootstrapToken = key.BootstrapTokenID(in.Spec.SeedName) + "." + string(token.Data["token-secret"])
-	return nil
+
+	former, err := findByID(ctx, in, i.Garden, key.FormerBootstrapTokenID(in.Spec.SeedName))
+	if err == nil {
+		_, err = i.Garden.Remove(ctx, former...)
+	}
+	return microerror.Mask(err)
 }
 
 // EnsureDeleted removes a token that the gardenlet did not use up.
@@ -101,16 +106,27 @@ func find(ctx context.Context, obj any) (*controllercontext.Garden, []client.Obj
 	if err != nil {
 		return nil, nil, microerror.Mask(err)
 	}
-	token := &corev1.Secret{}
-	found, err := g.Find(ctx, secretName(g.SeedName), token)
-	if found && (owner.Made(ctx, in, token) || g.OwnsSeed && isForSeed(token, g.SeedName)) {
-		return g, []client.Object{token}, nil
-	}
-	return g, nil, microerror.Mask(err)
+	tokens, err := findByID(ctx, in, g, key.BootstrapTokenID(g.SeedName), key.FormerBootstrapTokenID(g.SeedName))
+	return g, tokens, microerror.Mask(err)
 }
 
-func secretName(seedName string) types.NamespacedName {
-	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + key.BootstrapTokenID(seedName)}
+// findByID returns those of the tokens that are the installation's to delete.
+func findByID(ctx context.Context, in *v1alpha1.GardenletInstallation, g *controllercontext.Garden, ids ...string) (tokens []client.Object, err error) {
+	for _, id := range ids {
+		token := &corev1.Secret{}
+		found, err := g.Find(ctx, secretName(id), token)
+		if err != nil {
+			return nil, microerror.Mask(err)
+		}
+		if found && (owner.Made(ctx, in, token) || g.OwnsSeed && isForSeed(token, g.SeedName)) {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens, nil
+}
+
+func secretName(id string) types.NamespacedName {
+	return types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + id}
 }
 
 // isForSeed recognises the token of a gardenlet that is being taken over.
@@ -120,7 +136,7 @@ func isForSeed(token *corev1.Secret, seedName string) bool {
 }
 
 func issue(in *v1alpha1.GardenletInstallation, token *corev1.Secret, expiry time.Time) {
-	name := secretName(in.Spec.SeedName)
+	name := secretName(key.BootstrapTokenID(in.Spec.SeedName))
 	token.Namespace, token.Name, token.Type = name.Namespace, name.Name, corev1.SecretTypeBootstrapToken
 	metav1.SetMetaDataAnnotation(&token.ObjectMeta, key.InstallationsAnnotation, string(in.UID))
 	token.Data = map[string][]byte{
