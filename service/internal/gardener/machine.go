@@ -2,6 +2,7 @@ package gardener
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
@@ -54,16 +55,28 @@ func (p profile) chooseType(now time.Time) (machineType, error) {
 		if pinned != "" {
 			return v.Version != pinned // the machine must run this one, whatever others offer
 		}
-		return v.stage(now) != supported
+		return !v.isSupported(now)
 	})
-	candidates := slices.DeleteFunc(slices.Clone(p.MachineTypes), func(m machineType) bool {
-		return m.Usable != nil && !*m.Usable || !p.hasArchitecture(m) ||
-			!slices.ContainsFunc(versions, func(v imageVersion) bool { return p.runsOn(v, m) })
-	})
+	classified := slices.DeleteFunc(slices.Clone(versions), func(v imageVersion) bool { return v.Classification == "" })
+
+	// As in Gardener, versions without a classification decide only if no other does.
+	candidates := p.typesThatRun(classified)
+	if len(candidates) == 0 {
+		candidates = p.typesThatRun(versions)
+	}
 	if len(candidates) == 0 {
 		return machineType{}, problem(CodeNoMachine, "The cloud profile has no usable machine type that runs a supported image version")
 	}
 	return slices.MinFunc(candidates, func(a, b machineType) int { return a.CPU.Cmp(b.CPU) }), nil
+}
+
+func (p profile) typesThatRun(versions []imageVersion) []machineType {
+	// A profile from before Gardener knew architectures names none, and is all amd64.
+	named := slices.ContainsFunc(p.MachineTypes, p.hasArchitecture)
+	return slices.DeleteFunc(slices.Clone(p.MachineTypes), func(m machineType) bool {
+		return m.Usable != nil && !*m.Usable || named && !p.hasArchitecture(m) ||
+			!slices.ContainsFunc(versions, func(v imageVersion) bool { return p.runsOn(v, m) })
+	})
 }
 
 func (p profile) chooseVersion(m machineType, now time.Time) (name, version string, err error) {
@@ -95,7 +108,7 @@ func (p profile) findImage(m machineType, name, version string) (azure.Image, er
 	var flavors []providerFlavor
 	for _, image := range p.ProviderConfig.MachineImages {
 		for _, v := range image.Versions {
-			if image.Name == name && v.Version == version {
+			if strings.EqualFold(image.Name, name) && v.Version == version {
 				flavors = append(flavors, v.flavors()...)
 			}
 		}

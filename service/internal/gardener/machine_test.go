@@ -3,11 +3,14 @@ package gardener
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/holdfast-operator/holdfast/service/internal/azure"
 )
 
 const (
@@ -31,7 +34,11 @@ func TestMachine(t *testing.T) {
 			versions: `[{version: 1.9.0, classification: supported, architectures: [amd64, arm64]}]`, want: "arm /arm"},
 		"an unclassified version is supported": {
 			versions: `[{version: 1.9.0, classification: supported}, {version: 2.0.0}]`, want: "small /two"},
-		"an unclassified version does not vouch for a type": {versions: `[{version: 2.0.0}]`, want: "no usable machine type"},
+		"unclassified versions are enough": {versions: `[{version: 2.0.0}]`, want: "small /two"},
+		"a classified version decides the type before an unclassified one": {
+			versions: `[{version: 1.10.0, classification: supported}, {version: 1.9.0, architectures: [arm64]}]`, want: "small /ten"},
+		"previews are not enough":                  {versions: `[{version: 2.0.0, classification: preview}]`, want: "no usable machine type"},
+		"a profile without architectures is amd64": {types: `[{name: big, cpu: "8"}, {name: old, cpu: "4"}]`, want: "old /ten"},
 		"an expired version is not supported": {
 			versions: `[{version: 1.9.0, classification: supported}, {version: 2.0.0, expirationDate: "2020-01-01T00:00:00Z"}]`, want: "small a:b:c:9"},
 		"the last stage that has begun decides": {versions: `[
@@ -63,6 +70,25 @@ func TestMachine(t *testing.T) {
 		}
 		if !strings.Contains(got, tc.want) {
 			t.Errorf("%s: want %q, got %q", claim, tc.want, got)
+		}
+	}
+}
+
+// The profile has the fields and defaults that Gardener stores, and classifies no version.
+func TestMachineOfAWholeCloudProfile(t *testing.T) {
+	text, err := os.ReadFile("testdata/cloudprofile.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	profile, err := yaml.ToJSON(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for year, version := range map[int]string{2029: "1877.10.0", 2031: "1877.9.0"} {
+		got, err := (&Cluster{profile: profile}).Machine(time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC))
+		want := azure.Machine{Size: "Standard_D2s_v5", Image: azure.Image{CommunityGalleryImageID: "/CommunityGalleries/example/Images/linux/Versions/" + version}}
+		if got != want || err != nil {
+			t.Errorf("in %d: want %+v, got %+v and %v", year, want, got, err)
 		}
 	}
 }

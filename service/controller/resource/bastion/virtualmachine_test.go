@@ -54,6 +54,17 @@ func TestVirtualMachine(t *testing.T) {
 			},
 			[]string{"fails: AzureUnavailable", "DELETE B, " + working, "DELETE B-disk, " + working, "PUT B, " + working, finished},
 		},
+		"replaces a machine whose first provisioning has failed, after a wait": {
+			func(w *world) {
+				w.seed(armsim.KindNIC, "-nic", "shoot/cli")
+				w.failNext("PUT", armsim.KindVM, "OSProvisioningTimedOut")
+				w.create(3)
+				w.says("OSProvisioningTimedOut")
+				w.wait(10 * pollInterval)
+				w.create(4)
+			},
+			[]string{"PUT B, " + working, "fails: AzureFailed", "fails: AzureFailed", "DELETE B, " + working, "DELETE B-disk, " + working, "PUT B, " + working, finished},
+		},
 		"keeps a failed machine until it knows what can replace it": {
 			func(w *world) {
 				w.built()
