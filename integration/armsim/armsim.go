@@ -50,6 +50,9 @@ type Config struct {
 	RetryAfter time.Duration
 	// RateLimits enforces ARM's token buckets for each subscription and principal.
 	RateLimits bool
+	// Role lists the actions that every principal has in its subscriptions, or "*".
+	// Nil stands for DocumentedRole.
+	Role []string
 }
 
 // Simulator is one Azure cloud. Its methods are safe for concurrent use.
@@ -71,6 +74,7 @@ type Simulator struct {
 	failures   []Failure
 	overlap    Overlap
 
+	role          role
 	principals    map[string]*principal // by lower-cased client id
 	tokens        map[string]token
 	tokenRequests []TokenRequest
@@ -86,7 +90,11 @@ func New(config Config) *Simulator {
 	if config.Log == nil {
 		config.Log = &sim.Log{}
 	}
+	if config.Role == nil {
+		config.Role = DocumentedRole()
+	}
 	s := &Simulator{
+		role:           role{config.Role, map[string]bool{}, map[string]bool{}},
 		config:         config,
 		resources:      map[string]*resource{},
 		lastPublicIP:   netip.MustParseAddr("203.0.113.0"),
@@ -126,10 +134,13 @@ func (s *Simulator) Client() *http.Client { return s.client }
 // Log is the call log.
 func (s *Simulator) Log() *sim.Log { return s.config.Log }
 
-// Close stops serving.
+// Close stops serving. It panics with what CheckRole has still to report, so that no test can overlook it.
 func (s *Simulator) Close() {
 	s.client.CloseIdleConnections()
 	s.endpoints.Close()
+	if err := s.CheckRole(); err != nil {
+		panic("armsim: " + err.Error())
+	}
 }
 
 func (s *Simulator) dial(ctx context.Context, network, address string) (net.Conn, error) {

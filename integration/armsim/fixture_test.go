@@ -37,9 +37,11 @@ type fixture struct {
 	header     http.Header // sent with every request
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T) *fixture { return newFixtureWithRole(t, "*") }
+
+func newFixtureWithRole(t *testing.T, actions ...string) *fixture {
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	f := &fixture{t: t, Simulator: armsim.New(armsim.Config{NICReservation: time.Hour})}
+	f := &fixture{t: t, Simulator: armsim.New(armsim.Config{NICReservation: time.Hour, Role: actions})}
 	t.Cleanup(f.Close)
 	f.AddPrincipal(armsim.Principal{TenantID: "tenant", ClientID: "client", Secret: "dummy", Subscriptions: []string{"sub", "other"}})
 	f.net = f.SeedNetwork(armsim.Network{Subscription: "sub", Group: "shoot", VNetGroup: "shared"})

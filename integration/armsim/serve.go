@@ -37,14 +37,15 @@ func (s *Simulator) handler(caller string) http.Handler {
 }
 
 func (s *Simulator) armExchange(r *http.Request) sim.Exchange {
-	call, act := s.route(r)
+	body, _ := io.ReadAll(r.Body) // a cut-off body is refused as bad JSON
+	call, act := s.route(r, body)
 	return sim.Exchange{
 		Call:   call,
 		Reject: func(w http.ResponseWriter, f sim.Fault) string { return refusalFor(f).write(w) },
 		Apply: func(w http.ResponseWriter) string {
 			defer s.enter()()
 			w.Header().Set("x-ms-request-id", s.newUUID())
-			no := s.admit(w, r, call.Scope)
+			no := s.admit(w, r, body, call.Scope)
 			if no == nil {
 				no = act(w)
 			}
@@ -57,7 +58,7 @@ func (s *Simulator) armExchange(r *http.Request) sim.Exchange {
 }
 
 // route says what a request is, for the log, and how to carry it out.
-func (s *Simulator) route(r *http.Request) (sim.Call, action) {
+func (s *Simulator) route(r *http.Request, body []byte) (sim.Call, action) {
 	if m := operationURL.FindStringSubmatch(r.URL.Path); m != nil && r.Method == http.MethodGet {
 		viaLocation := strings.EqualFold(m[2], "operationResults") || r.URL.Query().Get("monitor") == "true"
 		return sim.Call{Scope: m[1], Action: "GET operations", Target: s.operationTarget(m[3])},
@@ -66,7 +67,7 @@ func (s *Simulator) route(r *http.Request) (sim.Call, action) {
 
 	call := sim.Call{Write: r.Method != http.MethodGet && r.Method != http.MethodHead, Destructive: r.Method == http.MethodDelete}
 	p, ok := parsePath(r.URL.Path)
-	req := request{Request: r}
+	req := request{Request: r, body: body}
 	if !ok && !call.Write {
 		p, ok = parsePath(strings.TrimSuffix(r.URL.Path, "/instanceView"))
 		ok = ok && p.kind == KindVM
@@ -78,7 +79,6 @@ func (s *Simulator) route(r *http.Request) (sim.Call, action) {
 	}
 
 	req.path = p
-	req.body, _ = io.ReadAll(r.Body) // a cut-off body is refused as bad JSON
 	call.Scope, call.Action, call.Target = p.subscription, r.Method+" "+string(p.kind), p.name
 	if p.name == "" && !call.Write {
 		call.Action, call.Target = "LIST "+string(p.kind), p.parentPath().name
@@ -89,12 +89,15 @@ func (s *Simulator) route(r *http.Request) (sim.Call, action) {
 	return call, func(w http.ResponseWriter) *refusal { return s.serveResource(w, req) }
 }
 
-// admit is ARM's gateway: who is calling, and how often.
-func (s *Simulator) admit(w http.ResponseWriter, r *http.Request, subscription string) *refusal {
+// admit is ARM's gateway: who is calling, with what right, and how often.
+func (s *Simulator) admit(w http.ResponseWriter, r *http.Request, body []byte, subscription string) *refusal {
 	if subscription == "" {
 		return nil // not a modelled URL, which the action will say
 	}
 	p, no := s.authorize(r, subscription)
+	if no == nil {
+		no = s.role.check(p.ClientID, permissionsFor(r, body))
+	}
 	if no != nil {
 		return no
 	}

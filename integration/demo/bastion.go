@@ -80,6 +80,10 @@ func (b *bastionScene) tearDown(ctx context.Context, s *stage) error {
 		return fmt.Errorf("want the order %q and only the load balancer's rule left; there is %q", order, left)
 	}
 	s.say("The load balancer's rule in the same security group was not touched.")
+	if err := b.cloud.CheckRole(); err != nil {
+		return err
+	}
+	s.say("Every call to Azure was within the role in docs/bastion.md.")
 	return nil
 }
 

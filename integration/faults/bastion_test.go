@@ -18,7 +18,7 @@ import (
 // A bastion that shares its security group with another bastion, and its group with things named like its own.
 var bastionScenario = &scenario{chain: bastion.Chain, prepare: func(r *run) world {
 	cloud := armsim.New(armsim.Config{Log: r.log, OperationTime: operationTime, NICReservation: 3 * operationTime})
-	r.servers = append(r.servers, cloud.Close)
+	r.servers = append(r.servers, func() { bastion.CloseCloud(r.T, cloud) })
 	shoot := bastion.NewShoot(r.Namespace, r.Release)
 	e2e.Must(r.T, shoot.Install(r.T.Context(), r.Cluster, cloud))
 	subject, network := shoot.Bastion("cli", "203.0.113.0/24"), shoot.Network

@@ -48,7 +48,7 @@ func newSeedPolling(t *testing.T, interval time.Duration) *seed {
 
 func newCloud(t *testing.T) *armsim.Simulator {
 	cloud := armsim.New(armsim.Config{OperationTime: 30 * time.Millisecond, NICReservation: time.Second})
-	t.Cleanup(cloud.Close)
+	t.Cleanup(func() { bastion.CloseCloud(t, cloud) })
 	return cloud
 }
 

@@ -88,7 +88,7 @@ type world struct {
 
 func newWorld(t *testing.T, step resource.Interface, needs []azure.Kind) *world {
 	w := &world{t: t, home: "home", step: step, needs: needs, cloud: armsim.New(armsim.Config{RetryAfter: 7 * time.Second})}
-	t.Cleanup(w.cloud.Close)
+	t.Cleanup(func() { fixture.CloseCloud(t, w.cloud) })
 	w.shoot = fixture.NewShoot("shoot", "")
 	w.shoot.Network.Subnets = []armsim.Subnet{{Name: "z1", CIDR: "10.1.0.0/24"}, {Name: "z2", CIDR: "10.2.0.0/24"}}
 	w.must(w.shoot.Seed(w.cloud))
