@@ -64,9 +64,10 @@ test-quick: ## Run the tests that need no API server
 	go test $(FLAGS) -vet=off -short $$(go list ./... | grep -Ev '/integration/(e2e|faults|compat)')
 	$(call in_modules,go test $(FLAGS) -vet=off -short ./...)
 
-conformance: tools build ## Run the end-to-end tests on upstream CRDs and samples (UPSTREAM=DIR)
+conformance: tools build ## Run the end-to-end tests on upstream CRDs, samples and charts (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }
 	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) $(addprefix ./integration/e2e/,tccp bastion migration cleanup)
+	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) -run TestGardenersOwnChart ./integration/e2e/gardenlet
 
 compat: tools build $(BASELINE)/bin/holdfast ## Check that what worked with version 0.1.0 still works, upgrade and rollback included
 	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -parallel=2 ./integration/compat $(ARGS)

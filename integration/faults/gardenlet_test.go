@@ -5,10 +5,13 @@ import (
 	"encoding/base64"
 	"errors"
 	"strings"
+	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -89,7 +92,7 @@ var gardenletScenario = &scenario{chain: "gardenlet", prepare: func(r *run) worl
 					return nil, nil // an installation prunes the record of a repeated failure
 				case strings.Contains(call.Target, "bootstrap"):
 					return nil, nil // spent as soon as the gardenlet has its certificate
-				case call.Scope == "seeds.core.gardener.cloud", !strings.Contains(call.Action, "DELETE"):
+				case call.Scope == "seeds.core.gardener.cloud", call.Scope == "gardenlets.seedmanagement.gardener.cloud", !strings.Contains(call.Action, "DELETE"):
 					// A starting gardenlet can register its Seed at any time, so stopping it is no fault.
 					return existing(ctx, garden.Client, shoot, backup)
 				}
@@ -99,10 +102,40 @@ var gardenletScenario = &scenario{chain: "gardenlet", prepare: func(r *run) worl
 	}
 }}
 
+// An installation whose gardenlet upgrades itself as soon as it runs, so that holdfast may apply no update.
+var selfUpgradingScenario = &scenario{chain: "gardenlet", prepare: func(r *run) world {
+	w := gardenletScenario.prepare(r)
+	w.manifest.(*v1alpha1.GardenletInstallation).Spec.Values = &runtime.RawExtension{Raw: []byte(`{"selfUpgrade":` + gardenlet.UpgradeTo("v1.2.0") + `}`)}
+	w.update = update{}
+	return w
+}}
+
+// With -all or -sample, each write of that life gets each fault.
+func TestASelfUpgradingGardenlet(t *testing.T) {
+	if *trialNames != "" {
+		t.Skip("-trials names runs of TestMatrix")
+	}
+	s := selfUpgradingScenario
+	crash, err := parseTrial("die-after@delete.garden:DELETE-seedmanagement-gardenlets.1")
+	e2e.Must(t, err)
+	if !s.mustPass(t, crash).fired {
+		t.Error("the teardown never deleted the Gardenlet object")
+	}
+	if !*all && *sample == 0 {
+		return
+	}
+	clean, m := s.mustPass(t, nil), &matrix{began: time.Now(), counts: map[cell]int{}}
+	for _, k := range only(writeFaults, func(k *kind) bool { return k.suits != nil }) {
+		for _, p := range draw(k.name, k.trials(s, clean), false) {
+			m.runFirstThatFires(t, s, p)
+		}
+	}
+}
+
 // kubeconfigs lead a home's deployments to the garden and the seed cluster. The keys are the names of their Secrets.
 func (r *run) kubeconfigs(w gardenlet.World, h *home) map[string][]byte {
 	garden, err := once("garden", func() (*rest.Config, error) {
-		kubeconfig, err := w.GardenKubeconfig(r.T.Context(), gardenlet.OptionalGardenRule)
+		kubeconfig, err := w.GardenKubeconfig(r.T.Context(), gardenlet.OptionalGardenRule, gardenlet.SelfUpgradeRule)
 		if err != nil {
 			return nil, err
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/secrets"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/seed"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/seedusers"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/selfupgrade"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
@@ -40,7 +41,7 @@ func newGardenlet(c Config) chain.Chain {
 		},
 		// Created top to bottom, deleted bottom to top.
 		Resources: []resource.Interface{
-			reservation.New(),       // keeps other installations out until all else is gone
+			reservation.New(charts), // keeps other installations out until all else is gone
 			secrets.New(c.Client),   // the Seed and its bucket need them to the end
 			bootstraptoken.New(),    // only while the gardenlet has no certificate
 			namespace.New(),         // never deleted: it may hold more than the gardenlet
@@ -48,6 +49,7 @@ func newGardenlet(c Config) chain.Chain {
 			helmrelease.New(charts), // the point of no return for the gardenlet
 			pods.New(),              // a gardenlet that restarts registers its Seed again
 			seed.New(),              // only a running gardenlet lets its Seed go
+			selfupgrade.New(),       // from its object, the gardenlet would undo its own stop
 			seedusers.New(),         // deleting the Seed takes its backups with it
 		},
 		Explain: remotecluster.Explain,

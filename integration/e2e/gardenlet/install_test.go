@@ -60,9 +60,10 @@ func TestInstall(t *testing.T) {
 		w.install()
 		w.standIn.Set(fixture.Quirks{KeepsPod: true})
 		w.Patch(w.in, `{"spec":{"values":{"image":{"tag":"v1.1.0"}}}}`)
-		w.held("RolloutPending")
+		w.awaitNotReady("RolloutPending")
 		w.standIn.Set(fixture.Quirks{Idle: true})
 		w.equal("blocker", "has not been reconciled by gardenlet v1.1.0", w.held("SeedNotReady").Blockers[0].Detail)
+		w.awaitNotReady("SeedNotReady")
 		w.standIn.Set(fixture.Quirks{})
 		w.awaitReady()
 		w.equal("revisions", []string{"superseded", "deployed"}, w.revisions())
@@ -85,9 +86,9 @@ func TestInstall(t *testing.T) {
 		w.applyWithoutRelease()
 		w.Create(fixture.Secret(w.Namespace, "seed-backup", "accessKey", fixture.BackupKey))
 		before := w.remains()
-		w.in.Spec.Chart.Path = "missing"
+		w.setValues(`{"image":"no object"}`)
 		w.Create(w.in)
-		w.held("ChartUnavailable")
+		w.held("ReleaseFailed")
 		w.Delete(w.in)
 		w.goneLeaving(before...)
 	})
@@ -99,7 +100,7 @@ func TestInstall(t *testing.T) {
 			w.seed.Delete(&corev1.ServiceAccount{ObjectMeta: deployment().ObjectMeta})
 		})
 		w.Eventually(func() error {
-			if got := w.revisions(); !slices.Equal(got, []string{"superseded", "deployed"}) {
+			if got := w.revisions(); !slices.Equal(got, []string{"failed", "deployed"}) {
 				return fmt.Errorf("the revisions are %q", got)
 			}
 			return nil
@@ -108,12 +109,14 @@ func TestInstall(t *testing.T) {
 		w.uninstall()
 	})
 
-	s.run("a failing upgrade shows no value and leaks nothing", func(w *world) {
+	s.run("a failing upgrade is not ready, shows no value and leaks nothing", func(w *world) {
 		w.install()
 		w.Patch(w.in, `{"spec":{"values":{"imageVectorOverwrite":"images: []","image":{"pullPolicy":"hunter2-secret"}}}}`)
 		if message := w.held("ReleaseFailed").Message; !strings.Contains(message, "imagePullPolicy") {
 			w.T.Errorf("the message does not name the field: %s", message)
 		}
+		w.awaitNotReady("ReleaseFailed")
+		w.gardenletRuns()
 		w.neverShown("hunter2-secret")
 		w.uninstall()
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"maps"
 	"os"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -35,7 +37,16 @@ var (
 	plain                          = harness.ClusterOptions{WithoutOwnCRDs: true}
 )
 
-func TestMain(m *testing.M) { e2e.Main(m, management, seedCluster, secondSeedCluster) }
+func TestMain(m *testing.M) {
+	if harness.Upstream() != "" {
+		crds, err := gardenersCRDs()
+		if err != nil {
+			log.Fatal(err)
+		}
+		management.Options.CRDs = crds
+	}
+	e2e.Main(m, management, seedCluster, secondSeedCluster)
+}
 
 // suite is a daemon for cases that run one after another, as they share the seed cluster's fixed names.
 type suite struct {
@@ -145,6 +156,24 @@ func (w *world) awaitReady() {
 		return nil
 	})
 	w.Ready(w.in, chainName)
+}
+
+// awaitNotReady waits for the condition to be false of the current spec.
+func (w *world) awaitNotReady(reason string) {
+	w.T.Helper()
+	w.Eventually(func() error {
+		w.Get(w.in)
+		ready := meta.FindStatusCondition(w.in.Status.Conditions, v1alpha1.ConditionReady)
+		if ready == nil || ready.ObservedGeneration != w.in.Generation || ready.Status != metav1.ConditionFalse || ready.Reason != reason {
+			return fmt.Errorf("want generation %d not ready with %s; the condition is %+v", w.in.Generation, reason, ready)
+		}
+		return nil
+	})
+}
+
+// setValues is for an installation that is yet to be created.
+func (w *world) setValues(values string) {
+	w.in.Spec.Values = &runtime.RawExtension{Raw: []byte(values)}
 }
 
 func (w *world) held(code string) *chain.Hold {

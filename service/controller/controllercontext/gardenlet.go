@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/Masterminds/semver/v3"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/holdfast-operator/holdfast/service/internal/garden"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
@@ -43,6 +44,8 @@ type SeedCluster struct {
 	Identifiers map[string]string
 	// HelmRelease is the gardenlet's. It need not exist.
 	HelmRelease helm.Release
+	// Chart is set once this pass has loaded it.
+	Chart *chart.Chart
 	// GardenletVersion is what the finished rollout runs, if its image tells.
 	GardenletVersion *semver.Version
 	// GardenletPods are the names of that rollout's pods.

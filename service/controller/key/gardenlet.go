@@ -36,6 +36,10 @@ const (
 	RecordKubeconfigs = "kubeconfigSecrets"
 	RecordUIDs        = "installationUIDs"
 	RecordGardenID    = "gardenClusterID"
+	// RecordSelfUpgrade is the UID of the Gardenlet object that the installation's values led to.
+	RecordSelfUpgrade = "selfUpgrade"
+	// RecordReapplied is set once the gardenlet may have applied its chart itself.
+	RecordReapplied = "reapplied"
 )
 
 // RecordIdentity is the record's key for a cluster's identity.

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +32,8 @@ type Desired struct {
 	Deployment string
 	// Repair applies the chart even if the inputs are the same.
 	Repair bool
+	// May is asked before anything is loaded or written. sameInputs tells it that the last attempt had these inputs.
+	May func(sameInputs bool) (bool, error)
 }
 
 // Apply installs or upgrades the Helm release, and takes over objects that belong to
@@ -47,27 +48,35 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 		return microerror.Mask(err)
 	}
 	inputs := fmt.Sprintf("%x", sha256.Sum224(encoded))
-	status := common.StatusUninstalled
+	status, sameInputs := common.StatusUninstalled, false
 	if len(history) > 0 {
 		last := history[len(history)-1]
-		if status = last.status(); status == common.StatusDeployed && last.inputs() == inputs && !desired.Repair {
-			return microerror.Mask(r.prune(ctx, history))
-		}
+		status, sameInputs = last.status(), last.inputs() == inputs
+	}
+	if status == common.StatusDeployed && sameInputs && !desired.Repair {
+		return microerror.Mask(r.prune(ctx, history))
+	}
+	if may, err := desired.May(sameInputs); !may {
+		return microerror.Mask(err)
 	}
 
 	loaded, values, err := desired.Load()
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if len(loaded.CRDObjects()) > 0 {
-		return unavailable(errors.New("it has a crds folder, whose objects Helm never upgrades or removes"))
+	// Until an install has succeeded, each attempt is one, so that its hooks and CRDs are not skipped.
+	installing := status == common.StatusUninstalled || !takeOverFinished(history)
+	if installing {
+		if err := r.createCRDs(ctx, loaded, values); err != nil {
+			return r.failure(ctx, CodeReleaseFailed, "The chart's crds folder cannot be installed", err, values)
+		}
 	}
 	cfg, err := r.configuration(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	check := manifestCheck{ctx: ctx, release: r, deployment: desired.Deployment, onlyMarked: takeOverFinished(history)}
-	if status != common.StatusUninstalled {
+	check := manifestCheck{ctx: ctx, release: r, deployment: desired.Deployment, onlyMarked: r.isMarked(history)}
+	if !installing {
 		if check.replaced, err = r.objectsOf(cfg, current(history)); err != nil {
 			return microerror.Mask(err)
 		}
@@ -79,31 +88,39 @@ func (r Release) Apply(ctx context.Context, desired Desired) error {
 	}
 
 	labels := map[string]string{inputsLabel: inputs}
-	if status == common.StatusUninstalled {
+	timeout, waitOptions, cancel := hookLimit(ctx)
+	defer cancel()
+	if installing {
 		install := action.NewInstall(cfg)
 		install.ReleaseName, install.Namespace, install.Labels, install.PostRenderer = r.Name, r.Namespace, labels, check
 		install.Replace, install.TakeOwnership, install.ForceConflicts = true, true, true
-		install.WaitStrategy, install.DisableHooks, install.DisableOpenAPIValidation = kube.HookOnlyStrategy, true, true
+		install.SkipCRDs, install.DisableOpenAPIValidation = true, true
+		install.WaitStrategy, install.Timeout, install.WaitOptions = kube.HookOnlyStrategy, timeout, waitOptions
 		_, err = install.Run(loaded, values)
 	} else {
 		upgrade := action.NewUpgrade(cfg)
 		upgrade.Namespace, upgrade.Labels, upgrade.PostRenderer = r.Namespace, labels, check
 		upgrade.ResetValues, upgrade.TakeOwnership, upgrade.ForceConflicts, upgrade.ServerSideApply = true, true, true, "true"
-		upgrade.WaitStrategy, upgrade.DisableHooks, upgrade.DisableOpenAPIValidation = kube.HookOnlyStrategy, true, true
+		upgrade.DisableOpenAPIValidation = true
+		upgrade.WaitStrategy, upgrade.Timeout, upgrade.WaitOptions = kube.HookOnlyStrategy, timeout, waitOptions
 		_, err = upgrade.Run(r.Name, loaded, values)
 	}
 	if err != nil {
-		// A write that the fence refused is no fault of the chart's.
-		if fenced := chain.MayWrite(ctx); fenced != nil {
-			return microerror.Mask(fenced)
-		}
-		// No Cause: it would put the unredacted text in the log.
-		return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: CodeReleaseFailed, Message: "Helm failed: " + r.redact(err.Error(), values)}})
+		return r.failure(ctx, CodeReleaseFailed, "Helm failed", err, values)
 	}
 	if history, err = r.History(ctx); err != nil {
 		return microerror.Mask(err)
 	}
 	return microerror.Mask(r.prune(ctx, history))
+}
+
+func (r Release) failure(ctx context.Context, code, what string, err error, values map[string]any) error {
+	// A write that the fence refused is no fault of the chart's.
+	if fenced := chain.MayWrite(ctx); fenced != nil {
+		return microerror.Mask(fenced)
+	}
+	// No Cause: it would put the unredacted text in the log.
+	return microerror.Mask(&hold.Error{Reason: hold.Reason{Code: code, Message: what + ": " + r.redact(err.Error(), values)}})
 }
 
 // shortestRedacted leaves shorter values alone, as they match all over a message.

@@ -61,11 +61,11 @@ func (r Release) closeLastAttempt(ctx context.Context, cfg *action.Configuration
 // listedOnlyBy returns the objects that a teardown would miss if only the others
 // were stored. It compares UIDs, as two manifests can spell one object differently.
 func (r Release) listedOnlyBy(ctx context.Context, these, others []Revision) ([]client.Object, error) {
-	theirs, err := r.remainsOf(ctx, these, true)
+	theirs, err := r.remainsOf(ctx, these, len(r.Reapplied) == 0)
 	if err != nil || len(theirs.Objects) == 0 {
 		return nil, microerror.Mask(err)
 	}
-	rest, err := r.remainsOf(ctx, others, true)
+	rest, err := r.remainsOf(ctx, others, len(r.Reapplied) == 0)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}

@@ -1,5 +1,5 @@
 // Package helm installs one Helm release in a remote cluster, and lists what
-// removing it takes. It never waits, and runs no hooks.
+// removing it takes. It waits only for hooks and new CRDs.
 package helm
 
 import (
@@ -31,6 +31,9 @@ const (
 type Release struct {
 	Cluster         *remote.Cluster
 	Namespace, Name string
+	// Reapplied are the labels of the chart's objects. They are set once something else has
+	// applied the chart, which strips Helm's mark and makes objects that no revision lists.
+	Reapplied map[string]string
 }
 
 // Revision is the metadata of the Secret in which Helm stores one revision.
@@ -58,6 +61,24 @@ func current(history []Revision) Revision {
 		}
 	}
 	return history[len(history)-1]
+}
+
+// Renders reports whether the current revision, or an attempt since, lists an object.
+func (r Release) Renders(ctx context.Context, history []Revision, kind, name string) (bool, error) {
+	if len(history) == 0 {
+		return false, nil
+	}
+	cfg, err := r.configuration(ctx)
+	if err != nil {
+		return false, microerror.Mask(err)
+	}
+	for _, revision := range history[slices.Index(history, current(history)):] {
+		objects, err := r.objectsOf(cfg, revision)
+		if err != nil || slices.ContainsFunc(objects, func(o object) bool { return o.Kind == kind && o.Metadata.Name == name }) {
+			return err == nil, microerror.Mask(err)
+		}
+	}
+	return false, nil
 }
 
 func secretsOf(history []Revision) (secrets []client.Object) {

@@ -31,6 +31,8 @@ type Remains struct {
 	// Revisions must go last, as they are the only list of the objects.
 	Revisions []client.Object
 	Keeps     []hold.Ref
+
+	seen []types.UID
 }
 
 // Remains finds the objects of every stored revision, so that those of a failed
@@ -41,7 +43,11 @@ func (r Release) Remains(ctx context.Context) (Remains, error) {
 	if err != nil {
 		return Remains{}, microerror.Mask(err)
 	}
-	return r.remainsOf(ctx, history, takeOverFinished(history))
+	remains, err := r.remainsOf(ctx, history, r.isMarked(history))
+	if err == nil && len(r.Reapplied) > 0 {
+		err = r.addUnlisted(ctx, &remains)
+	}
+	return remains, microerror.Mask(err)
 }
 
 // Until a first attempt succeeds, objects that are being taken over may still lack Helm's mark.
@@ -69,13 +75,12 @@ func (r Release) remainsOf(ctx context.Context, history []Revision, onlyMarked b
 		return slices.Index(releaseutil.UninstallOrder, a.Kind) - slices.Index(releaseutil.UninstallOrder, b.Kind)
 	})
 
-	seen := map[types.UID]bool{}
 	for _, o := range listed {
 		live, err := r.find(ctx, o)
 		if err != nil {
 			return Remains{}, microerror.Mask(err)
 		}
-		if live == nil || seen[live.GetUID()] {
+		if live == nil || slices.Contains(remains.seen, live.GetUID()) {
 			continue
 		}
 		if why := r.whyKeep(live, onlyMarked); why != "" {
@@ -83,7 +88,7 @@ func (r Release) remainsOf(ctx context.Context, history []Revision, onlyMarked b
 		} else {
 			remains.Objects = append(remains.Objects, live)
 		}
-		seen[live.GetUID()] = true
+		remains.seen = append(remains.seen, live.GetUID())
 	}
 	return remains, nil
 }

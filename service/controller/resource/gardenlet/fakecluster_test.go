@@ -38,7 +38,7 @@ import (
 var apiVersions = map[string]string{
 	"Namespace": "v1", "ConfigMap": "v1", "Secret": "v1", "Pod": "v1", "Deployment": "apps/v1",
 	"Seed": gardenerCore, "Shoot": gardenerCore, "BackupBucket": gardenerCore, "BackupEntry": gardenerCore,
-	"ManagedSeed": "seedmanagement.gardener.cloud/v1alpha1",
+	"ManagedSeed": "seedmanagement.gardener.cloud/v1alpha1", "Gardenlet": "seedmanagement.gardener.cloud/v1alpha1", "ClusterRole": "rbac.authorization.k8s.io/v1",
 }
 
 const gardenerCore = "core.gardener.cloud/v1beta1"
@@ -77,7 +77,7 @@ func newFakeCluster(t *testing.T, name string) *fakeCluster {
 	for kind := range apiVersions {
 		gvk := object(kind).GroupVersionKind()
 		gvr, _ := meta.UnsafeGuessKindToResource(gvk)
-		namespaced := !slices.Contains([]string{"Namespace", "Seed", "BackupBucket"}, kind)
+		namespaced := !slices.Contains([]string{"Namespace", "Seed", "BackupBucket", "ClusterRole"}, kind)
 		resources[gvr.GroupVersion()] = append(resources[gvr.GroupVersion()], metav1.APIResource{Name: gvr.Resource, Kind: kind, Namespaced: namespaced})
 		paths := []string{"/" + gvr.Resource, "/" + gvr.Resource + "/{name}"}
 		if namespaced {

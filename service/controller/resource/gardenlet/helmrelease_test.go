@@ -22,7 +22,9 @@ const (
 	keepPolicy  = "metadata: {annotations: {helm.sh/resource-policy: keep}}"
 )
 
-func helmStep(*world) resource.Interface { return helmrelease.New(helm.Charts{Dir: "testdata"}) }
+var testCharts = helm.Charts{Dir: "testdata"}
+
+func helmStep(*world) resource.Interface { return helmrelease.New(testCharts) }
 
 // apply makes a pass with other values, and returns its code.
 func (w *world) apply(values string) string {
@@ -98,7 +100,7 @@ func TestHelmReleaseCreate(t *testing.T) {
 				w.seed.refuse("PUT "+firstRevision, 0)
 				w.create()
 			},
-			want: helmState{"", "superseded deployed", bare},
+			want: helmState{"", "failed deployed", bare},
 		},
 		"takes over an object that belongs to no Helm release": {
 			passes: func(w *world) {
@@ -134,6 +136,10 @@ func TestHelmReleaseCreate(t *testing.T) {
 		"names a missing chart": {
 			passes: func(w *world) { w.in.Spec.Chart.Path = "missing"; w.create() },
 			want:   helmState{Code: "ChartUnavailable"}, message: "missing",
+		},
+		"refuses an upgrade to a chart that is too old": {
+			passes: func(w *world) { w.install("{}"); w.in.Spec.Chart.Path = "old"; w.apply("{}") },
+			want:   helmState{"ChartUnsupported", "deployed", bare}, message: "v1.42 or later",
 		},
 		"shows no value in an error": {passes: func(w *world) { w.apply("fail: hunter2") }, want: helmState{Code: "ReleaseFailed"}, message: "): ***"},
 		"piles up no revisions while an upgrade keeps failing": {

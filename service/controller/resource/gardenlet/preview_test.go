@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
@@ -52,7 +54,11 @@ func TestAPreviewOfAnAbandonmentComesTrue(t *testing.T) {
 	for _, steps := range append(cases, gardenletChain(t, nil).Steps(true)...) {
 		t.Run("abandon "+steps, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, wholeChain).installed()
+			w := newWorld(t, wholeChain)
+			w.in.Spec.Values = &runtime.RawExtension{Raw: toJSON(t, selfUpgrade)}
+			w.installed().takeOverUpgrades()
+			w.reapply()
+			w.create()
 			previewed, happened, recorded := w.abandonAndTearDown(strings.Fields(steps)...)
 			w.equal("the preview", happened, previewed)
 			w.equal("what the records list", happened.Stays, recorded)

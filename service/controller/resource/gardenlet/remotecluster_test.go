@@ -11,7 +11,7 @@ import (
 )
 
 // Setup runs ahead of every step. The reservations show best whether a pass got past it.
-func afterSetup(*world) resource.Interface { return reservation.New() }
+func afterSetup(*world) resource.Interface { return reservation.New(testCharts) }
 
 func (w *world) setKubeconfig(secret, content string) {
 	must(w.t, w.management.Patch(w.t.Context(), managementSecret(secret, "", ""), mergePatch(w.t, data("kubeconfig", content))))

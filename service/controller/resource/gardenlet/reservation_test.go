@@ -9,7 +9,7 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/reservation"
 )
 
-func reservationStep(*world) resource.Interface { return reservation.New() }
+func reservationStep(*world) resource.Interface { return reservation.New(testCharts) }
 
 // runGardenletOf adds a gardenlet that holdfast did not install.
 func (w *world) runGardenletOf(seed string, lines ...string) {
@@ -40,7 +40,10 @@ func TestReservationCreate(t *testing.T) {
 			want:  failed.after("garden: POST " + nameReservation),
 			then:  func(w *world) { w.equal("record", targets, w.last.Record) },
 		},
-		"finishes what a crash left half done": {given: func(w *world) { w.garden.add(nameReservation, ourReservation) }, want: wrote("seed: POST " + clusterReservation)},
+		"writes nothing for a chart that is too old": {given: func(w *world) { w.in.Spec.Chart.Path = "old" }, want: needsPerson("ChartUnsupported")},
+		"yields to a Gardenlet object":               {given: func(w *world) { w.garden.add(theGardenlet) }, want: needsPerson("SeedTaken", theGardenlet+": manages the gardenlet")},
+		"needs no permission on Gardenlet objects":   {given: func(w *world) { w.garden.refuse("GET Gardenlet", 403) }, want: both},
+		"finishes what a crash left half done":       {given: func(w *world) { w.garden.add(nameReservation, ourReservation) }, want: wrote("seed: POST " + clusterReservation)},
 		"yields to another's reservation of the name": {
 			given: func(w *world) { w.garden.add(nameReservation, theirs, rival) },
 			want:  needsPerson("OwnedElsewhere", theSeed+": belongs to GardenletInstallation rival in management cluster (not recorded)"),

@@ -13,10 +13,16 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/gardenletchart"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scale"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/upgrader"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
+
+// CodeSelfUpgrading is given when the chart needs to be applied while a Gardenlet object exists.
+const CodeSelfUpgrading = "SelfUpgrading"
 
 // Resource is the step. Its name is "release".
 type Resource struct{ charts helm.Charts }
@@ -34,8 +40,8 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	spec, release := i.Installation.Spec, i.SeedCluster.HelmRelease
-	fingerprint, load, err := r.charts.Open(ctx, spec.Chart)
+	spec := i.Installation.Spec
+	fingerprint, load, err := gardenletchart.Open(ctx, r.charts, i)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -43,11 +49,15 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	if _, err := upgrader.NoteReapplied(ctx, i.SeedCluster); err != nil {
+		return microerror.Mask(err)
+	}
 
-	err = release.Apply(ctx, helm.Desired{
+	err = i.SeedCluster.HelmRelease.Apply(ctx, helm.Desired{
 		Inputs:     []any{fingerprint, spec.SeedName, spec.Values, spec.Config},
 		Deployment: key.GardenletName,
 		Repair:     !deployed,
+		May:        func(sameInputs bool) (bool, error) { return mayApply(ctx, i, sameInputs, deployed) },
 		Load: func() (*chart.Chart, map[string]any, error) {
 			loaded, err := load()
 			if err != nil {
@@ -64,17 +74,55 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordHelmRelease: key.GardenletDeployment.String()}))
 }
 
-// EnsureDeleted removes the Helm release's objects, and its revisions once they have gone.
+// mayApply leaves a gardenlet that upgrades itself alone.
+func mayApply(ctx context.Context, i scope.Install, sameInputs, deployed bool) (bool, error) {
+	found, err := upgrader.Find(ctx, i.Garden, i.SeedCluster, sameInputs)
+	switch {
+	case err != nil:
+		return false, microerror.Mask(err)
+	case found == nil:
+		// The new revision may lead to a new object.
+		err := chain.Record(ctx, map[string]string{key.RecordSelfUpgrade: ""})
+		return err == nil, microerror.Mask(err)
+	case sameInputs && deployed:
+		return false, nil // the last attempt got far enough for the gardenlet to take over
+	}
+	i.Garden.WatchGardenlet(ctx, i.Garden.SeedName)
+	return false, person.Needed(CodeSelfUpgrading, "The gardenlet upgrades itself, so holdfast does not apply the chart; make changes in the Gardenlet object, or delete it", i.Garden.Refs(found)...)
+}
+
+// EnsureDeleted removes the Helm release's objects between its delete hooks, and then its revisions.
 func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	cluster, remains, err := find(ctx)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if len(remains.Objects)+len(remains.Revisions) == 0 {
+		return nil
+	}
+	ran, err := cluster.HelmRelease.RunHooks(ctx, helm.PreDelete)
+	if ran && err == nil {
+		remains, err = cluster.HelmRelease.Remains(ctx)
+	}
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	if gone, err := cluster.RemoveOrHold(ctx, remains.Objects...); !gone {
 		return microerror.Mask(err)
 	}
-	_, err = cluster.RemoveOrHold(ctx, remains.Revisions...)
-	return microerror.Mask(err)
+	if ran, err = cluster.HelmRelease.RunHooks(ctx, helm.PostDelete); ran && err == nil {
+		remains, err = cluster.HelmRelease.Remains(ctx)
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	// Oldest first, and one by one: the last says that the hooks have run.
+	for _, revision := range remains.Revisions {
+		if gone, err := cluster.RemoveOrHold(ctx, revision); !gone {
+			return microerror.Mask(err)
+		}
+	}
+	return nil
 }
 
 // PlanDeleted implements chain.Planner.
@@ -83,7 +131,14 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	if err != nil {
 		return chain.Plan{}, microerror.Mask(err)
 	}
-	plan := chain.Plan{Deletes: cluster.Refs(slices.Concat(remains.Objects, remains.Revisions)...), Keeps: remains.Keeps}
+	if !cluster.OwnsGardenlet {
+		return chain.Plan{}, nil
+	}
+	deletes, keeps, err := cluster.HelmRelease.Unmanaged(ctx)
+	if err != nil {
+		return chain.Plan{}, microerror.Mask(err)
+	}
+	plan := chain.Plan{Deletes: slices.Concat(cluster.Refs(remains.Objects...), deletes, cluster.Refs(remains.Revisions...)), Keeps: slices.Concat(remains.Keeps, keeps)}
 	if cluster.PodsPlanned || !slices.ContainsFunc(plan.Deletes, isGardenlet) {
 		return plan, nil
 	}
@@ -102,6 +157,9 @@ func isGardenlet(ref hold.Ref) bool {
 func find(ctx context.Context) (*controllercontext.SeedCluster, helm.Remains, error) {
 	cluster, err := controllercontext.SeedClusterFrom(ctx)
 	if err != nil || !cluster.OwnsGardenlet {
+		return cluster, helm.Remains{}, microerror.Mask(err)
+	}
+	if _, err := upgrader.NoteReapplied(ctx, cluster); err != nil {
 		return cluster, helm.Remains{}, microerror.Mask(err)
 	}
 	remains, err := cluster.HelmRelease.Remains(ctx)

@@ -7,6 +7,7 @@ import (
 	"github.com/giantswarm/microerror"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -15,6 +16,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/gardenletchart"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/scope"
 	"github.com/holdfast-operator/holdfast/service/internal/helm"
@@ -24,7 +26,7 @@ import (
 const CodeSeedTaken = "SeedTaken"
 
 // EnsureCreated makes the first write of an installation, after recording where it goes.
-func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
+func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	i, err := scope.ForInstall(ctx, obj)
 	if err != nil {
 		return microerror.Mask(err)
@@ -59,6 +61,12 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		return nil
 	}
 
+	if len(missing) == len(locations) && chain.Recorded(ctx, key.RecordReserved) == "" {
+		if err := r.checkChart(ctx, i); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+
 	targets := labels.Merge(i.Garden.Identifiers, i.SeedCluster.Identifiers)
 	targets[key.RecordUIDs] = strings.Join(owner.UIDs(ctx, in), " ")
 	if err := chain.Record(ctx, targets); err != nil {
@@ -70,6 +78,15 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 		}
 	}
 	return microerror.Mask(chain.Record(ctx, map[string]string{key.RecordReserved: "true"}))
+}
+
+// checkChart keeps an installation whose chart will not do from writing anything.
+func (r *Resource) checkChart(ctx context.Context, i scope.Install) error {
+	_, load, err := gardenletchart.Open(ctx, r.charts, i)
+	if err == nil {
+		_, err = load()
+	}
+	return microerror.Mask(err)
 }
 
 // foreignHelmRelease is looked for on every pass, as a reservation does not stop `helm install`.
@@ -91,6 +108,16 @@ func otherManagers(ctx context.Context, i scope.Install) ([]hold.Ref, error) {
 	}
 	if len(managedSeeds) > 0 {
 		return []hold.Ref{i.Garden.Ref(managedSeeds[0], "manages the Seed")}, nil
+	}
+	// An installation that has only lost a reservation may have asked for the object itself.
+	if chain.Recorded(ctx, key.RecordReserved) == "" {
+		upgrader, err := i.Garden.Gardenlet(ctx, name)
+		if err != nil && !apierrors.IsForbidden(err) { // version 0.1.0 asked for no such permission
+			return nil, microerror.Mask(err)
+		}
+		if upgrader != nil {
+			return []hold.Ref{i.Garden.Ref(upgrader, "manages the gardenlet")}, nil
+		}
 	}
 
 	deployment := &appsv1.Deployment{}

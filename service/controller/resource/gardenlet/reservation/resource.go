@@ -17,14 +17,15 @@ import (
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/owner"
+	"github.com/holdfast-operator/holdfast/service/internal/helm"
 	"github.com/holdfast-operator/holdfast/service/internal/remote"
 )
 
 // Resource is the step. Its name is "claim", which annotations and TeardownRecords store.
-type Resource struct{}
+type Resource struct{ charts helm.Charts }
 
 // New returns the step.
-func New() *Resource { return &Resource{} }
+func New(charts helm.Charts) *Resource { return &Resource{charts: charts} }
 
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "claim" }
