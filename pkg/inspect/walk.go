@@ -20,7 +20,7 @@ const (
 	// maxBreadth bounds the blockers of one hold, and the finalizers of one object.
 	maxBreadth = 20
 	// maxSteps is well above what a chain has. Annotations can be edited, though.
-	maxSteps = 50
+	maxSteps   = 50
 	maxObjects = 200
 )
 
