@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,6 +33,7 @@ func (*abandonScene) prepare(ctx context.Context, s *stage, _ *harness.DaemonOpt
 }
 
 func (a *abandonScene) build(ctx context.Context, s *stage) ([]string, error) {
+	defer close(a.host.neighbourBuilt)
 	a.cluster, a.controlPlane, a.secret = lostCluster.AWSCluster(), lostCluster.ControlPlane("a"), lostCluster.Secret()
 	if err := errors.Join(s.Client.Create(ctx, a.secret), s.Client.Create(ctx, a.controlPlane), s.Client.Create(ctx, a.cluster)); err != nil {
 		return nil, err
@@ -39,7 +41,7 @@ func (a *abandonScene) build(ctx context.Context, s *stage) ([]string, error) {
 	if err := s.AwaitReady(ctx, a.cluster, tccp.Chain); err != nil {
 		return nil, err
 	}
-	s.say("AWSCluster %s has its stack. Then someone forces its Secret away.", lostCluster.ID)
+	s.say("AWSCluster %s is built. Then someone forces its Secret away.", lostCluster.ID)
 	return []string{
 		"kubectl delete -n org-closed awscluster,awscontrolplane x9d4m --wait=false",
 		"holdfast explain -n org-closed awscluster/x9d4m",
@@ -66,7 +68,7 @@ func (a *abandonScene) tearDown(ctx context.Context, s *stage) error {
 	if err := errors.Join(s.AwaitGone(ctx, a.cluster), s.Refresh(ctx, record), a.check(record.Spec)); err != nil {
 		return err
 	}
-	s.say("The cluster is gone. AWS keeps exactly the stack that the record names.")
+	s.say("The cluster is gone. AWS keeps exactly what the record names.")
 	return s.show(ctx, "kubectl", "get", "teardownrecords")
 }
 
@@ -83,7 +85,14 @@ func (a *abandonScene) check(record v1alpha1.TeardownRecordSpec) error {
 			left = append(left, id)
 		}
 	}
-	if len(recorded) != 1 || !slices.Equal(left, recorded) {
+	management := a.host.aws.Region(tccp.ManagementAccount, tccp.Region)
+	for _, name := range management.StackNames() {
+		if stack, found := management.Stack(name); found && strings.Contains(name, lostCluster.ID) {
+			left = append(left, stack.ID)
+		}
+	}
+	slices.Sort(recorded)
+	if slices.Sort(left); len(left) == 0 || !slices.Equal(left, recorded) {
 		return fmt.Errorf("AWS holds %q, and the record names %q", left, recorded)
 	}
 	return nil

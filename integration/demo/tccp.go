@@ -29,6 +29,8 @@ type tccpScene struct {
 	bystanders []string
 	// installation is what the management account has without the cluster.
 	installation []string
+	// neighbourBuilt is closed once the other act's cluster has its share of the management account.
+	neighbourBuilt chan struct{}
 }
 
 func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
@@ -36,7 +38,7 @@ func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
 func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
 	t.aws = tccp.NewAWS(awssim.Config{OperationTime: 200 * time.Millisecond})
 	s.onExit(t.aws.Close)
-	t.site = demoCluster.In(t.aws)
+	t.site, t.neighbourBuilt = demoCluster.In(t.aws), make(chan struct{})
 	daemon.Chains = append(daemon.Chains, tccp.Chain)
 	maps.Copy(daemon.Settings, tccp.Settings(t.aws.URL("holdfast")))
 	tccp.AddManagement(t.aws)
@@ -45,6 +47,7 @@ func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.Daemo
 }
 
 func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
+	<-t.neighbourBuilt
 	t.bystanders, t.installation = t.site.AddBystanders(), tccp.Standing(t.aws, tccp.ManagementAccount)
 	t.cluster = demoCluster.AWSCluster()
 	t.pools = []client.Object{demoCluster.NodePool("web", "ab"), demoCluster.NodePool("batch", "a")}
@@ -59,7 +62,12 @@ func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 	}
 	stack := t.site.TCCP()
 	s.say("Stack %s is built: %d resources, protection on.", stack.Name, len(stack.Resources))
-	s.say("So are a KMS key, two buckets, and in the management account %s.", strings.Join(t.aws.Region(tccp.ManagementAccount, tccp.Region).StackNames(), " and "))
+	s.say("So are a KMS key, two buckets, and these stacks in the management account:")
+	for _, name := range t.aws.Region(tccp.ManagementAccount, tccp.Region).StackNames() {
+		if strings.Contains(name, demoCluster.ID) {
+			s.say("  %s", name)
+		}
+	}
 
 	leftovers, err := t.site.AddLeftovers()
 	s.say("Its workloads add %d load balancers, volumes and the like of their own.", len(leftovers))

@@ -89,7 +89,8 @@ func TestAbandonGetsOutWhenTheCredentialsAreLost(t *testing.T) {
 
 	w.holdfast("explain", "awscluster/lost1").fitsOneScreen().says(secret.Name+": does not exist", "holdfast abandon awscluster/lost1", "--step credentials")
 	w.holdfast("abandon", "awscluster/lost1", "--step", "credentials", "--reason", "account closed", "--yes").
-		says("childstacks, loadbalancers,", "unknown The Secret with the credentials does not exist", "gives up every step that needs it", c.StackName())
+		says("childstacks, loadbalancers,", "unknown The Secret with the credentials does not exist", "gives up every step that needs it", c.StackName(),
+			"This would still be deleted: nothing")
 
 	w.Held(cluster, tccp.Chain, "NodesRemain")
 	w.holdfast("explain", "awscluster/lost1").says("abandoned credentials passed management, poolblockers held nodes", "key, secrets")

@@ -62,7 +62,7 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 		case s.Setup && setupProblem != "":
 			planned.Unknown = setupProblem
 		case s.Setup:
-			planned.Unknown, _ = preview.try(ctx, func(ctx context.Context) error {
+			planned.Unknown, planned.needsSetup = preview.try(ctx, func(ctx context.Context) error {
 				err := s.EnsureDeleted(ctx, preview.obj)
 				if spared = isNotOwner(err); spared {
 					reason := p.explain(err)
@@ -71,7 +71,10 @@ func (p *Pass) plan(ctx context.Context, without ...string) []plannedStep {
 				}
 				return err
 			})
-			setupProblem = planned.Unknown
+			// A Setup step that builds on an abandoned one is passed over like any other, so it is no problem.
+			if planned.skipped = planned.needsSetup && leftOut; !planned.skipped {
+				setupProblem = planned.Unknown
+			}
 		case s.Plan == nil:
 			planned.Unknown = "this step cannot plan"
 		default:

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -216,6 +217,19 @@ func TestManagementDelete(t *testing.T) {
 			plan: plan{Deletes: list("key: can be restored for 7 days"), Unknown: true}, want: needsPerson("AWSAccessDenied"),
 		},
 	})
+}
+
+func TestAPeeredStackGoesWithItsPodRangeAndZones(t *testing.T) {
+	w := newWorld(t, stackStep)
+	peered(w)
+	parts := w.site.TCCP().Resources
+	equal(t, true, len(parts) > 0)
+	w.converge(w.delete)
+	for name, id := range parts {
+		if slices.Contains(w.site.Remaining(), id) {
+			t.Errorf("%s is left", name)
+		}
+	}
 }
 
 func TestAnExternalID(t *testing.T) {
