@@ -28,6 +28,7 @@ linters:
             - github.com/holdfast-operator/holdfast/service/controller/resource/cleanup/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/credential/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/guard/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/
           deny:

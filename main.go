@@ -3,7 +3,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,7 +33,7 @@ func main() {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + project.Name}
 		root.CompletionOptions.DisableDefaultCmd = true
 	} else {
-		root.AddCommand(newDaemon())
+		root.AddCommand(newDaemon(), newUninstall())
 	}
 	root.AddCommand(cli.Commands(cli.Config{Chains: controller.Catalog(), Scheme: controller.NewScheme()})...)
 
@@ -42,21 +44,35 @@ func main() {
 }
 
 func newDaemon() *cobra.Command {
-	var settings flag.Daemon
-	cmd := &cobra.Command{
+	return withSettings(service.Run, &cobra.Command{
 		Use:   "daemon --chains CHAIN,...",
 		Short: "Run the operator",
 		Long: "Run the operator.\n\n" +
 			"Each flag can also be a variable (--log-level is HOLDFAST_LOG_LEVEL) or a key\n" +
 			"of the config file. Flags win over variables, and variables over the file.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := settings.Load(cmd.Flags(), os.Environ()); err != nil {
-				return err
-			}
-			return service.Run(cmd.Context(), settings, cmd.OutOrStdout())
-		},
-	}
+	})
+}
+
+func newUninstall() *cobra.Command {
+	return withSettings(service.Uninstall, &cobra.Command{
+		Use:   "uninstall --chains guard",
+		Short: "Remove the webhook and the finalizers of a stopped deployment's guards",
+		Long: "Remove the webhook and the finalizers of a stopped deployment's guards.\n\n" +
+			"Give it the settings that the daemon had. helm uninstall runs it for you.\n" +
+			"The other chains' finalizers stay, since they stand for infrastructure.",
+	})
+}
+
+// withSettings gives a command the daemon's flags, variables and config file.
+func withSettings(run func(context.Context, flag.Daemon, io.Writer) error, cmd *cobra.Command) *cobra.Command {
+	var settings flag.Daemon
 	settings.Register(cmd.Flags())
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := settings.Load(cmd.Flags(), os.Environ()); err != nil {
+			return err
+		}
+		return run(cmd.Context(), settings, cmd.OutOrStdout())
+	}
 	return cmd
 }

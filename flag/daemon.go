@@ -19,7 +19,7 @@ import (
 )
 
 // ChainNames are the chains that --chains accepts.
-var ChainNames = []string{"tccp", "bastion", "migration", "cleanup", "gardenlet"}
+var ChainNames = []string{"tccp", "bastion", "migration", "cleanup", "gardenlet", "guard"}
 
 var logLevels = []string{"debug", "info", "error"}
 
@@ -53,6 +53,7 @@ type Daemon struct {
 	Migration Migration
 	Cleanup   Cleanup
 	Gardenlet Gardenlet
+	Guard     Guard
 }
 
 // group is the settings of one chain.
@@ -62,7 +63,7 @@ type group interface {
 }
 
 func (d *Daemon) groups() []group {
-	return []group{&d.TCCP, &d.Bastion, &d.Migration, &d.Cleanup, &d.Gardenlet}
+	return []group{&d.TCCP, &d.Bastion, &d.Migration, &d.Cleanup, &d.Gardenlet, &d.Guard}
 }
 
 // Defaults returns the settings that apply when none is given.
@@ -119,6 +120,7 @@ func (d *Daemon) validate() error {
 		passes("release-label", d.ReleaseLabel, validation.IsQualifiedName(d.ReleaseLabel)),
 		passes("installation", d.Installation, validation.IsValidLabelValue(d.Installation)),
 		require(d.Installation != "", "installation", "must not be empty"),
+		require(len(d.WatchNamespaces) == 0 || !slices.Contains(d.Chains, "guard"), "watch-namespaces", "cannot be used with the guard chain, since a guard covers the whole cluster; run that chain in a deployment of its own"),
 		require(d.Workers >= 1 && d.Workers <= 4096, "workers", "must be from 1 to 4096"),
 		require(d.PassTimeout > 0, "pass-timeout", "must be above zero"),
 		require(d.PollInterval > 0, "poll-interval", "must be above zero"),

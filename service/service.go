@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/holdfast-operator/holdfast/flag"
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/lease"
 	"github.com/holdfast-operator/holdfast/pkg/project"
@@ -59,7 +61,15 @@ func Run(ctx context.Context, settings flag.Daemon, logs io.Writer) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	runner, err := newRunner(mgr, held, settings, logger)
+	guards := &webhook{}
+	if slices.Contains(settings.Chains, v1alpha1.GuardChain) {
+		serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+		defer stop()
+		if guards, err = startWebhook(serving, mgr, held, settings, logger); err != nil {
+			return microerror.Mask(err)
+		}
+	}
+	runner, err := newRunner(mgr, held, settings, logger, guards.Guards)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -68,11 +78,11 @@ func Run(ctx context.Context, settings flag.Daemon, logs io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("--listen-address: %w", err)
 	}
-	if err := mgr.Add(&manager.Server{Name: project.Name, Server: server.New(runner.Ready, gather(runner)), Listener: listener}); err != nil {
+	if err := mgr.Add(&manager.Server{Name: project.Name, Server: server.New(runner.Ready, guards.Ready, gather(runner)), Listener: listener}); err != nil {
 		return microerror.Mask(err)
 	}
 
-	logger.Log("level", "info", "message", "started", "version", project.Version, "address", listener.Addr().String(),
+	logger.Log("level", "info", "message", "started", "version", project.Version, "address", listener.Addr().String(), "webhook", guards.address,
 		"chains", strings.Join(settings.Chains, ","), "release", settings.Release, "lease", held.Claim())
 	if err := mgr.Start(ctx); err != nil {
 		logger.Error(ctx, err, "stopped")
@@ -128,7 +138,7 @@ func newManager(config *rest.Config, settings flag.Daemon) (manager.Manager, *le
 	return mgr, held, microerror.Mask(err)
 }
 
-func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, logger micrologger.Logger) (*chain.Runner, error) {
+func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, logger micrologger.Logger, guards controller.Guards) (*chain.Runner, error) {
 	selector, err := settings.Deployment().Selector()
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -158,7 +168,7 @@ func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, log
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	chains, err := controller.New(controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced})
+	chains, err := controller.New(controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced, Guards: guards})
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}

@@ -22,7 +22,7 @@ import (
 var templates embed.FS
 
 // chartOwned are the settings that the rest of the chart depends on.
-var chartOwned = []string{"namespace", "listen-address", "kubeconfig"}
+var chartOwned = []string{"namespace", "listen-address", "webhook-address", "webhook-name", "kubeconfig"}
 
 type row struct{ Name, Type, Default, Usage string }
 

@@ -1,4 +1,4 @@
-# Chains to run (required): tccp, bastion, migration, cleanup, gardenlet.
+# Chains to run (required): guard, tccp, bastion, migration, cleanup, gardenlet.
 # The service account gets the permissions of these and no others.
 chains: []
 
@@ -22,7 +22,17 @@ clusterWideAccess: false
 # ConfigMaps, which that plugin demands of whoever changes their owners.
 ownerReferencesEnforced: false
 
-# Standby replicas take over when the leader's Lease expires.
+guard:
+  # The kinds that guards may concern: their targets, the users of those, and
+  # their owners. Namespaces can always be read. See docs/guards.md.
+  #   - resources: [secrets]
+  #   - apiGroup: apps
+  #     resources: [deployments]
+  #     readOnly: true    # enough, except for the targets of a guard with usedBy
+  kinds: []
+
+# Standby replicas take over when the leader's Lease expires. With the guard
+# chain, every replica serves the webhook, and 1 means 2.
 replicas: 1
 
 image:

@@ -46,6 +46,8 @@ type Cluster struct {
 
 	env       *envtest.Environment
 	collector *exec.Cmd
+	// stopping is closed by Stop.
+	stopping chan struct{}
 }
 
 var silenceLibraries = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
@@ -57,7 +59,7 @@ func StartCluster(options ClusterOptions) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{env: env}
+	c := &Cluster{env: env, stopping: make(chan struct{})}
 	if c.Dir, err = os.MkdirTemp("", "holdfast-"); err != nil {
 		return nil, err
 	}
@@ -148,6 +150,7 @@ func (c *Cluster) EtcdURL() string { return c.env.ControlPlane.Etcd.URL.String()
 
 // Stop ends the cluster's processes and removes its files.
 func (c *Cluster) Stop() error {
+	close(c.stopping)
 	if c.collector != nil {
 		_ = c.collector.Process.Kill() // fails only if it has already ended
 		_ = c.collector.Wait()         // reports the kill

@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 )
 
 // DaemonOptions describe one deployment of holdfast.
@@ -49,12 +51,15 @@ type Daemon struct {
 	LogFile string
 	// Address and Claim are those of the current run.
 	Address, Claim string
+	// Webhook stands in for the Service in front of the replicas, if they run the guard chain.
+	Webhook *Service
 
-	cluster *Cluster
-	options DaemonOptions
-	process *os.Process
-	ended   chan struct{}
-	exit    error
+	cluster        *Cluster
+	options        DaemonOptions
+	webhookAddress string
+	process        *os.Process
+	ended          chan struct{}
+	exit           error
 }
 
 // StartDaemon installs and starts a deployment. The caller must Stop or Kill it.
@@ -67,7 +72,15 @@ func (c *Cluster) StartDaemon(ctx context.Context, options DaemonOptions) (*Daem
 	}
 
 	name := "holdfast-" + rand.String(8)
-	d := &Daemon{LogFile: filepath.Join(c.Dir, name+".log"), cluster: c, options: options}
+	var webhook *Service
+	if slices.Contains(options.Chains, v1alpha1.GuardChain) {
+		var err error
+		if webhook, err = c.startService(); err != nil {
+			return nil, err
+		}
+		settings["webhook-url"] = webhook.URL()
+	}
+	d := &Daemon{LogFile: filepath.Join(c.Dir, name+".log"), Webhook: webhook, cluster: c, options: options}
 	if options.Kubeconfig == "" {
 		values := map[string]any{"chains": options.Chains, "release": options.Release, "settings": settings}
 		maps.Copy(values, options.Values)
@@ -101,7 +114,7 @@ func requireLoopback(chains []string, settings map[string]any) error {
 
 // Replica returns a second process of the same deployment, not yet started.
 func (d *Daemon) Replica() *Daemon {
-	return &Daemon{Installation: d.Installation, LogFile: d.LogFile + "." + rand.String(4), cluster: d.cluster, options: d.options}
+	return &Daemon{Installation: d.Installation, LogFile: d.LogFile + "." + rand.String(4), Webhook: d.Webhook, cluster: d.cluster, options: d.options}
 }
 
 // Start starts the process, or starts it again after it has ended.
@@ -118,6 +131,9 @@ func (d *Daemon) Start(ctx context.Context) error {
 	defer logs.Close()
 
 	args := append(slices.Clone(d.Args), "--kubeconfig="+d.Kubeconfig, "--listen-address=127.0.0.1:0")
+	if d.Webhook != nil {
+		args = append(args, "--webhook-address=127.0.0.1:0")
+	}
 	cmd := d.cluster.Command(context.WithoutCancel(ctx), binary, args...)
 	cmd.Env = append(cmd.Env, d.options.Env...)
 	cmd.Stdout, cmd.Stderr = logs, logs
@@ -135,8 +151,14 @@ func (d *Daemon) Start(ctx context.Context) error {
 	}()
 
 	err = Eventually(ctx, func() error { return d.readAddress(earlier) })
+	if err == nil && d.Webhook != nil {
+		go d.Webhook.admit(d.webhookAddress, "http://"+d.Address+"/readyz/webhook", ended)
+	}
 	if err == nil && !d.options.NoWait {
 		err = d.AwaitReady(ctx)
+	}
+	if err == nil && !d.options.NoWait && d.Webhook != nil {
+		err = Eventually(ctx, func() error { return d.Webhook.has(d.webhookAddress) })
 	}
 	if err == nil && !d.options.NoWait {
 		err = d.awaitLeader(ctx)
@@ -150,9 +172,9 @@ func (d *Daemon) Start(ctx context.Context) error {
 
 func (d *Daemon) readAddress(from int) error {
 	for line := range strings.Lines(d.Logs()[from:]) {
-		var entry struct{ Message, Address, Lease string }
+		var entry struct{ Message, Address, Webhook, Lease string }
 		if json.Unmarshal([]byte(line), &entry) == nil && entry.Message == "started" {
-			d.Address, d.Claim = entry.Address, entry.Lease
+			d.Address, d.webhookAddress, d.Claim = entry.Address, entry.Webhook, entry.Lease
 			return nil
 		}
 	}
@@ -224,6 +246,9 @@ func (d *Daemon) Running() bool {
 func (d *Daemon) Stop() error {
 	if !d.Running() {
 		return nil
+	}
+	if d.Webhook != nil {
+		d.Webhook.remove(d.webhookAddress) // as the chart's preStop sleep gives time for
 	}
 	_ = d.Signal(syscall.SIGTERM) // fails only if it has just ended
 	_ = d.Signal(syscall.SIGCONT)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -19,14 +20,21 @@ const requestTimeout = 2 * time.Minute
 
 func newAbandon(c Config) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "abandon KIND/NAME --step STEP --reason TEXT",
-		Short: "Give up on one step of a teardown",
+		Use:   "abandon KIND/NAME (--step STEP | --finalizer NAME) --reason TEXT",
+		Short: "Give up on one step of a teardown, or on a finalizer",
 		Long: "Give up on one step of a terminating object's teardown.\n\n" +
 			"Shows what would be left behind, and asks first. The other steps still run,\n" +
-			"with their guards. The operator keeps a TeardownRecord of what was left.",
+			"with their guards. The operator keeps a TeardownRecord of what was left.\n\n" +
+			"With --finalizer, it stores a TeardownRecord and removes that one finalizer,\n" +
+			"also if a guard has locked it.",
 	}
-	step := cmd.Flags().String("step", "", "The step, as explain shows it (required)")
+	step := cmd.Flags().String("step", "", "The step, as explain shows it")
+	finalizer := cmd.Flags().String("finalizer", "", "Another controller's finalizer, or a guard's")
+	cmd.MarkFlagsMutuallyExclusive("step", "finalizer")
 	return c.decision(cmd, plan.DefaultTimeout, func(ctx context.Context, f decide.Flow) error {
+		if cmd.Flags().Changed("finalizer") {
+			return abandon.Finalizer(ctx, f, strings.TrimSpace(*finalizer))
+		}
 		return abandon.Run(ctx, f, strings.TrimSpace(*step))
 	})
 }
@@ -55,17 +63,22 @@ func newDetach(c Config) *cobra.Command {
 func newApprove(c Config) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve KIND/NAME --reason TEXT",
-		Short: "Allow a change or a teardown that waits for a person's approval",
-		Long: "Allow an update that replaces something or widens access, or a teardown that\n" +
-			"the removal of a CRD has set off.\n\n" +
+		Short: "Allow a deletion or a change that needs a person's approval",
+		Long: "Allow the deletion of an object that a guard protects, an update that replaces\n" +
+			"something or widens access, or a teardown that the removal of a CRD has set off.\n\n" +
 			"Shows what would happen, and asks first. To avoid the teardown, use detach.",
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "Take back an approval that the operator has not acted on; needs no reason")
+	what := cmd.Flags().String("for", "", "What to approve, if both could be meant: change or deletion")
 	return c.decision(cmd, requestTimeout, func(ctx context.Context, f decide.Flow) error {
-		if *revoke {
-			return ownership.Revoke(ctx, f)
+		switch subject := strings.ToLower(strings.TrimSpace(*what)); {
+		case subject != "" && subject != ownership.ForChange && subject != ownership.ForDeletion:
+			return fmt.Errorf("--for %q: choose %s or %s", *what, ownership.ForChange, ownership.ForDeletion)
+		case *revoke:
+			return ownership.Revoke(ctx, f, subject)
+		default:
+			return ownership.Approve(ctx, f, subject)
 		}
-		return ownership.Approve(ctx, f)
 	})
 }
 

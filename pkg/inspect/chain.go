@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
@@ -32,7 +33,7 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 	}
 
 	for _, action := range request.Actions {
-		if asked := s.Request(obj, action); asked != nil && !asked.Accepted {
+		if asked := s.Request(obj, action); asked != nil && !asked.Accepted && s.Name != v1alpha1.GuardChain {
 			c.Notes = append(c.Notes, "A request to "+strings.ToLower(string(action))+" it waits for the operator.")
 		}
 	}

@@ -44,7 +44,8 @@ type Node struct {
 	Error         string       `json:"error,omitempty"`
 	DeletingSince *metav1.Time `json:"deletingSince,omitempty"`
 	Chains        []*Chain     `json:"chains,omitempty"`
-	// Finalizers are those that belong to none of Chains.
+	Guards        []*Guard     `json:"guards,omitempty"`
+	// Finalizers are those that belong to none of Chains and Guards.
 	Finalizers []*Finalizer `json:"finalizers,omitempty"`
 	// Dependents are terminating too, and may be what a finalizer waits for.
 	Dependents Blockers `json:"dependents,omitzero"`
@@ -97,6 +98,14 @@ type Hold struct {
 	Blockers Blockers `json:"blockers,omitzero"`
 }
 
+// Guard is a DeletionGuard that holds up an object's deletion.
+type Guard struct {
+	Name string `json:"name"`
+	// Reason is Used, Cycle or ApprovalNeeded.
+	Reason string   `json:"reason"`
+	Users  Blockers `json:"users,omitzero"`
+}
+
 // Finalizer is another controller's.
 type Finalizer struct {
 	Name string `json:"name"`
@@ -117,6 +126,9 @@ func (n *Node) below() []*Node {
 		if c.Hold != nil {
 			nodes = append(nodes, c.Hold.Blockers.Items...)
 		}
+	}
+	for _, g := range n.Guards {
+		nodes = append(nodes, g.Users.Items...)
 	}
 	for _, f := range n.Finalizers {
 		nodes = append(nodes, f.Blockers.Items...)

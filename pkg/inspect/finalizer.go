@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
@@ -46,7 +48,11 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 				w.found(n, w.kubernetesBusy(n, "garbage collector"))
 			}
 		default:
-			w.found(n, w.foreignFinalizer(n, f))
+			if guard, isGuards := strings.CutPrefix(f.Name, v1alpha1.GuardFinalizerPrefix); isGuards {
+				w.found(n, w.guardFinalizer(ctx, n, guard))
+			} else {
+				w.found(n, w.foreignFinalizer(n, f))
+			}
 		}
 	}
 
@@ -57,7 +63,7 @@ func (w *walk) inspectFinalizers(ctx context.Context, n *Node, obj *kube.Object,
 	}
 }
 
-func isHeld(n *Node) bool { return n.State != StateLive }
+func isHeld(n *Node) bool { return n.State != StateLive || len(n.Guards) > 0 }
 
 // inspectNamespace shows the finalizers in a namespace's spec, the first of
 // which stays until the namespace is empty.
@@ -78,7 +84,7 @@ func (w *walk) inspectNamespace(ctx context.Context, n *Node) {
 		f.Blockers = w.descend(ctx, w.contentOf(ctx, n.Name))
 		for _, condition := range namespace.Status.Conditions {
 			countsContent := condition.Type == corev1.NamespaceContentRemaining || condition.Type == corev1.NamespaceFinalizersRemaining
-			if condition.Status != corev1.ConditionTrue || countsContent && f.Blockers.Count > 0 && len(w.limits) == 0 {
+			if condition.Status != corev1.ConditionTrue || w.isGuardsRefusal(condition.Message, f.Blockers) || countsContent && f.Blockers.Count > 0 && len(w.limits) == 0 {
 				continue
 			}
 			f.Notes = append(f.Notes, prose.Clip(condition.Message, maxMessage))
@@ -98,7 +104,7 @@ func (w *walk) owned(ctx context.Context, owner *kube.Object, matters func(*kube
 	})
 }
 
-// contentOf lists what is terminating first, and among that what has a finalizer.
+// contentOf lists first what a guard holds up, then what is terminating, and among that what has a finalizer.
 func (w *walk) contentOf(ctx context.Context, namespace string) []*kube.Object {
 	if objects, searched := w.contents[namespace]; searched {
 		return objects
@@ -109,6 +115,9 @@ func (w *walk) contentOf(ctx context.Context, namespace string) []*kube.Object {
 	}
 	objects, _ := w.search(ctx, namespace, func(obj *kube.Object) bool { return namespace != "" || len(obj.OwnerReferences) > 0 })
 	weight := func(obj *kube.Object) int {
+		if len(w.guards(ctx).waits[obj.UID]) > 0 {
+			return 3
+		}
 		if obj.DeletionTimestamp == nil {
 			return 0
 		}

@@ -37,7 +37,8 @@ type walk struct {
 	visited   map[types.UID]bool
 	followed  int
 	// contents are the objects of each namespace that was searched; "" is the whole cluster.
-	contents map[string][]*kube.Object
+	contents  map[string][]*kube.Object
+	guardView *guardView
 }
 
 func (w *walk) explain(ctx context.Context, obj *kube.Object) Explanation {
@@ -85,6 +86,7 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 			n.Chains = append(n.Chains, w.inspectChain(ctx, n, obj, state))
 		}
 	}
+	foreign = w.inspectGuards(ctx, n, obj, foreign)
 	w.inspectFinalizers(ctx, n, obj, first(w, foreign, "finalizers"))
 
 	for _, blocker := range n.below() {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
+	"github.com/holdfast-operator/holdfast/service/internal/guard"
+	"github.com/holdfast-operator/holdfast/service/internal/guard/registration"
 )
 
 // Config is what chains are built from. Building one does no I/O.
@@ -26,6 +29,14 @@ type Config struct {
 	// client made from REST, are fenced.
 	Client client.Client
 	REST   *rest.Config
+	Guards Guards
+}
+
+// Guards is what the guard chain shares with the webhook. It is zero unless that chain runs.
+type Guards struct {
+	Engine    *guard.Engine
+	Registrar *registration.Registrar
+	Client    kubernetes.Interface
 }
 
 type definition struct {
@@ -43,6 +54,7 @@ var definitions = map[string]definition{
 	"migration": {build: newMigration},
 	"cleanup":   {build: newCleanup},
 	"gardenlet": {build: newGardenlet, secrets: gardenletSecrets},
+	"guard":     {build: newGuard},
 }
 
 // New builds the enabled chains, and the credential chain if one of them needs it.

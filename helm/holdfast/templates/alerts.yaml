@@ -35,4 +35,13 @@ spec:
           annotations:
             summary: 'Chain {{ "{{ $labels.chain }}" }} lacks a CRD or a permission'
             description: The pod's /readyz and its log name what is missing.
+        {{- if has "guard" .Values.chains }}
+        - alert: HoldfastWebhookTamperedWith
+          expr: sum by (namespace, service) (increase(holdfast_guard_webhook_repairs_total{ {{- $ours -}} }[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Someone deleted or changed the webhook configuration of holdfast's guards
+            description: It was put back, but the guards were out of force until then. The API server's audit log says who did it.
+        {{- end }}
 {{- end }}

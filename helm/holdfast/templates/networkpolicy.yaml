@@ -13,6 +13,11 @@ spec:
         - port: http
       from:
         {{- .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toYaml | nindent 8 }}
+    {{- if has "guard" .Values.chains }}
+    {{- /* From anywhere, since no selector matches the API server. */}}
+    - ports:
+        - port: webhook
+    {{- end }}
   egress:
     - ports:
         - {protocol: UDP, port: 53}

@@ -32,6 +32,9 @@ metadata:
 {{- end }}
 
 {{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "create" "update")) }}
+{{- if has "guard" .Values.chains }}
+{{- $own = append $own (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-webhook" (include "holdfast.name" .))) "verbs" (list "get" "create" "patch" "update")) }}
+{{- end }}
 {{- if $namespaces }}
 {{- /* To tell a namespace that does not exist from one that lacks its Role, and to match a Secret's selector. */}}
 {{- $everywhere = append $everywhere (dict "apiGroups" (list "") "resources" (list "namespaces") "resourceNames" $namespaces "verbs" (list "get")) }}

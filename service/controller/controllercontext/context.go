@@ -17,6 +17,7 @@ type Context struct {
 	Bastion   *Bastion
 	Migration *Migration
 	Gardenlet Gardenlet
+	Guard     *Guard
 }
 
 type contextKey struct{}

@@ -16,6 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "holdfast.dev", Version: "v1alpha1
 // AddToScheme registers these types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
+		&DeletionGuard{}, &DeletionGuardList{},
 		&GardenletInstallation{}, &GardenletInstallationList{},
 		&Inventory{}, &InventoryList{},
 		&TeardownPlan{}, &TeardownPlanList{},

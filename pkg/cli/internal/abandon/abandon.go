@@ -1,4 +1,4 @@
-// Package abandon lets a person give up on one step of a teardown.
+// Package abandon lets a person give up on one step of a teardown, or on a finalizer.
 package abandon
 
 import (

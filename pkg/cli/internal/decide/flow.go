@@ -4,12 +4,14 @@ package decide
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/giantswarm/microerror"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -110,11 +112,14 @@ func (f Flow) Confirm(ctx context.Context, question string) (request.Request, er
 	if err := f.Client.Create(ctx, &review); err != nil {
 		f.Page.Say("The record will name no requester, since the server did not say who you are: %v", err)
 	}
+	// A guard takes an approval only with the right time, so the server's clock counts, not this machine's.
+	began := time.Now()
+	serverTime := cmp.Or(review.CreationTimestamp.Time, began)
 	f.Page.Blank()
 	if ctx.Err() != nil || !f.options.Yes && !f.ask(ctx, question) {
 		return request.Request{}, errors.New("not confirmed, so nothing was changed; answer y, or give --yes")
 	}
-	return request.Request{UID: f.Object.UID, Reason: f.options.Reason, Requester: review.Status.UserInfo.Username, Time: metav1.Now()}, nil
+	return request.Request{UID: f.Object.UID, Reason: f.options.Reason, Requester: review.Status.UserInfo.Username, Time: metav1.NewTime(serverTime.Add(time.Since(began)))}, nil
 }
 
 func (f Flow) ask(ctx context.Context, question string) bool {

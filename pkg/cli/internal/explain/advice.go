@@ -44,6 +44,9 @@ func advise(s *session.Session, c inspect.Cause) action {
 	case cause.OperatorNotReady:
 		return a.suggest(" Put that right, and it goes on by itself.")
 	case cause.NeedsApproval:
+		if len(c.Node.Guards) > 0 {
+			return a.suggest(" If it is meant to go:", s.Holdfast("approve", ref, sayWhy))
+		}
 		return a.suggest(" Undo whatever asked for it, or approve it:", s.Holdfast("approve", ref, sayWhy))
 	case cause.NeedsPerson, cause.StepFailing:
 		if c.AbandonableStep != "" {

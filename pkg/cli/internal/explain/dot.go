@@ -48,6 +48,10 @@ func (g graph) node(n *inspect.Node) string {
 			g.edges(id, c.Hold.Step, c.Hold.Blockers)
 		}
 	}
+	for _, guard := range n.Guards {
+		lines = append(lines, "guard "+guard.Name+": "+guard.Reason)
+		g.edges(id, "used by", guard.Users)
+	}
 	for _, f := range n.Finalizers {
 		lines = append(lines, "finalizer "+f.Name)
 		g.edges(id, f.Name, f.Blockers)

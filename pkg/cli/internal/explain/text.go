@@ -34,6 +34,10 @@ func (t text) report(p screen.Page, r report) {
 		p.Blank()
 		t.chain(p, c)
 	}
+	if len(root.Guards) > 0 {
+		p.Blank()
+		t.guards(p, root, shownBlockers)
+	}
 	if len(root.Finalizers) > 0 {
 		p.Blank()
 		t.finalizers(p, root, shownBlockers)
@@ -50,6 +54,9 @@ func (t text) headline(n *inspect.Node) string {
 	switch n.State {
 	case inspect.StateLive:
 		state = "not being deleted"
+		if slices.ContainsFunc(n.Guards, func(g *inspect.Guard) bool { return g.Reason != "Cycle" }) {
+			state = "its deletion is being refused"
+		}
 	case inspect.StateTerminating:
 		state = "deleting for " + screen.Age(n.DeletingSince.Time)
 	case inspect.StateGone:
@@ -119,6 +126,13 @@ func (t text) hold(p screen.Page, h *inspect.Hold, room int) {
 	t.blockers(p, h.Blockers, room)
 }
 
+func (t text) guards(p screen.Page, n *inspect.Node, room int) {
+	for _, g := range n.Guards[:min(len(n.Guards), shownBlockers)] {
+		p.In(screen.Yellow).Say("DeletionGuard %s: %s", g.Name, g.Reason)
+		t.blockers(p, g.Users, room)
+	}
+}
+
 func (t text) finalizers(p screen.Page, n *inspect.Node, room int) {
 	shown := n.Finalizers[:min(len(n.Finalizers), shownBlockers)]
 	for _, f := range shown {
@@ -164,6 +178,7 @@ func (t text) blockers(p screen.Page, b inspect.Blockers, room int) {
 				t.hold(below, c.Hold, room)
 			}
 		}
+		t.guards(below, n, room)
 		if n.State == inspect.StateTerminating {
 			t.finalizers(below, n, room)
 		}
@@ -179,6 +194,9 @@ func shortReason(n *inspect.Node) string {
 		if c.Hold != nil {
 			return ", " + c.Hold.Code
 		}
+	}
+	if len(n.Guards) > 0 {
+		return ", guard " + n.Guards[0].Name
 	}
 	if n.State == inspect.StateTerminating && len(n.Finalizers) > 0 {
 		return ", finalizer " + n.Finalizers[0].Name

@@ -10,28 +10,49 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/decide"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/guarded"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
-// Approve finds what on the object waits for an approval, and gives it.
-func Approve(ctx context.Context, f decide.Flow) error {
-	if f, found := choose(f, func(s fleet.ChainState) bool { return awaitedChange(s, f.Object) != "" }); found {
-		return microerror.Mask(approveChange(ctx, f))
-	}
+// What --for may say.
+const (
+	ForChange   = "change"
+	ForDeletion = "deletion"
+)
+
+// Approve finds what on the object waits for an approval, and gives it. subject may be empty where that is clear.
+func Approve(ctx context.Context, f decide.Flow, subject string) error {
 	approvesTeardown := func(s fleet.ChainState) bool {
 		return hasApproval(f)(s) && s.Request(f.Object, v1alpha1.ActionApprove).Subject == ""
 	}
-	if f, found := choose(f, func(s fleet.ChainState) bool { return s.IsHeldWith(f.Object, chain.CodeKindRemoved) }, approvesTeardown); found {
-		return microerror.Mask(approveTeardown(ctx, f))
+	change, awaitsChange := choose(f, func(s fleet.ChainState) bool { return awaitedChange(s, f.Object) != "" })
+	teardown, awaitsTeardown := choose(f, func(s fleet.ChainState) bool { return s.IsHeldWith(f.Object, chain.CodeKindRemoved) }, approvesTeardown)
+	protection := guarded.Find(ctx, f)
+
+	switch isGuarded := len(protection.Guards) > 0; {
+	case awaitsChange && isGuarded && subject == "":
+		return &screen.Problem{Text: "a change waits for an approval, and a guard would ask for one before a deletion; say which you mean:", Lines: []string{
+			f.Holdfast("approve", f.Ref(), "--for "+ForChange, "--reason 'say why'").String(), f.Holdfast("approve", f.Ref(), "--for "+ForDeletion, "--reason 'say why'").String(),
+		}}
+	case awaitsChange && subject != ForDeletion:
+		return microerror.Mask(approveChange(ctx, change))
+	case subject == ForChange:
+	case awaitsTeardown:
+		return microerror.Mask(approveTeardown(ctx, teardown))
+	case isGuarded || protection.Unread != nil:
+		return microerror.Mask(guarded.Approve(ctx, f, protection))
 	}
 	return screen.Suggest(f.Holdfast("explain", f.Ref()), "nothing about %s waits for an approval; to see what holds it:", f.Title())
 }
 
+// hasApproval leaves out the approval of a guard's own deletion, which no pass acts on.
 func hasApproval(f decide.Flow) func(fleet.ChainState) bool {
-	return func(s fleet.ChainState) bool { return s.Request(f.Object, v1alpha1.ActionApprove) != nil }
+	return func(s fleet.ChainState) bool {
+		return s.Name != v1alpha1.GuardChain && s.Request(f.Object, v1alpha1.ActionApprove) != nil
+	}
 }
 
 func awaitedChange(s fleet.ChainState, obj *kube.Object) string {
@@ -103,9 +124,18 @@ func approveTeardown(ctx context.Context, f decide.Flow) error {
 }
 
 // Revoke takes an approval back. It destroys nothing, so it does not ask.
-func Revoke(ctx context.Context, f decide.Flow) error {
+func Revoke(ctx context.Context, f decide.Flow, subject string) error {
 	f, found := choose(f, hasApproval(f))
 	var err error
+	if subject != ForChange && guarded.HasApproval(f) && (f.Object.DeletionTimestamp == nil || !found) {
+		if err := guarded.Revoke(ctx, f); err != nil {
+			return microerror.Mask(err)
+		}
+		f.Page.In(screen.Green).Say("The approval of the deletion was taken back.")
+		if !found || subject == ForDeletion {
+			return nil
+		}
+	}
 	if found {
 		found, err = f.Withdraw(ctx, v1alpha1.ActionApprove, nil)
 	}
