@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +20,8 @@ import (
 // Shared is a cluster that starts when the first test of a package asks for it.
 type Shared struct {
 	Options harness.ClusterOptions
+	// BeforeStop ends what the tests have shared. Its error fails the package.
+	BeforeStop func() error
 
 	once    sync.Once
 	cluster *harness.Cluster
@@ -31,12 +34,20 @@ func Main(m *testing.M, clusters ...*Shared) {
 		panic(err)
 	}
 	m.Run()
+	var failure error
 	for _, s := range clusters {
+		if s.BeforeStop != nil {
+			failure = errors.Join(failure, s.BeforeStop())
+		}
 		if s.cluster != nil {
 			if err := s.cluster.Stop(); err != nil {
 				fmt.Fprintln(os.Stderr, "stopping the cluster:", err)
 			}
 		}
+	}
+	if failure != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", failure)
+		os.Exit(1)
 	}
 }
 
@@ -132,17 +143,22 @@ func (e *Env) Supervise(d *harness.Daemon) {
 		if err := d.Stop(); err != nil {
 			e.T.Errorf("holdfast did not stop cleanly: %v", err)
 		}
-		lines := strings.Split(d.Logs(), "\n")
-		for _, sign := range []string{"DATA RACE", "panic", `is forbidden: User \"system:serviceaccount:` + harness.OperatorNamespace + ":"} {
-			for _, line := range lines {
-				if strings.Contains(line, sign) {
-					e.T.Errorf("holdfast logged: %s", line)
-					break
-				}
-			}
+		if err := CheckLogs(d); err != nil {
+			e.T.Error(err)
 		}
-		if e.T.Failed() {
+		if lines := strings.Split(d.Logs(), "\n"); e.T.Failed() {
 			e.T.Logf("end of holdfast's log:\n%s", strings.Join(lines[max(0, len(lines)-25):], "\n"))
 		}
 	})
+}
+
+// CheckLogs returns the first line of each kind that shows a data race, a panic or a missing permission.
+func CheckLogs(d *harness.Daemon) (problems error) {
+	lines := strings.Split(d.Logs(), "\n")
+	for _, sign := range []string{"DATA RACE", "panic", `is forbidden: User \"system:serviceaccount:` + harness.OperatorNamespace + ":"} {
+		if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, sign) }); i >= 0 {
+			problems = errors.Join(problems, fmt.Errorf("holdfast logged: %s", lines[i]))
+		}
+	}
+	return problems
 }

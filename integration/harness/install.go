@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -73,10 +76,7 @@ func (c *Cluster) readInstallation(ctx context.Context, name string) (Installati
 	}
 	pod := deployments.Items[0].Spec.Template.Spec
 
-	installed := Installation{Name: name}
-	for _, arg := range pod.Containers[0].Args {
-		installed.Args = append(installed.Args, strings.ReplaceAll(arg, "$$", "$"))
-	}
+	installed := Installation{Name: name, Args: argsOf(pod)}
 	installed.Kubeconfig, installed.Token, err = c.KubeconfigFor(ctx, OperatorNamespace, pod.ServiceAccountName)
 	return installed, err
 }
@@ -95,4 +95,50 @@ func (c *Cluster) KubeconfigFor(ctx context.Context, namespace, account string) 
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",
 	}, path)
+}
+
+// Uninstall runs `helm uninstall`. It stands in for the Job controller and the kubelet: if the
+// chart has a hook, it runs the binary with that Job's arguments and as its service account.
+func (c *Cluster) Uninstall(ctx context.Context, name string) error {
+	ctx, done := context.WithCancel(ctx)
+	var hookErr error
+	var hook sync.WaitGroup
+	hook.Go(func() {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: OperatorNamespace, Name: name + "-uninstall"}}
+		if Eventually(ctx, func() error { return c.Refresh(ctx, job) }) == nil {
+			if hookErr = c.runJob(ctx, job); hookErr != nil {
+				done()
+			}
+		}
+	})
+	_, err := c.Run(ctx, "helm", "uninstall", name, "--namespace", OperatorNamespace)
+	done()
+	hook.Wait()
+	return cmp.Or(hookErr, err)
+}
+
+func (c *Cluster) runJob(ctx context.Context, job *batchv1.Job) error {
+	pod := job.Spec.Template.Spec
+	kubeconfig, _, err := c.KubeconfigFor(ctx, job.Namespace, pod.ServiceAccountName)
+	if err != nil {
+		return err
+	}
+	for range *job.Spec.BackoffLimit + 1 {
+		if _, err = c.Run(ctx, "holdfast", append(argsOf(pod), "--kubeconfig="+kubeconfig)...); err == nil {
+			now := metav1.Now()
+			job.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+				{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+			}}
+			return c.Client.Status().Update(context.WithoutCancel(ctx), job)
+		}
+	}
+	return err
+}
+
+// argsOf undoes the escape of dollars, as the kubelet does.
+func argsOf(pod corev1.PodSpec) (args []string) {
+	for _, arg := range pod.Containers[0].Args {
+		args = append(args, strings.ReplaceAll(arg, "$$", "$"))
+	}
+	return args
 }

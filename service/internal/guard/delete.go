@@ -157,7 +157,7 @@ func (d *deletion) blindSpot(g *Guard) *Problem {
 		return nil
 	}
 	kind, found := g.TargetKind()
-	couldReach := slices.ContainsFunc(d.Survey(g).Owners, func(owner objects.Kind) bool { return owner.GroupKind() == d.root.GroupKind() }) && g.reaches(d.root)
+	couldReach := slices.ContainsFunc(d.Survey(g).Owners, func(owner objects.Kind) bool { return owner.GroupKind() == d.root.GroupKind() }) && g.mayReach(d.root)
 	switch d.root.GroupKind() {
 	case NamespaceKind.GroupKind():
 		couldReach = couldReach || (kind.Namespaced || !found) && g.namespaces.Matches(labels.Set(d.root.Labels))

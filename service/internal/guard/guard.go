@@ -186,7 +186,7 @@ func (c *compiled) UserKinds() (kinds []objects.Kind) {
 
 // selects judges an object that need not be in the cache.
 func (g *Guard) selects(obj *objects.Object) bool {
-	return g.matches != nil && obj.GroupKind() == g.Spec.Targets.GroupKind() && g.reaches(obj) && g.matches(obj, obj.Content).Matches
+	return g.matches != nil && obj.GroupKind() == g.Spec.Targets.GroupKind() && g.mayReach(obj) && g.matches(obj, obj.Content).Matches
 }
 
 // target returns the cached version of an object, if that is one of the guard's targets.
@@ -204,8 +204,13 @@ func (g *Guard) target(obj metav1.Object) *objects.Object {
 // IsTarget reports whether the cache has an object as one of the guard's targets.
 func (g *Guard) IsTarget(obj metav1.Object) bool { return g.target(obj) != nil }
 
-// reaches reports whether an object is in a namespace that the guard covers. One that is too new for the cache is.
+// reaches reports whether a cached object is in a namespace that the guard covers. It may have outlived that namespace.
 func (g *Guard) reaches(obj *objects.Object) bool {
+	return g.mayReach(obj) && (obj.Namespace == "" || g.namespaces.Empty() || g.engine.namespace(obj.Namespace) != nil || g.engine.namespaces.Err() != nil)
+}
+
+// mayReach is reaches for the object of a request, whose namespace may be too new for the cache.
+func (g *Guard) mayReach(obj *objects.Object) bool {
 	if g.engine.isExempt(obj) {
 		return false
 	}
