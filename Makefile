@@ -22,6 +22,10 @@ BENCH_ASSETS := $(or $(KUBEBUILDER_ASSETS),$(TOOLS)/bench)
 BASELINE_COMMIT := 80cf5b4d848d5f5621a78074ce8dc72b24737e6a
 BASELINE := $(TOOLS)/baseline-$(BASELINE_COMMIT)
 
+# Guards are tried on this controller, built from its Go module.
+CLUSTER_API_MODULE := sigs.k8s.io/cluster-api@v1.13.6
+CLUSTER_API := $(TOOLS)/$(notdir $(CLUSTER_API_MODULE))
+
 # RACE=1 builds the tests and the binary that they run with the race detector.
 FLAGS := -ldflags='-s -w' $(if $(RACE),-race)
 BINARY := bin/holdfast$(if $(RACE),-race)
@@ -64,10 +68,15 @@ test-quick: ## Run the tests that need no API server
 	go test $(FLAGS) -vet=off -short $$(go list ./... | grep -Ev '/integration/(e2e|faults|compat)')
 	$(call in_modules,go test $(FLAGS) -vet=off -short ./...)
 
-conformance: tools build ## Run the end-to-end tests on upstream CRDs, samples and charts (UPSTREAM=DIR)
+conformance: tools build $(CLUSTER_API)/cluster-api ## Run the end-to-end tests on upstream CRDs, samples, charts and controllers (UPSTREAM=DIR)
 	@test -d "$(UPSTREAM)/upstream-crds" || { echo "Set UPSTREAM to a folder with upstream-crds/ and samples/; see docs/testing.md" >&2; exit 1; }
 	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) $(addprefix ./integration/e2e/,tccp bastion migration cleanup)
 	UPSTREAM=$(abspath $(UPSTREAM)) $(GO_TEST) -run TestGardenersOwnChart ./integration/e2e/gardenlet
+	CLUSTER_API=$(CLUSTER_API) $(GO_TEST) -run TestClusterAPI ./integration/e2e/guard
+
+$(CLUSTER_API)/cluster-api:
+	GOBIN=$(CLUSTER_API) go install -ldflags='-s -w' $(CLUSTER_API_MODULE)
+	ln -sfn "$$(go env GOMODCACHE)/$(CLUSTER_API_MODULE)/config/crd/bases" $(CLUSTER_API)/crds
 
 compat: tools build $(BASELINE)/bin/holdfast ## Check that what worked with version 0.1.0 still works, upgrade and rollback included
 	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -parallel=2 ./integration/compat $(ARGS)

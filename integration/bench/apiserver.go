@@ -119,6 +119,12 @@ func (c *census) awaitGone(ctx context.Context, names []string, limit time.Durat
 	return last, finished
 }
 
+func (c *census) wentAt(name string) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.goneAt[name]
+}
+
 func waitFor(ctx context.Context, limit, interval time.Duration, done func() bool) bool {
 	return wait.PollUntilContextTimeout(ctx, interval, limit, true, func(context.Context) (bool, error) { return done(), nil }) == nil
 }

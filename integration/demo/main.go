@@ -26,6 +26,7 @@ type act struct {
 var awsScene = &tccpScene{}
 
 var acts = []act{
+	{"guard", "a mistaken delete is refused, and a meant one goes in order", &guardScene{}},
 	{"tccp", "an AWS control-plane stack", awsScene},
 	{"tccp", "the credentials are lost, and the way out leaves a record", &abandonScene{host: awsScene}},
 	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/holdfast-operator/holdfast/integration/e2e"
@@ -31,25 +30,16 @@ type daemon struct {
 // it. connect returns the options that lead to the simulators under the caller's name.
 func (r *run) daemons(connect func(caller string) harness.DaemonOptions) func(deployment) operator {
 	return func(d deployment) operator {
-		account, err := once(fmt.Sprint(d.home.Dir, r.scenario.chain, r.scenario.settings, r.version), func() (*rest.Config, error) {
-			ctx := r.T.Context()
-			if err := d.home.EnsureNamespace(ctx, harness.OperatorNamespace); err != nil {
-				return nil, err
-			}
-			values := map[string]any{"chains": []string{r.scenario.chain}}
-			if r.scenario.settings != nil {
-				values["settings"] = r.scenario.settings
-			}
-			installed, err := d.home.InstallVersion(ctx, "holdfast-"+rand.String(8), r.version, values)
-			if err != nil {
-				return nil, err
-			}
-			return clientcmd.BuildConfigFromFlags("", installed.Kubeconfig)
-		})
+		installed, err := r.install(d)
+		e2e.Must(r.T, err)
+		account, err := clientcmd.BuildConfigFromFlags("", installed.Kubeconfig)
 		e2e.Must(r.T, err)
 
 		// The matrix loads the machine more than any other test does, and an act keeps a write waiting.
 		settings := map[string]any{"log-level": "info", "lease-duration": "120s", "gardenlet-request-timeout": "2m"}
+		if r.scenario.alone {
+			settings["webhook-name"] = installed.Name
+		}
 		options := connect(d.caller)
 		maps.Copy(settings, options.Settings)
 		maps.Copy(settings, r.scenario.settings)
@@ -65,6 +55,25 @@ func (r *run) daemons(connect func(caller string) harness.DaemonOptions) func(de
 		}
 		return made
 	}
+}
+
+// install shares one Helm release between the runs of a scenario, unless a deployment has objects of its own in it.
+func (r *run) install(d deployment) (harness.Installation, error) {
+	key := fmt.Sprint(d.home.Dir, r.scenario.chain, r.scenario.settings, r.version)
+	if r.scenario.alone {
+		key += d.release
+	}
+	return once(key, func() (harness.Installation, error) {
+		ctx := r.T.Context()
+		if err := d.home.EnsureNamespace(ctx, harness.OperatorNamespace); err != nil {
+			return harness.Installation{}, err
+		}
+		values := map[string]any{"chains": []string{r.scenario.chain}}
+		if maps.Copy(values, r.scenario.values); r.scenario.settings != nil {
+			values["settings"] = r.scenario.settings
+		}
+		return d.home.InstallVersion(ctx, "holdfast-"+rand.String(8), r.version, values)
+	})
 }
 
 func unconnected(string) harness.DaemonOptions { return harness.DaemonOptions{} }

@@ -32,7 +32,7 @@ var (
 	stuckAfter = flag.Duration("stuck-after", harness.WaitTimeout, "how long a run may wait for one thing before it counts as stuck")
 )
 
-var scenarios = []*scenario{tccpScenario, bastionScenario, migrationScenario, cleanupScenario, gardenletScenario}
+var scenarios = []*scenario{tccpScenario, bastionScenario, migrationScenario, cleanupScenario, gardenletScenario, guardScenario}
 
 // lazyCollection trades memory for time, in the API servers and the daemons.
 const lazyCollection = "300"

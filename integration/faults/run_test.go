@@ -26,6 +26,10 @@ type scenario struct {
 	except []string
 	// settings are for the daemons, and for the chart that gives them their permissions.
 	settings map[string]any
+	// values are further values of the chart.
+	values map[string]any
+	// alone is set if a deployment affects the whole cluster, so that runs cannot share one.
+	alone bool
 	// prepare makes all that exists before the operator starts.
 	prepare func(*run) world
 }
@@ -185,11 +189,12 @@ func (r *run) prepare(ctx context.Context, t trial) {
 	for _, b := range t {
 		maps.Copy(r.settings, b.kind.settings)
 	}
-	switch {
-	case t.needs(ownCluster):
+	if t.needs(ownCluster) || r.scenario.alone {
 		r.first = r.spareHome(here)
 		r.Env = r.first.Env
 		r.current.Store(r.first)
+	}
+	switch {
 	case t.needs(secondHome):
 		h := r.spareHome(there)
 		r.second.deployment = deployment{h, h.caller("a"), r.Release}

@@ -17,6 +17,7 @@ var pinned = []string{
 	"tccp/copy@rest",
 	"tccp/restore-elsewhere@rest",
 	"tccp/move@rest",
+	"guard/handover@rest",
 }
 
 // secondBlows are the faults that can follow another blow.

@@ -74,9 +74,7 @@ func (s *Service) admit(address, probe string, ended <-chan struct{}) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	s.mu.Lock()
-	s.endpoints = append(s.endpoints, address)
-	s.mu.Unlock()
+	s.add(address)
 	<-ended
 	s.remove(address)
 }
@@ -99,4 +97,19 @@ func (s *Service) has(address string) error {
 		return errors.New("the webhook is not an endpoint of its Service")
 	}
 	return nil
+}
+
+// Front returns a Service with one endpoint that is always ready.
+func (c *Cluster) Front(address string) (*Service, error) {
+	s, err := c.startService()
+	if err == nil {
+		s.add(address)
+	}
+	return s, err
+}
+
+func (s *Service) add(address string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endpoints = append(s.endpoints, address)
 }

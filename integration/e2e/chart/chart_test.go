@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -59,6 +60,15 @@ func TestTwoReleasesShareARestrictedNamespace(t *testing.T) {
 		if labels.SelectorFromSet(d.Spec.Selector.MatchLabels).Matches(labels.Set(other)) {
 			t.Errorf("%s selects the other release's pods", d.Name)
 		}
+		if *d.Spec.Replicas != 2 {
+			t.Errorf("%s runs the guard chain with %d replicas", d.Name, *d.Spec.Replicas)
+		}
+		e.Get(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: d.Name}})
+		webhook := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: d.Name + "-webhook"}}
+		e.Get(webhook)
+		if port := pod.Spec.Containers[0].Ports[1]; webhook.Spec.Ports[0].TargetPort.StrVal != port.Name || !slices.Contains(pod.Spec.Containers[0].Args, fmt.Sprint("--webhook-address=:", port.ContainerPort)) {
+			t.Errorf("%s does not lead to the webhook's port", webhook.Name)
+		}
 		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: pod.Spec.ServiceAccountName}}
 		e.Get(account)
 		got = append(got, fmt.Sprint(pod.Spec.Containers[0].Image, " ", pod.Spec.Containers[0].Args[2], " ", len(account.Annotations["eks.amazonaws.com/role-arn"]) > 0))
@@ -69,7 +79,7 @@ func TestTwoReleasesShareARestrictedNamespace(t *testing.T) {
 		t.Errorf("pods (-want +got):\n%s", diff)
 	}
 
-	helm(e, "uninstall", "holdfast-20.1.0")
+	helm(e, "uninstall", "holdfast-20.1.0", "--no-hooks")
 	e.Get(&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "holdfast:" + e.Namespace + ":holdfast-20-1-0"}})
 }
 
@@ -83,6 +93,7 @@ func TestAnAccountMayDoOnlyWhatItsChainsNeed(t *testing.T) {
 		"patch Bastions":     {Verb: "patch", Group: "extensions.gardener.cloud", Resource: "bastions"},
 		"patch Rancher":      {Verb: "patch", Group: "management.cattle.io", Resource: "clusters"},
 		"delete records":     {Verb: "delete", Group: "holdfast.dev", Resource: "teardownrecords"},
+		"change any webhook": {Verb: "update", Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations", Name: "another"},
 		"take others' Lease": {Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Namespace: "kube-system"},
 	}
 	for name, tc := range map[string]struct {
@@ -93,6 +104,9 @@ func TestAnAccountMayDoOnlyWhatItsChainsNeed(t *testing.T) {
 		"bastion":   {"chains={bastion}", []string{"patch Bastions", "read Secrets"}},
 		"migration": {"chains={migration}", nil},
 		"enforced":  {"chains={migration},ownerReferencesEnforced=true", []string{"delete Secrets"}},
+		"guard":     {"chains={guard}", nil},
+		"reading":   {"chains={guard},guard.kinds[0].resources={secrets},guard.kinds[0].readOnly=true", []string{"read Secrets"}},
+		"ordering":  {"chains={guard},guard.kinds[0].resources={secrets}", []string{"delete Secrets", "read Secrets"}},
 		"tccp":      {"chains={tccp}", []string{"patch AWSClusters", "read Secrets"}},
 		"cascade":   {"chains={tccp},settings.tccp-cascade=true", []string{"delete node pools", "patch AWSClusters", "read Secrets"}},
 	} {
@@ -127,7 +141,7 @@ func TestAnEmptyBlockRendersLikeNone(t *testing.T) {
 	values := "chains: [" + strings.Join(flag.ChainNames, ", ") + "]\n"
 	want, err := render(e, values)
 	e2e.Must(t, err)
-	blocks := "settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
+	blocks := "guard settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
 	got, err := render(e, values+strings.ReplaceAll(blocks, " ", ":\n")+":\n")
 	e2e.Must(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -139,20 +153,22 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	e := shared.Env(t)
 	e2e.Program(t, "helm")
 	for values, want := range map[string]string{
-		"release: '1'":                                        "/chains",
-		"chains: [tcp]":                                       "/chains/0",
-		"chains: [tccp]\nrelease: 20.10":                      "/release",
-		"chains: [tccp]\nrelease: 20.0":                       "/release",
-		"chains: [tccp]\nrelease:":                            "release",
-		"chains: [tccp]\nimage:":                              "'image'",
-		"chains: [tccp]\nalerts: {deletionHeldMinutes: }":     "deletionHeldMinutes",
-		"chains: [tccp]\nsettings:\n  selector: !canary":      "/settings/selector",
-		"chains: [tccp]\nreplica: 2":                          "replica",
-		"chains: [tccp]\nimage: {tag: 1.10}":                  "/image/tag",
-		"chains: [tccp]\nsettings: {tccp-cascad: true}":       "tccp-cascad",
-		"chains: [tccp]\nsettings: {tccp-cascade: 'false'}":   "/settings/tccp-cascade",
-		"chains: [tccp]\nsettings: {installation: 1.10}":      "/settings/installation",
-		"chains: [tccp]\nsettings: {listen-address: ':9090'}": "listen-address",
+		"release: '1'":                                             "/chains",
+		"chains: [tcp]":                                            "/chains/0",
+		"chains: [tccp]\nrelease: 20.10":                           "/release",
+		"chains: [tccp]\nrelease: 20.0":                            "/release",
+		"chains: [tccp]\nrelease:":                                 "release",
+		"chains: [tccp]\nimage:":                                   "'image'",
+		"chains: [tccp]\nalerts: {deletionHeldMinutes: }":          "deletionHeldMinutes",
+		"chains: [tccp]\nsettings:\n  selector: !canary":           "/settings/selector",
+		"chains: [guard]\nguard: {kinds: [{resources: [Secret]}]}": "/guard/kinds/0/resources/0",
+		"chains: [guard]\nsettings: {watch-namespaces: [a]}":       "watch-namespaces cannot be used",
+		"chains: [tccp]\nreplica: 2":                               "replica",
+		"chains: [tccp]\nimage: {tag: 1.10}":                       "/image/tag",
+		"chains: [tccp]\nsettings: {tccp-cascad: true}":            "tccp-cascad",
+		"chains: [tccp]\nsettings: {tccp-cascade: 'false'}":        "/settings/tccp-cascade",
+		"chains: [tccp]\nsettings: {installation: 1.10}":           "/settings/installation",
+		"chains: [tccp]\nsettings: {listen-address: ':9090'}":      "listen-address",
 	} {
 		if output, err := render(e, values); err == nil || !strings.Contains(output.Stderr, want) {
 			t.Errorf("%q: want a refusal that names %s, got %q", values, want, output.Stderr)

@@ -103,7 +103,7 @@ func TestAnOutageLocksNobodyOut(t *testing.T) {
 	w.Patch(w.namespace(), `{"metadata":{"labels":{"other":"free"}}}`)
 	w.Delete(append(exempt, unselected, warned, add(w, &coordinationv1.Lease{ObjectMeta: w.meta("leader")}), add(w, w.pod("app")), add(w, &corev1.Secret{ObjectMeta: w.meta("key")}))...)
 	w.must(w.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: harness.OperatorNamespace}}, client.DryRunAll))
-	w.Delete(w.install(crd(fixture.Group, "Other", "others", apiextensionsv1.ClusterScoped)))
+	w.Delete(w.install(fixture.CRD(fixture.Group, "Other", "others", apiextensionsv1.ClusterScoped)))
 	w.Delete(w.draft(needsApproval))
 
 	w.follow("Break the glass", replicas[0])

@@ -115,7 +115,7 @@ func TestOnlyTheLastOfTwoOwnersIsRefused(t *testing.T) {
 
 func TestACRDIsRefusedWhileItHasATarget(t *testing.T) {
 	w := newWorld(t)
-	definition := w.install(labelled(crd(fixture.Group, "Ledger", "ledgers", apiextensionsv1.NamespaceScoped), "test", w.Namespace))
+	definition := w.install(labelled(fixture.CRD(fixture.Group, "Ledger", "ledgers", apiextensionsv1.NamespaceScoped), "test", w.Namespace))
 	target, user := add(w, fixture.Object("Ledger", w.Namespace, "main")), add(w, fixture.Object("Ledger", w.Namespace, "branch", "main"))
 	g := w.guard(2, strings.Replace(needsApproval, "Widget", "Ledger", 1)+strings.Replace(byParts, "Part", "Ledger", 1))
 

@@ -100,9 +100,9 @@ var recipes = map[string]func(w world, inForce func(targets int) *v1alpha1.Delet
 	},
 	"Cloud credentials": func(w world, inForce func(int) *v1alpha1.DeletionGuard) {
 		const infrastructure = "infrastructure.cluster.x-k8s.io"
-		w.install(crd(infrastructure, "AzureClusterIdentity", "azureclusteridentities", apiextensionsv1.NamespaceScoped))
-		w.install(crd(infrastructure, "AWSClusterStaticIdentity", "awsclusterstaticidentities", apiextensionsv1.ClusterScoped))
-		w.install(crd("aws.upbound.io", "ProviderConfig", "providerconfigs", apiextensionsv1.ClusterScoped))
+		w.install(fixture.CRD(infrastructure, "AzureClusterIdentity", "azureclusteridentities", apiextensionsv1.NamespaceScoped))
+		w.install(fixture.CRD(infrastructure, "AWSClusterStaticIdentity", "awsclusterstaticidentities", apiextensionsv1.ClusterScoped))
+		w.install(fixture.CRD("aws.upbound.io", "ProviderConfig", "providerconfigs", apiextensionsv1.ClusterScoped))
 		w.must(w.EnsureNamespace(w.T.Context(), "capa-system"))
 		w.apply("{apiVersion: %s/v1, kind: AzureClusterIdentity, metadata: {namespace: default, name: keyless}, spec: {type: WorkloadIdentity}}", infrastructure)
 		w.apply("{apiVersion: aws.upbound.io/v1, kind: ProviderConfig, metadata: {name: keyless}, spec: {credentials: {source: IRSA}}}")
@@ -140,8 +140,8 @@ var recipes = map[string]func(w world, inForce func(targets int) *v1alpha1.Delet
 		w.Delete(database, operator)
 	},
 	"holdfast's own AWSClusters": func(w world, inForce func(int) *v1alpha1.DeletionGuard) {
-		w.install(crd("infrastructure.giantswarm.io", "AWSCluster", "awsclusters", apiextensionsv1.NamespaceScoped))
-		w.install(crd("cluster.x-k8s.io", "Cluster", "clusters", apiextensionsv1.NamespaceScoped))
+		w.install(fixture.CRD("infrastructure.giantswarm.io", "AWSCluster", "awsclusters", apiextensionsv1.NamespaceScoped))
+		w.install(fixture.CRD("cluster.x-k8s.io", "Cluster", "clusters", apiextensionsv1.NamespaceScoped))
 		owner := w.apply("{apiVersion: cluster.x-k8s.io/v1, kind: Cluster, metadata: {namespace: %s, name: a1b2c}}", w.Namespace)
 		cluster := w.apply(`{apiVersion: infrastructure.giantswarm.io/v1, kind: AWSCluster, metadata: {namespace: %s, name: a1b2c, finalizers: [%s],
   ownerReferences: [{apiVersion: cluster.x-k8s.io/v1, kind: Cluster, name: a1b2c, uid: %q}]}}`, w.Namespace, chain.DefaultFinalizer("tccp"), owner.GetUID())
@@ -154,7 +154,7 @@ var recipes = map[string]func(w world, inForce func(targets int) *v1alpha1.Delet
 }
 
 func databases() *apiextensionsv1.CustomResourceDefinition {
-	return crd("db.example.com", "Database", "databases", apiextensionsv1.NamespaceScoped)
+	return fixture.CRD("db.example.com", "Database", "databases", apiextensionsv1.NamespaceScoped)
 }
 
 // Each guard runs alone, with the kinds that its own section lists and no others.

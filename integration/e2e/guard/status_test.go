@@ -18,7 +18,7 @@ func TestAGuardComesIntoForceWithItsKinds(t *testing.T) {
 	w := newWorld(t)
 	g := w.draft(strings.Replace(widgets, "Widget", "Vault", 1) + strings.Replace(byParts, "Part", "Teller", 1))
 	w.condition(g, "Ready", "KindNotFound", "Vault.test.holdfast.dev, of the targets")
-	w.install(crd(fixture.Group, "Vault", "vaults", apiextensionsv1.NamespaceScoped))
+	w.install(fixture.CRD(fixture.Group, "Vault", "vaults", apiextensionsv1.NamespaceScoped))
 	target := add(w, fixture.Object("Vault", w.Namespace, "main"))
 	w.Eventually(func() error {
 		message, err := fixture.Await(t.Context(), w.Client, g, "Ready", "KindNotFound")
@@ -29,7 +29,7 @@ func TestAGuardComesIntoForceWithItsKinds(t *testing.T) {
 	})
 	w.must(w.delete(target, client.DryRunAll))
 
-	w.install(crd(fixture.Group, "Teller", "tellers", apiextensionsv1.ClusterScoped))
+	w.install(fixture.CRD(fixture.Group, "Teller", "tellers", apiextensionsv1.ClusterScoped))
 	add(w, fixture.Object("Teller", "", "anna", "main"))
 	w.inForce(g, 1)
 	w.refusesDelete(target, "It is used by Teller anna")
@@ -79,7 +79,7 @@ func TestWhatAGuardCannotReadIsNotTakenForAbsent(t *testing.T) {
 func TestAFailingExpressionBlocksOnlyItsOwnNamespace(t *testing.T) {
 	w := newWorld(t)
 	other := shared.Env(t).Namespace
-	w.install(crd(fixture.Group, "Client", "clients", apiextensionsv1.NamespaceScoped))
+	w.install(fixture.CRD(fixture.Group, "Client", "clients", apiextensionsv1.NamespaceScoped))
 	near, far := add(w, w.widget("near")), add(w, fixture.Object("Widget", other, "far"))
 	odd := add(w, fixture.Object("Client", w.Namespace, "odd"))
 	g := w.guard(2, "targets: {apiGroup: test.holdfast.dev, kind: Widget, namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [%s, %s]}]}}\n"+

@@ -102,8 +102,12 @@ func (e *Engine) close() {
 	e.view.Close()
 }
 
-// load compiles the guards that are new or have changed. A guard stays this deployment's after its
-// label has moved, until another deployment has it in force, so that there is no moment without it.
+// isOurs stays true after a guard's label has moved, until another deployment has it in force, so that there is no moment without it.
+func (e *Engine) isOurs(g *v1alpha1.DeletionGuard) bool {
+	return e.Selector.Matches(labels.Set(g.Labels)) || g.Status.EnforcedBy == e.Name && g.DeletionTimestamp == nil
+}
+
+// load compiles the guards that are new or have changed.
 func (e *Engine) load() {
 	e.loading.Lock()
 	defer e.loading.Unlock()
@@ -119,7 +123,7 @@ func (e *Engine) load() {
 		if g == nil || g.ResourceVersion != obj.ResourceVersion {
 			g = &Guard{DeletionGuard: &v1alpha1.DeletionGuard{}}
 			// The CRD's schema admits nothing that would not decode. If it did, the runner would report it.
-			if obj.Into(g.DeletionGuard) != nil || !e.Selector.Matches(labels.Set(g.Labels)) && g.Status.EnforcedBy != e.Name {
+			if obj.Into(g.DeletionGuard) != nil || !e.isOurs(g.DeletionGuard) {
 				continue
 			}
 			if earlier := before[g.UID]; earlier != nil && equality.Semantic.DeepEqual(earlier.Spec, g.Spec) {

@@ -25,6 +25,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/project"
 	"github.com/holdfast-operator/holdfast/service/internal/guard"
 	"github.com/holdfast-operator/holdfast/service/internal/guard/objects"
@@ -143,7 +145,8 @@ func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens 
 	tokens, settled = map[types.UID]string{}, true
 	maps.DeleteFunc(r.withdrawn, func(uid types.UID, _ bool) bool { return r.Engine.Find(uid) == nil })
 	for _, g := range r.Engine.Guards() {
-		if r.withdrawn[g.UID] {
+		// The chain's finalizer comes before the rules. Once a guard is in force, losing it must not open a gap.
+		if r.withdrawn[g.UID] || !slices.Contains(g.Finalizers, chain.DefaultFinalizer(v1alpha1.GuardChain)) && g.Status.EnforcedBy == "" {
 			continue
 		}
 		survey := r.Engine.Survey(g)

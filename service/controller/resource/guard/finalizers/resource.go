@@ -68,7 +68,10 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err != nil || len(held) == 0 {
 		return microerror.Mask(err)
 	}
-	reason := hold.Reason{Code: CodeFinalizersRemain, Message: "Removing the guard's finalizer from its targets", Blockers: refs(held)}
+	reason := hold.Reason{Code: CodeFinalizersRemain, Message: "Removing the guard's finalizer from its targets"}
+	for _, target := range held {
+		reason.Blockers = append(reason.Blockers, target.Ref())
+	}
 	if failure := each.Do(ctx, held, "remove the finalizer from", r.set(kind, stored.Finalizer(), false)); failure != nil {
 		reason.Message, reason.NeedsPerson = failure.Message, true
 	}
@@ -76,10 +79,17 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	return nil
 }
 
-// PlanDeleted names the terminating targets, which go as soon as the guard lets them.
-func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
+// PlanDeleted implements chain.Planner.
+func (r *Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
 	_, _, held, err := r.find(ctx, obj)
-	return chain.Plan{Deletes: refs(slices.DeleteFunc(held, func(obj *objects.Object) bool { return !obj.IsTerminating() }))}, microerror.Mask(err)
+	for _, target := range held {
+		ref := hold.Ref{Kind: "Finalizer", Name: "on " + target.Ref().String()}
+		if target.IsTerminating() {
+			ref.Detail = "that is being deleted, and would no longer wait for its users"
+		}
+		plan.Deletes = append(plan.Deletes, ref)
+	}
+	return plan, microerror.Mask(err)
 }
 
 // find does not look for a guard that has never held anything, which may well lack the right to.
@@ -94,11 +104,4 @@ func (r *Resource) set(kind objects.Kind, finalizer string, present bool) func(c
 	return func(ctx context.Context, obj *objects.Object) error {
 		return guard.SetFinalizer(ctx, r.engine.Clients, kind, obj, finalizer, present)
 	}
-}
-
-func refs(all []*objects.Object) (refs []hold.Ref) {
-	for _, obj := range all {
-		refs = append(refs, obj.Ref())
-	}
-	return refs
 }

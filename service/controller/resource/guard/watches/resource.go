@@ -3,6 +3,7 @@ package watches
 
 import (
 	"context"
+	"slices"
 
 	"github.com/giantswarm/microerror"
 
@@ -32,7 +33,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, obj any) error {
 	r.engine.Subscribe(lifetime, stored.UID, wake)
 
 	g := r.engine.Find(stored.UID)
-	if g == nil || g.Generation != stored.Generation {
+	if g == nil || g.Generation != stored.Generation || !slices.Equal(g.Finalizers, stored.Finalizers) {
 		hold.Until(ctx, hold.Reason{Code: guard.CodeSyncing, Message: "The guard's spec is still being read"})
 		return nil
 	}
