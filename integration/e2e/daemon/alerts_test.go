@@ -31,8 +31,9 @@ func TestPrometheusEvaluatesTheChartsAlerts(t *testing.T) {
 		Alerts        []series
 	}
 	want := map[string]verdict{
-		"HoldfastDeletionHeld":  {"ok", "inactive", []series{}},
-		"HoldfastChainNotReady": {"ok", "inactive", []series{}},
+		"HoldfastDeletionHeld":        {"ok", "inactive", []series{}},
+		"HoldfastChainNotReady":       {"ok", "inactive", []series{}},
+		"HoldfastWebhookTamperedWith": {"ok", "inactive", []series{}},
 		"HoldfastNeedsPerson": {"ok", "pending", []series{{Labels: labels{
 			"alertname": "HoldfastNeedsPerson", "severity": "warning", "namespace": harness.OperatorNamespace, "service": serviceName,
 			"chain": "tccp", "step": "credentials", "code": "SecretMissing",
@@ -61,6 +62,13 @@ func TestPrometheusEvaluatesTheChartsAlerts(t *testing.T) {
 	})
 
 	// A rule that selects nothing is inactive too. With its threshold changed, each must find the chain.
+	w.Eventually(func() error {
+		answer, err := ask[struct{ Result []series }](address, "query?query="+url.QueryEscape(strings.Replace(queries["HoldfastWebhookTamperedWith"], "> 0", "== 0", 1)))
+		if len(answer.Result) != 1 {
+			return errors.Join(err, errors.New("the alert on the webhook selects no series"))
+		}
+		return nil
+	})
 	for name, threshold := range map[string][2]string{"HoldfastDeletionHeld": {"> 3600", "> 0"}, "HoldfastChainNotReady": {"== 0", "== 1"}} {
 		contains(t, queries[name], threshold[0])
 		query := "(" + strings.Replace(queries[name], threshold[0], threshold[1], 1) + `) and on (chain) holdfast_chain_ready{chain="tccp"}`
@@ -81,7 +89,7 @@ func (w *world) startPrometheus(program, target string) (address string) {
 	t := w.T
 	t.Helper()
 	rendered, err := w.Run(t.Context(), "helm", "template", serviceName, harness.Path("helm", "holdfast"), "--namespace", harness.OperatorNamespace,
-		"--set", "chains={tccp},alerts.enabled=true", "--show-only", "templates/alerts.yaml")
+		"--set", "chains={tccp,guard},alerts.enabled=true", "--show-only", "templates/alerts.yaml")
 	e2e.Must(t, err)
 	objects, err := harness.Parse(rendered.Stdout)
 	e2e.Must(t, err)
