@@ -22,7 +22,7 @@ const (
 	poolRangeAnnotation = "machine-deployment.giantswarm.io/subnet"
 	// readingLife bounds how long a range that was freed, or stored without the lock, goes unnoticed.
 	readingLife = 10 * time.Second
-	// patience is how long a pass waits for its turn and the lock, before it gives its worker back.
+	// patience is how long a pass waits for the lock, before it gives its worker back.
 	patience = 2 * time.Second
 )
 
@@ -43,17 +43,16 @@ func newLedger(c client.Client, namespace string) *ledger {
 
 // draw stores in the cluster's status what choose picks, given the ranges that are taken.
 func (l *ledger) draw(ctx context.Context, cluster *giantswarm.AWSCluster, choose func(taken []netip.Prefix) (netip.Prefix, error)) (err error) {
-	giveUp := time.Now().Add(patience)
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
-	case <-time.After(patience):
-		return microerror.Mask(errLockBusy)
+	case <-ctx.Done():
+		return microerror.Mask(ctx.Err())
 	}
 	// The write must land while the lock lasts, even on a clock that is some seconds off.
 	locked, cancel := context.WithTimeout(ctx, lockLife*2/3)
 	defer cancel()
-	undisturbed, err := l.lock.acquire(locked, "holdfast/"+string(cluster.UID), giveUp)
+	undisturbed, err := l.lock.acquire(locked, "holdfast/"+string(cluster.UID), time.Now().Add(patience))
 	if err != nil {
 		return microerror.Mask(err)
 	}

@@ -4,6 +4,7 @@ package addresses
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -42,6 +43,7 @@ type Resource struct {
 	whole.NothingToDelete
 	client   client.Client
 	settings flag.TCCP
+	line     line
 	ledger   *ledger
 }
 
@@ -54,7 +56,7 @@ func New(c client.Client, settings flag.TCCP) *Resource {
 func (*Resource) Name() string { return "addresses" }
 
 // EnsureCreated stores a range in the status, unless there is one, or a VPC to read it from.
-func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
+func (r *Resource) EnsureCreated(ctx context.Context, _ any) (err error) {
 	cc, err := controllercontext.TCCPFrom(ctx)
 	if err != nil || r.settings.Pool() == "" || cc.Cluster.Status.Provider.Network.CIDR != "" || cc.Ownership == nil {
 		return microerror.Mask(err)
@@ -66,6 +68,10 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	if !r.line.enter(ctx) {
+		return microerror.Mask(errInLine)
+	}
+	defer func() { r.line.leave(errors.Is(err, errLockBusy)) }()
 	inAWS, err := r.takenInAWS(ctx, cc)
 	if err != nil {
 		return microerror.Mask(err)
