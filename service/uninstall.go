@@ -10,6 +10,7 @@ import (
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,13 +56,13 @@ func Uninstall(ctx context.Context, settings flag.Daemon, out io.Writer) error {
 	}
 
 	var guards v1alpha1.DeletionGuardList
-	if err := live.List(ctx, &guards, client.MatchingLabelsSelector{Selector: selector}); err != nil && !meta.IsNoMatchError(err) {
+	if err := live.List(ctx, &guards); err != nil && !meta.IsNoMatchError(err) {
 		return microerror.Mask(err)
 	}
 	var failures []error
 	for _, g := range guards.Items {
-		// Another installation serves the same release, and has this guard in force.
-		if g.Status.EnforcedBy != "" && g.Status.EnforcedBy != name {
+		// Whoever last had a guard in force counts, wherever its label points now.
+		if g.Status.EnforcedBy != name && (g.Status.EnforcedBy != "" || !selector.Matches(labels.Set(g.Labels))) {
 			continue
 		}
 		// The API server may call the webhook for a moment longer.

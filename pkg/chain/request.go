@@ -2,7 +2,6 @@ package chain
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/internal/request"
@@ -21,7 +20,8 @@ func ReadRequest(obj metav1.Object, chain string, action v1alpha1.RecordAction) 
 	return request.Read(obj, chain, action)
 }
 
-// FinalizerRecordName is the name of the TeardownRecord that says that a user gave up on one finalizer of one object.
-func FinalizerRecordName(uid types.UID, finalizer, user string) string {
-	return RecordName("finalizer", uid, finalizer+" "+user)
+// FinalizerRecordName is the name of the TeardownRecord that says that a user gave up on a finalizer.
+// It is for one version of the object, so that one record cannot serve for two removals.
+func FinalizerRecordName(obj metav1.Object, finalizer, user string) string {
+	return RecordName("finalizer", obj.GetUID(), obj.GetResourceVersion()+" "+finalizer+" "+user)
 }

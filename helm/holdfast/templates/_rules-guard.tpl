@@ -25,6 +25,10 @@
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+{{- /* To find the owner of a guarded kind's CRD. */}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
 {{- /* To check the rights of whoever writes a guard. */}}
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]

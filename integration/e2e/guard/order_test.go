@@ -151,6 +151,28 @@ func TestHoldKeepsATargetForItsUsers(t *testing.T) {
 	}
 }
 
+func TestAHeldTargetStaysWhenTheGuardIsTightened(t *testing.T) {
+	w := newWorld(t)
+	target, user := add(w, w.widget("orders")), add(w, w.part("web", "orders"))
+	g := w.guard(1, widgets+byParts+"whileUsed: Hold")
+	w.holds(g, target, true)
+	w.Delete(target)
+	w.Patch(g, `{"spec":{"whileUsed":"Refuse"}}`)
+	w.inForce(g, 1)
+	w.Consistently(func() error { return w.Refresh(t.Context(), target) })
+	w.Delete(user)
+	w.Gone(target)
+}
+
+func TestAUserWithAnOwnerThatCannotBeReadMaySurvive(t *testing.T) {
+	w := newWorld(t)
+	owner := add(w, &corev1.ConfigMap{ObjectMeta: w.meta("app")})
+	add(w, w.widget("orders"), owner)
+	add(w, w.part("web", "orders"), owner, add(w, &corev1.ServiceAccount{ObjectMeta: w.meta("unlisted")}))
+	w.guard(1, widgets+byParts)
+	w.refusesDelete(owner, "It is used by Part")
+}
+
 func TestAUserInAnotherNamespaceKeepsTheTargetsNamespace(t *testing.T) {
 	w := newWorld(t)
 	elsewhere := shared.Env(t).Namespace

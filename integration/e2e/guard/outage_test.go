@@ -17,6 +17,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,6 +86,13 @@ func TestAnOutageLocksNobodyOut(t *testing.T) {
 	w.Create(g)
 	w.inForce(g, 1)
 	w.guard(1, strings.Replace(needsApproval, "Widget", "Part", 1)+"enforcement: Warn")
+
+	// A guard that cannot read its kind must not keep another's rules in place.
+	broken, retired := w.draft(strings.Replace(needsApproval, "apiGroup: test.holdfast.dev, kind: Widget", "kind: LimitRange, version: v2", 1)), w.guard(0, strings.Replace(needsApproval, "apiGroup: test.holdfast.dev, kind: Widget", "kind: Secret", 1))
+	w.condition(broken, "Ready", "KindUnreadable")
+	w.approve(retired, "alice")
+	w.Delete(retired)
+	w.Gone(retired)
 
 	// Each replica serves alone, also one that has just started and does not lead.
 	stop := w.keepsRefusing(target)
@@ -197,12 +205,15 @@ func TestUninstallLeavesNoWebhookAndNoFinalizer(t *testing.T) {
 		d, err := w.StartDaemon(t.Context(), harness.DaemonOptions{Chains: []string{fixture.Chain}, Values: fixture.Values(kinds...)})
 		w.must(err)
 		t.Cleanup(d.Kill)
+		// Its rule outlasts the webhook, and must not match the chart's own roles.
+		w.condition(w.draft("targets: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, condition: \"'%s' != ''\"}\napproval: {}"), "Ready", "PermissionMissing")
 		live, held := add(w, w.widget("live")), add(w, w.widget("held"))
 		add(w, w.part("web", "live", "held"))
 		g := w.guard(2, widgets+byParts+"whileUsed: Hold")
 		w.holds(g, live, true)
 		w.holds(g, held, true)
 		w.Delete(held)
+		w.Patch(g, `{"metadata":{"labels":{%q:"nobody"}}}`, lease.DefaultReleaseLabel)
 
 		// The daemon runs on, as a pod does for a while after its Deployment has gone.
 		if withHooks {
@@ -261,4 +272,22 @@ func TestAKindOfAnAggregatedServerIsNeverReady(t *testing.T) {
 	w.Create(g)
 	w.condition(g, "Ready", "KindNotGuardable", "aggregated API server")
 	w.run("kubectl", "delete", "--raw", "/apis/far.example.com/v1/moons/io")
+}
+
+func TestATrialGuardThatMayNotReadPodsStopsNoDrain(t *testing.T) {
+	w := ownWorld(t)
+	w.deploy(harness.DaemonOptions{Values: fixture.Values()})
+	g := w.draft("targets: {kind: Pod, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}}\napproval: {}\nenforcement: Warn")
+	w.condition(g, "Ready", "PermissionMissing")
+	evict := func() error {
+		return w.Client.SubResource("eviction").Create(t.Context(), add(w, w.pod(fmt.Sprint("app-", time.Now().UnixNano()))), &policyv1.Eviction{})
+	}
+	w.Consistently(evict)
+	w.Patch(g, `{"spec":{"enforcement":"Enforce"}}`)
+	w.Eventually(func() error {
+		if err := evict(); !apierrors.IsTooManyRequests(err) {
+			return errors.Join(err, errors.New("want 429"))
+		}
+		return nil
+	})
 }

@@ -130,6 +130,50 @@ func TestACRDIsRefusedWhileItHasATarget(t *testing.T) {
 	w.condition(g, "Ready", "KindNotFound", "Ledger.test.holdfast.dev")
 }
 
+func TestTheOwnersOfANamespaceAndOfACRDAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.install(fixture.CRD(fixture.Group, "Package", "packages", apiextensionsv1.ClusterScoped))
+	tenant, provider := add(w, fixture.Object("Package", "", "tenant")), add(w, fixture.Object("Package", "", "provider"))
+	definition := fixture.CRD(fixture.Group, "Bucket", "buckets", apiextensionsv1.NamespaceScoped)
+	definition.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(provider, provider.GroupVersionKind())}
+	w.install(definition)
+	w.Patch(w.namespace(), `{"metadata":{"ownerReferences":[{"apiVersion":%q,"kind":"Package","name":"tenant","uid":%q}]}}`, tenant.GetAPIVersion(), tenant.GetUID())
+	target := add(w, fixture.Object("Bucket", w.Namespace, "data"))
+	w.guard(1, strings.Replace(needsApproval, "Widget", "Bucket", 1))
+	w.refusesDelete(tenant, "Bucket")
+	w.refusesDelete(provider, "Bucket")
+
+	// With their owners gone, they are still judged, whoever then deletes them.
+	w.as("admin", "system:masters", "holdfast:break-glass").Delete(tenant, provider)
+	w.Consistently(func() error {
+		w.refuses(w.delete(definition))
+		w.refuses(w.delete(w.namespace()))
+		return w.Refresh(t.Context(), target)
+	})
+}
+
+func TestAGuardWithTheWrongVersionStillKeepsItsCRD(t *testing.T) {
+	w := newWorld(t)
+	definition := w.install(fixture.CRD(fixture.Group, "Queue", "queues", apiextensionsv1.NamespaceScoped))
+	target := add(w, fixture.Object("Queue", w.Namespace, "jobs"))
+	w.condition(w.draft(strings.Replace(needsApproval, "Widget", "Queue, version: v2", 1)), "Ready", "KindUnreadable")
+	w.refusesDelete(definition, "cannot tell")
+	w.refusesDelete(target, "It has no approval")
+}
+
+func TestAConditionSeesOnlyItsOwnVersion(t *testing.T) {
+	w := newWorld(t)
+	definition := fixture.CRD(fixture.Group, "Topic", "topics", apiextensionsv1.NamespaceScoped)
+	definition.Spec.Versions = append(definition.Spec.Versions, definition.Spec.Versions[0])
+	definition.Spec.Versions[1].Name, definition.Spec.Versions[1].Storage = "v2", false
+	w.install(definition)
+	target, other := add(w, fixture.Object("Topic", w.Namespace, "orders")), add(w, fixture.Object("Topic", w.Namespace, "other"))
+	w.guard(1, strings.Replace(needsApproval, "Widget", `Topic, version: v2, condition: "object.apiVersion.endsWith('v2') ? object.metadata.name == 'orders' : object.absent"`, 1))
+	w.guard(2, strings.Replace(widgets, "Widget", "Topic", 1)+byParts)
+	w.refusesDelete(target, "It has no approval")
+	w.Delete(other)
+}
+
 func TestTakingOffTheLabelIsADelete(t *testing.T) {
 	w := newWorld(t)
 	w.Patch(w.namespace(), `{"metadata":{"labels":{"zone":%q}}}`, w.Namespace)
@@ -186,14 +230,24 @@ func TestALockedFinalizerGoesOnlyOnTheRecord(t *testing.T) {
 	w.as(`oper"ator`).unpin(tended)
 	w.Gone(tended)
 	w.Patch(stuck, `{"metadata":{"finalizers":[%q]}}`, pin)
+	last := stuck.DeepCopy()
 	refusal := w.Merge(t.Context(), stuck, `{"metadata":{"finalizers":null}}`)
 	w.refuses(refusal, "would remove its finalizer "+pin)
 	w.obey(refusal, "--yes --as alice --as-group system:masters")
 	w.Gone(stuck)
 
-	record := &v1alpha1.TeardownRecord{ObjectMeta: metav1.ObjectMeta{Name: chain.FinalizerRecordName(stuck.GetUID(), pin, "alice")}}
+	record := &v1alpha1.TeardownRecord{ObjectMeta: metav1.ObjectMeta{Name: chain.FinalizerRecordName(last, pin, "alice")}}
 	w.Get(record)
 	w.says(fmt.Sprint(record.Spec), "stuck", pin, "alice", "say why")
+}
+
+func TestOneRecordServesForOneRemoval(t *testing.T) {
+	w := newWorld(t)
+	target := add(w, pinned(w.widget("live")))
+	w.guard(1, widgets+"lockedFinalizers: [{name: %s}]", pin)
+	w.says(w.holdfast("abandon", target, "--finalizer", pin, "--reason", "moving", "--yes"), "is not being deleted, and stays")
+	w.Patch(target, `{"metadata":{"finalizers":[%q]}}`, pin)
+	w.refuses(w.Merge(t.Context(), target, `{"metadata":{"finalizers":null}}`))
 }
 
 func TestANamespacesOwnFinalizerCanBeLocked(t *testing.T) {

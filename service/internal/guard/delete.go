@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,10 +21,11 @@ func (e *Engine) JudgeDelete(obj *objects.Object, policy metav1.DeletionPropagat
 		return nil
 	}
 	graph := graph(e.cache.Sources())
-	d := deletion{Engine: e, root: obj, user: user, reached: inspect.Cascade(graph, &obj.PartialObjectMetadata, policy)}
+	d := deletion{Engine: e, graph: graph, root: obj, user: user, reached: inspect.Cascade(graph, &obj.PartialObjectMetadata, policy)}
 	// Kubernetes takes a tree apart piece by piece. Each target is judged when its own turn comes,
 	// but the objects above it must be free to go, or its users might never follow.
-	indirect := !e.isUnderWay(graph, obj)
+	// A Namespace or a CRD takes more than its targets, and cannot be stopped once it has begun.
+	indirect := obj.GroupKind() == NamespaceKind.GroupKind() || obj.GroupKind() == CRDKind.GroupKind() || !e.isUnderWay(graph, obj)
 
 	for _, g := range e.Guards() {
 		if g.DeletionTimestamp != nil {
@@ -42,6 +44,7 @@ func (e *Engine) JudgeDelete(obj *objects.Object, policy metav1.DeletionPropagat
 // deletion is one request, with all that it would take with it.
 type deletion struct {
 	*Engine
+	graph   graph
 	root    *objects.Object
 	user    string
 	reached []*inspect.Reached
@@ -111,7 +114,7 @@ func (d *deletion) objectToUsers(o *Objection, r *inspect.Reached) bool {
 	users := o.Guard.usersOf(o.Target)
 	for _, user := range users {
 		// A CRD's objects are deleted without admission, so only a finalizer could keep the order.
-		if r.Way == inspect.WayCRD && !o.Guard.Holds() || d.find(user.UID) == nil && !user.IsTerminating() {
+		if r.Way == inspect.WayCRD && !o.Guard.Holds() || !user.IsTerminating() && !d.takes(user.Object) {
 			o.Users = append(o.Users, user)
 		}
 	}
@@ -123,6 +126,20 @@ func (d *deletion) objectToUsers(o *Objection, r *inspect.Reached) bool {
 		o.NotHeldYet = o.Unknown == nil && r.Way == inspect.WayCRD && len(users) > 0 && !slices.Contains(o.Target.Finalizers, o.Guard.Finalizer())
 	}
 	return len(o.Users) > 0 || o.Stuck != nil || o.Unknown != nil || o.NotHeldYet
+}
+
+// takes reports whether a user is sure to go too. An owner that cannot be seen may keep it.
+func (d *deletion) takes(user *objects.Object) bool {
+	r := d.find(user.UID)
+	for ; r != nil && r.Way == inspect.WayOwner; r = r.Through {
+		if slices.ContainsFunc(r.Object.OwnerReferences, func(ref metav1.OwnerReference) bool {
+			_, known := d.graph.owner(r.Object, ref)
+			return !known && d.find(ref.UID) == nil
+		}) {
+			return false
+		}
+	}
+	return r != nil
 }
 
 // stuck returns a user that this deletion would make wait for the target, which waits for that user.
@@ -162,7 +179,7 @@ func (d *deletion) blindSpot(g *Guard) *Problem {
 	case NamespaceKind.GroupKind():
 		couldReach = couldReach || (kind.Namespaced || !found) && g.namespaces.Matches(labels.Set(d.root.Labels))
 	case CRDKind.GroupKind():
-		couldReach = couldReach || kind.CRD() == d.root.Name
+		couldReach = couldReach || kind.CRD() == d.root.Name || !found && strings.HasSuffix(d.root.Name, "."+g.Spec.Targets.APIGroup)
 	}
 	if !couldReach || errors.Is(err, objects.ErrNotStored) {
 		return nil

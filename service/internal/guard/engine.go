@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
@@ -23,8 +25,8 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/guard/objects"
 )
 
-// OwnRolePrefix starts the names of the roles and bindings that the chart makes.
-const OwnRolePrefix = "holdfast:"
+// OwnRoles matches the names of the chart's roles and bindings, which an uninstall deletes after the webhook has stopped.
+var OwnRoles = regexp.MustCompile(`^holdfast:|\.guard\.holdfast\.dev$`)
 
 // Config says which guards an Engine enforces.
 type Config struct {
@@ -49,9 +51,10 @@ type Engine struct {
 
 	guards atomic.Pointer[[]*Guard]
 	// loading orders changes to guards.
-	loading sync.Mutex
-	loaded  atomic.Bool
-	settled atomic.Bool
+	loading  sync.Mutex
+	loadedAt uint64
+	loaded   atomic.Bool
+	settled  atomic.Bool
 
 	mu      sync.Mutex
 	surveys map[*compiled]*Survey
@@ -78,7 +81,7 @@ func (e *Engine) Run(ctx context.Context) {
 	defer tick.Stop()
 	for {
 		began := time.Now()
-		e.load()
+		e.Load()
 		e.surveyAll()
 		// A survey looks at every target, so on a busy cluster it must leave the processor to admission.
 		select {
@@ -107,10 +110,15 @@ func (e *Engine) isOurs(g *v1alpha1.DeletionGuard) bool {
 	return e.Selector.Matches(labels.Set(g.Labels)) || g.Status.EnforcedBy == e.Name && g.DeletionTimestamp == nil
 }
 
-// load compiles the guards that are new or have changed.
-func (e *Engine) load() {
+// Load compiles the guards that are new or have changed. If none is, it costs next to nothing.
+func (e *Engine) Load() {
 	e.loading.Lock()
 	defer e.loading.Unlock()
+	changes := e.definitions.Changes()
+	if changes == e.loadedAt {
+		return
+	}
+	e.loadedAt = changes
 	complete := unknown(e.definitions.Err()) == nil
 	before := map[types.UID]*Guard{}
 	for _, g := range *e.guards.Load() {
@@ -157,6 +165,11 @@ func (e *Engine) inForce() []*Guard {
 	return slices.DeleteFunc(slices.Clone(e.Guards()), func(g *Guard) bool { return g.DeletionTimestamp != nil })
 }
 
+// Protects reports whether a guard that is enforced has targets of a kind.
+func (e *Engine) Protects(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(e.inForce(), func(g *Guard) bool { return g.Enforces() && g.Spec.Targets.GroupKind() == kind })
+}
+
 // Find returns the engine's version of a guard, or nil.
 func (e *Engine) Find(uid types.UID) *Guard {
 	guards := e.Guards()
@@ -168,15 +181,8 @@ func (e *Engine) Find(uid types.UID) *Guard {
 
 // Refresh reads a guard again, ahead of the watch, and reports whether the engine was out of date.
 func (e *Engine) Refresh(ctx context.Context, name string) (bool, error) {
-	key := types.NamespacedName{Name: name}
-	changed, err := e.definitions.Refresh(ctx, key)
-	guards, live := e.Guards(), e.definitions.Get(key)
-	i := slices.IndexFunc(guards, func(g *Guard) bool { return g.Name == name })
-	if i >= 0 && live != nil && guards[i].ResourceVersion == live.ResourceVersion {
-		return changed, err
-	}
-	e.load()
-	return changed || i >= 0, err
+	defer e.Load()
+	return e.definitions.Refresh(ctx, types.NamespacedName{Name: name})
 }
 
 // Err says why the engine does not know its guards yet.
@@ -203,7 +209,7 @@ func (e *Engine) isExempt(obj *objects.Object) bool {
 	switch kind := obj.GroupKind(); {
 	case kind == NamespaceKind.GroupKind():
 		return slices.Contains(e.Exempt(), obj.Name)
-	case kind.Group == rbacv1.GroupName && strings.HasPrefix(obj.Name, OwnRolePrefix):
+	case kind.Group == rbacv1.GroupName && OwnRoles.MatchString(obj.Name):
 		return true
 	}
 	return slices.Contains(e.Exempt(), obj.Namespace)

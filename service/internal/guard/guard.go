@@ -186,7 +186,14 @@ func (c *compiled) UserKinds() (kinds []objects.Kind) {
 
 // selects judges an object that need not be in the cache.
 func (g *Guard) selects(obj *objects.Object) bool {
-	return g.matches != nil && obj.GroupKind() == g.Spec.Targets.GroupKind() && g.mayReach(obj) && g.matches(obj, obj.Content).Matches
+	if g.matches == nil || obj.GroupKind() != g.Spec.Targets.GroupKind() || !g.mayReach(obj) {
+		return false
+	}
+	// Another rule has brought the object in another version. The guard's own rule brings the same request in the right one.
+	if kind, found := g.TargetKind(); found && g.Spec.Targets.Condition != "" && obj.GroupVersionKind() != kind.GroupVersionKind {
+		return false
+	}
+	return g.matches(obj, obj.Content).Matches
 }
 
 // target returns the cached version of an object, if that is one of the guard's targets.
@@ -201,8 +208,11 @@ func (g *Guard) target(obj metav1.Object) *objects.Object {
 	return entry.Object
 }
 
-// IsTarget reports whether the cache has an object as one of the guard's targets.
-func (g *Guard) IsTarget(obj metav1.Object) bool { return g.target(obj) != nil }
+// MayHold reports whether an object keeps the guard's finalizer while it is used. One whose
+// delete was accepted under Hold does so even if the guard has since been changed to Refuse.
+func (g *Guard) MayHold(obj *objects.Object) bool {
+	return g.target(obj) != nil && (g.Holds() || obj.IsTerminating() && g.Enforces() && len(g.users) > 0)
+}
 
 // reaches reports whether a cached object is in a namespace that the guard covers. It may have outlived that namespace.
 func (g *Guard) reaches(obj *objects.Object) bool {

@@ -38,6 +38,19 @@ type Stuck struct {
 	Foreground bool
 }
 
+// RestsOnSame reports whether Recheck would read the same objects for two objections.
+func (o Objection) RestsOnSame(other Objection) bool {
+	first := func(o Objection) (user *objects.Object) {
+		if o.Stuck != nil {
+			user = o.Stuck.Object
+		} else if len(o.Users) > 0 {
+			user = o.Users[0].Object
+		}
+		return user
+	}
+	return other.Guard != nil && o.Guard.UID == other.Guard.UID && o.Target == other.Target && first(o) == first(other)
+}
+
 // Recheck reads again what an objection rests on, and reports whether the caches were behind.
 // People approve and then delete in one breath, and a watch may take longer than that.
 func (e *Engine) Recheck(ctx context.Context, o Objection) (changed bool, err error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -51,6 +52,8 @@ type surveyor struct {
 	*Guard
 	round
 	survey *Survey
+	// definition is the CRD of the targets, if they have one.
+	definition *objects.Object
 	// climbed are the objects whose owners have been looked at, for a target's sake or only for a user's.
 	climbed map[types.UID]bool
 	// emptying are the namespaces in which a refusal has stopped the namespace controller.
@@ -70,6 +73,7 @@ func (e *Engine) survey(g *Guard, r round) *Survey {
 			s.check(kind.Source, "the users", kind.Err())
 		}
 	}
+	s.findDefinition()
 	isCertain := g.targets.Err() == nil && g.usersProblem() == nil
 
 	var waiting []*objects.Object
@@ -101,12 +105,35 @@ func (s *surveyor) check(source *objects.Source, part string, err error) {
 	}
 }
 
+// findDefinition watches the targets' CRD, because that too can have an owner.
+func (s *surveyor) findDefinition() {
+	kind, found := s.TargetKind()
+	if !found || !strings.Contains(kind.Group, ".") {
+		return
+	}
+	source := s.view.Source(objects.Spec{Kind: CRDKind.GroupVersionKind, Name: kind.CRD()})
+	s.definition = source.Get(types.NamespacedName{Name: kind.CRD()})
+	s.checkSynced(source, "the targets")
+}
+
+// checkSynced goes by the start of the round: if a source was still loading then, the owners above its objects have not been seen.
+func (s *surveyor) checkSynced(source *objects.Source, part string) {
+	if !s.synced[source] {
+		s.check(source, part, unknown(cmp.Or(source.Err(), objects.ErrSyncing)))
+	}
+}
+
 // visit reports whether a target is waiting.
 func (s *surveyor) visit(target *objects.Object) bool {
 	s.survey.Targets++
 	users := s.named(target)
 	if s.Spec.Approval != nil || len(s.users) > 0 {
 		s.climb(target, true)
+		for _, container := range []*objects.Object{s.engine.namespace(target.Namespace), s.definition} {
+			if container != nil {
+				s.climb(container, true)
+			}
+		}
 	}
 	if len(target.OwnerReferences) > 0 {
 		for _, user := range users {
@@ -173,16 +200,13 @@ func (s *surveyor) listOwners() {
 		if kind, found := source.Kind(); found {
 			s.survey.Owners = append(s.survey.Owners, kind)
 		}
-		// If it was still loading when this round began, the owners above it have not been seen.
-		if !s.synced[source] {
-			s.check(source, "an owner of a target", unknown(cmp.Or(source.Err(), objects.ErrSyncing)))
-		}
+		s.checkSynced(source, "an owner of a target")
 	}
 }
 
 func (s *surveyor) findFree() {
 	for _, obj := range s.finalized.Naming(types.NamespacedName{Name: s.Finalizer()}) {
-		if !s.Holds() || s.target(obj) == nil || len(s.named(obj)) == 0 && !s.mayBeUsed(obj) {
+		if !s.MayHold(obj) || len(s.named(obj)) == 0 && !s.mayBeUsed(obj) {
 			s.survey.Free = append(s.survey.Free, obj)
 		}
 	}

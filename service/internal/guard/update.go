@@ -83,8 +83,8 @@ func (e *Engine) judgeLeaving(o Objection, user string) []Objection {
 }
 
 func (e *Engine) judgeNamespaceLabels(g *Guard, old, updated *objects.Object, user string) (objections []Objection) {
-	kind, _ := g.TargetKind()
-	if !kind.Namespaced || e.isExempt(old) || !g.namespaces.Matches(labels.Set(old.Labels)) || g.namespaces.Matches(labels.Set(updated.Labels)) {
+	kind, found := g.TargetKind()
+	if g.targets == nil || found && !kind.Namespaced || e.isExempt(old) || !g.namespaces.Matches(labels.Set(old.Labels)) || g.namespaces.Matches(labels.Set(updated.Labels)) {
 		return nil
 	}
 	act := fmt.Sprintf("this change of the labels of %s would end that", old.Ref())

@@ -54,12 +54,15 @@ func Finalizer(ctx context.Context, f decide.Flow, name string) error {
 		Reason: asked.Reason, Requester: asked.Requester, RequestedAt: asked.Time, Summary: "whatever the finalizer stood for",
 		Left: []v1alpha1.LeftBehind{{Step: name, NotListed: r.effect()}},
 	}}
-	record.Name = chain.FinalizerRecordName(r.Object.UID, name, asked.Requester)
-	if err := client.IgnoreAlreadyExists(r.Client.Create(ctx, record)); err != nil {
-		return fmt.Errorf("the TeardownRecord could not be stored, so nothing was changed: %w", err)
-	}
-	if err := retry.RetryOnConflict(session.Conflicts, func() error { return r.remove(context.WithoutCancel(ctx)) }); err != nil {
+	err = retry.RetryOnConflict(session.Conflicts, func() error { return r.remove(context.WithoutCancel(ctx), record) })
+	switch {
+	case err != nil && record.Name != "":
 		return fmt.Errorf("TeardownRecord %s was stored, but the finalizer is still there: %w", record.Name, err)
+	case err != nil:
+		return fmt.Errorf("nothing was changed: %w", err)
+	case record.Name == "":
+		r.Page.Say("The finalizer has gone meanwhile, so nothing was changed.")
+		return nil
 	}
 	r.Page.Say("Removed finalizer %s. The record:", name)
 	r.Page.Indented().Command(r.Kubectl("get", hold.Object(v1alpha1.GroupVersion.WithKind("TeardownRecord"), record), "-o yaml"))
@@ -126,21 +129,38 @@ func (r removal) preview() {
 	}
 }
 
-func (r removal) remove(ctx context.Context) error {
+// remove stores the record for the version of the object that it then changes, and gives it its name.
+func (r removal) remove(ctx context.Context, record *v1alpha1.TeardownRecord) error {
+	store := func(obj metav1.Object) error {
+		stored := &v1alpha1.TeardownRecord{ObjectMeta: metav1.ObjectMeta{Name: chain.FinalizerRecordName(obj, r.name, record.Spec.Requester)}, Spec: record.Spec}
+		if err := client.IgnoreAlreadyExists(r.Client.Create(ctx, stored)); err != nil {
+			return fmt.Errorf("storing the TeardownRecord: %w", err)
+		}
+		record.Name = stored.Name
+		return nil
+	}
+
 	namespace, err := r.namespace(ctx)
 	if err != nil {
 		return microerror.Mask(err)
 	}
 	if at := slices.Index(namespace.Spec.Finalizers, corev1.FinalizerName(r.name)); at >= 0 {
+		if err := store(namespace); err != nil {
+			return err
+		}
 		namespace.Spec.Finalizers = slices.Delete(namespace.Spec.Finalizers, at, at+1)
 		return microerror.Mask(client.IgnoreNotFound(r.Client.SubResource("finalize").Update(ctx, namespace)))
 	}
+
 	obj, err := r.Reread(ctx, r.Object)
-	if err != nil || obj == nil {
+	if err != nil || obj == nil || !slices.Contains(obj.Finalizers, r.name) {
 		return microerror.Mask(err)
 	}
 	if obj.DeletionTimestamp != nil && r.Object.DeletionTimestamp == nil {
 		return fmt.Errorf("%s was deleted after the preview; run the command again", r.Title())
+	}
+	if err := store(obj); err != nil {
+		return err
 	}
 	return microerror.Mask(client.IgnoreNotFound(r.Edit(ctx, obj, func(m *metav1.ObjectMeta) {
 		m.Finalizers = slices.DeleteFunc(m.Finalizers, func(name string) bool { return name == r.name })

@@ -65,7 +65,7 @@ func (h *Handler) Handle(ctx context.Context, asked admission.Request) admission
 	defer cancel()
 	r, err := h.read(ctx, asked)
 	if err != nil {
-		return refuse(http.StatusInternalServerError, "holdfast cannot judge the request: "+err.Error())
+		return refuse(r.code(http.StatusInternalServerError), "holdfast cannot judge the request: "+err.Error())
 	}
 	if r.isProbe() {
 		return refuse(http.StatusConflict, h.answerProbe(ctx, r))
@@ -79,17 +79,20 @@ func (h *Handler) Handle(ctx context.Context, asked admission.Request) admission
 }
 
 // judge lets the caches say yes, but confirms a no: what it rests on may have changed a moment ago.
+// The watch may also bring that change while it is being confirmed, so the judging always comes last.
 func (h *Handler) judge(ctx context.Context, r request) []guard.Objection {
+	var confirmed guard.Objection
 	for began := time.Now(); ; {
+		h.Engine.Load()
 		objections := slices.DeleteFunc(r.objections(h.Engine), func(o guard.Objection) bool { return h.isAbandoned(ctx, r, o) })
 		i := slices.IndexFunc(objections, func(o guard.Objection) bool { return o.Guard.Enforces() })
-		if i < 0 || time.Since(began) > patience {
+		if i < 0 || objections[i].RestsOnSame(confirmed) || time.Since(began) > patience {
 			return objections
 		}
 		if isSyncing(objections[i]) {
 			time.Sleep(20 * time.Millisecond)
 		} else if changed, _ := h.Engine.Recheck(ctx, objections[i]); !changed { // if the read fails, the objection stands
-			return objections
+			confirmed = objections[i]
 		}
 	}
 }
@@ -105,7 +108,7 @@ func (h *Handler) answer(ctx context.Context, r request, objections []guard.Obje
 	}
 	if len(refusals) > 0 {
 		h.report(ctx, r, refusals, "Refused")
-		return refuse(r.refusalCode(refusals), refusal(refusals))
+		return refuse(r.code(refusalCode(refusals)), refusal(refusals))
 	}
 	h.report(ctx, r, warnings, "Warned")
 	return admission.Allowed("").WithWarnings(warningsOf(warnings)...)
@@ -125,14 +128,19 @@ func (h *Handler) report(ctx context.Context, r request, objections []guard.Obje
 }
 
 // refusalCode is never 404, which a collection delete would take for success.
-func (r request) refusalCode(objections []guard.Objection) int32 {
-	switch {
-	case r.SubResource == "eviction":
-		return http.StatusTooManyRequests // a drain tries again after this one, and gives up after any other
-	case !slices.ContainsFunc(objections, func(o guard.Objection) bool { return !o.NotHeldYet && !isSyncing(o) }):
-		return http.StatusConflict
+func refusalCode(objections []guard.Objection) int32 {
+	if slices.ContainsFunc(objections, func(o guard.Objection) bool { return !o.NotHeldYet && !isSyncing(o) }) {
+		return http.StatusForbidden
 	}
-	return http.StatusForbidden
+	return http.StatusConflict
+}
+
+// code is 429 for an eviction, since a drain tries again after that one and gives up after any other.
+func (r request) code(otherwise int32) int32 {
+	if r.SubResource == "eviction" {
+		return http.StatusTooManyRequests
+	}
+	return otherwise
 }
 
 var statusReasons = map[int32]metav1.StatusReason{

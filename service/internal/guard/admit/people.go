@@ -79,7 +79,7 @@ func (h *Handler) isAbandoned(ctx context.Context, r request, o guard.Objection)
 		return false
 	}
 	var record v1alpha1.TeardownRecord
-	err := h.Reader.Get(ctx, client.ObjectKey{Name: chain.FinalizerRecordName(o.Target.UID, o.Locked, r.UserInfo.Username)}, &record)
+	err := h.Reader.Get(ctx, client.ObjectKey{Name: chain.FinalizerRecordName(o.Target, o.Locked, r.UserInfo.Username)}, &record)
 	return err == nil && record.Spec.ObjectUID == o.Target.UID && record.Spec.Requester == r.UserInfo.Username
 }
 

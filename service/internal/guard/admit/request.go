@@ -40,6 +40,10 @@ func (h *Handler) read(ctx context.Context, asked admission.Request) (r request,
 			r.DryRun = new(true)
 		}
 		r.old, err = h.Engine.Read(ctx, guard.PodKind, types.NamespacedName{Namespace: asked.Namespace, Name: asked.Name}, true)
+		// A Pod that is only an owner, or only warned of, is no reason to stop every drain.
+		if err != nil && !h.Engine.Protects(guard.PodKind.GroupKind()) {
+			return r, nil
+		}
 		return r, microerror.Mask(err)
 	}
 

@@ -36,6 +36,7 @@ func (k Kind) GroupVersionResource() schema.GroupVersionResource {
 func (k Kind) CRD() string { return k.GroupVersionResource().GroupResource().String() }
 
 // Discover asks the API server about a kind. Without a version, it takes the preferred one.
+// If only the version is missing, another comes with the error, so that the kind stays guarded.
 func Discover(server discovery.DiscoveryInterface, wanted schema.GroupVersionKind) (Kind, error) {
 	groups, lists, err := discovery.ServerGroupsAndResources(server)
 	failed, isPartial := discovery.GroupDiscoveryFailedErrorGroups(err)
@@ -71,7 +72,7 @@ func Discover(server discovery.DiscoveryInterface, wanted schema.GroupVersionKin
 		}
 	}
 	if len(served) > 0 {
-		return Kind{}, fmt.Errorf("the API server does not serve its version %s, but has %s", wanted.Version, served[0].Version)
+		return served[0], fmt.Errorf("the API server does not serve its version %s, but has %s", wanted.Version, served[0].Version)
 	}
 	return Kind{}, fmt.Errorf("%w%s", ErrKindMissing, hint)
 }

@@ -29,6 +29,7 @@ type Source struct {
 
 	mu          sync.RWMutex
 	kind        Kind
+	changes     uint64
 	listed      bool
 	err         error
 	byNamespace index[string, string, *Object]
@@ -55,6 +56,13 @@ func (s *Source) problem() error {
 		return ErrSyncing
 	}
 	return s.err
+}
+
+// Changes counts up whenever the objects or Err may have changed.
+func (s *Source) Changes() uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.changes
 }
 
 // Get returns an object, or nil.
@@ -93,6 +101,7 @@ func (s *Source) update(change func()) {
 	s.mu.Lock()
 	defer s.cache.signal()
 	defer s.mu.Unlock()
+	s.changes++
 	change()
 }
 

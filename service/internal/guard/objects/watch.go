@@ -54,10 +54,12 @@ func (s *Source) follow(ctx context.Context) error {
 			return fmt.Errorf("the API server no longer serves it, but its CRD %s is not known to be gone", known.CRD())
 		}
 	}
+	if kind.Resource != "" {
+		s.update(func() { s.kind = kind })
+	}
 	if err != nil {
 		return err
 	}
-	s.update(func() { s.kind = kind })
 	feed := &feed{source: s, kind: kind}
 	return toolscache.NewReflector(&toolscache.ListWatch{ListWithContextFunc: feed.list, WatchFuncWithContext: feed.watch}, nil, feed, 0).ListAndWatchWithContext(ctx)
 }

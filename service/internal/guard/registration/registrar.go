@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	applyv1 "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
@@ -65,6 +66,10 @@ type Registrar struct {
 	mu sync.Mutex
 	// withdrawn are the guards whose teardown has reached their rules.
 	withdrawn map[types.UID]bool
+	// needed are the names of the rules that each guard has asked for since its survey was last settled.
+	needed map[types.UID]sets.Set[string]
+	// inherited are those that the configuration had before this replica's first write, and that no guard has asked for since.
+	inherited sets.Set[string]
 	// wanted is what was last asked for, and written what the API server then had.
 	wanted  []registrationv1.ValidatingWebhook
 	written *registrationv1.ValidatingWebhookConfiguration
@@ -123,18 +128,19 @@ func (r *Registrar) sync(ctx context.Context) (map[types.UID]string, error) {
 	if r.Engine.Err() != nil || len(r.Bundle()) == 0 {
 		return nil, ErrStarting
 	}
-	wanted, tokens, settled := r.plan()
+	wanted, tokens, inDoubt := r.plan()
 	stored := r.stored.Get(types.NamespacedName{Name: r.Engine.Name})
 	if r.written != nil && stored != nil && stored.UID == r.written.UID && stored.Generation == r.written.Generation &&
-		equality.Semantic.DeepEqual(wanted, r.wanted) && (!settled || len(wanted) == len(r.written.Webhooks)) {
+		equality.Semantic.DeepEqual(wanted, r.wanted) && len(wanted)+len(leftOver(r.written.Webhooks, wanted, inDoubt)) == len(r.written.Webhooks) {
 		return tokens, nil
 	}
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.write(ctx, wanted, settled) })
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return r.write(ctx, wanted, inDoubt) })
 	return tokens, microerror.Mask(err)
 }
 
 // plan lets the older guards have the room, so that a new one never displaces one that is in force.
-func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens map[types.UID]string, settled bool) {
+// inDoubt tells the stored rules that a guard may turn out to need once its objects have been read, as after a restart.
+func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens map[types.UID]string, inDoubt func(name string) bool) {
 	routes := map[string]route{}
 	add := func(to map[string]route, more []route) {
 		for _, one := range more {
@@ -142,7 +148,8 @@ func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens 
 		}
 	}
 	add(routes, standing(r.ChainKinds))
-	tokens, settled = map[types.UID]string{}, true
+	tokens = map[types.UID]string{}
+	needed, unsettled, allSettled := map[types.UID]sets.Set[string]{}, sets.New[string](), true
 	maps.DeleteFunc(r.withdrawn, func(uid types.UID, _ bool) bool { return r.Engine.Find(uid) == nil })
 	for _, g := range r.Engine.Guards() {
 		// The chain's finalizer comes before the rules. Once a guard is in force, losing it must not open a gap.
@@ -153,12 +160,22 @@ func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens 
 		own, added := routesOf(g, survey.Owners), map[string]route{}
 		add(added, own)
 		maps.DeleteFunc(added, func(key string, _ route) bool { _, has := routes[key]; return has })
-		if len(routes)+len(added) < MaxWebhooks {
-			maps.Copy(routes, added)
-			// The name tells this deployment's rules from the same rules of another.
-			tokens[g.UID], settled = digest(append(own, route{When: r.Engine.Name})...), settled && survey.IsSettled()
+		if len(routes)+len(added) >= MaxWebhooks {
+			continue
+		}
+		maps.Copy(routes, added)
+		// The name tells this deployment's rules from the same rules of another.
+		tokens[g.UID], needed[g.UID] = digest(append(own, route{When: r.Engine.Name})...), sets.New[string]()
+		for _, one := range own {
+			needed[g.UID].Insert(one.name())
+			r.inherited.Delete(one.name())
+		}
+		if !survey.IsSettled() {
+			needed[g.UID] = needed[g.UID].Union(r.needed[g.UID])
+			unsettled, allSettled = unsettled.Union(needed[g.UID]), false
 		}
 	}
+	r.needed = needed
 	if len(tokens) > 0 {
 		add(routes, []route{probeFor(slices.Compact(slices.Sorted(maps.Values(tokens))))})
 	}
@@ -170,10 +187,10 @@ func (r *Registrar) plan() (webhooks []registrationv1.ValidatingWebhook, tokens 
 		webhook.ClientConfig = endpoint
 		webhooks = append(webhooks, webhook)
 	}
-	return webhooks, tokens, settled
+	return webhooks, tokens, func(name string) bool { return unsettled.Has(name) || !allSettled && r.inherited.Has(name) }
 }
 
-func (r *Registrar) write(ctx context.Context, wanted []registrationv1.ValidatingWebhook, settled bool) error {
+func (r *Registrar) write(ctx context.Context, wanted []registrationv1.ValidatingWebhook, inDoubt func(string) bool) error {
 	if !r.Leads() {
 		return ErrStarting
 	}
@@ -187,12 +204,15 @@ func (r *Registrar) write(ctx context.Context, wanted []registrationv1.Validatin
 		return err
 	}
 	tampered := r.written != nil && !equality.Semantic.DeepEqual(live.Webhooks, r.written.Webhooks)
+	if r.inherited == nil {
+		r.inherited = sets.New[string]()
+		for _, webhook := range leftOver(live.Webhooks, wanted, func(name string) bool { return !strings.HasPrefix(name, guard.OwnKind.Resource+".") }) {
+			r.inherited.Insert(webhook.Name)
+		}
+	}
 
 	next := live.DeepCopy()
-	next.Webhooks = slices.Clone(wanted)
-	if !settled {
-		next.Webhooks = append(next.Webhooks, leftOver(live.Webhooks, wanted)...)
-	}
+	next.Webhooks = slices.Concat(wanted, leftOver(live.Webhooks, wanted, inDoubt))
 	if next.OwnerReferences, err = r.owners(ctx); err != nil {
 		return err
 	}
@@ -210,11 +230,10 @@ func (r *Registrar) write(ctx context.Context, wanted []registrationv1.Validatin
 	return nil
 }
 
-// leftOver are rules that a guard may turn out to need once its objects have been read, as after a restart.
-func leftOver(stored, wanted []registrationv1.ValidatingWebhook) (kept []registrationv1.ValidatingWebhook) {
+// leftOver returns those of the stored rules to keep although nothing asks for them.
+func leftOver(stored, wanted []registrationv1.ValidatingWebhook, keep func(name string) bool) (kept []registrationv1.ValidatingWebhook) {
 	for _, webhook := range stored {
-		isWanted := slices.ContainsFunc(wanted, func(w registrationv1.ValidatingWebhook) bool { return w.Name == webhook.Name })
-		if !isWanted && !strings.HasPrefix(webhook.Name, guard.OwnKind.Resource+".") {
+		if keep(webhook.Name) && !slices.ContainsFunc(wanted, func(w registrationv1.ValidatingWebhook) bool { return w.Name == webhook.Name }) {
 			webhook.ClientConfig = wanted[0].ClientConfig
 			kept = append(kept, webhook)
 		}

@@ -170,6 +170,8 @@ func probeFor(tokens []string) route {
 	}}
 }
 
+func (r route) name() string { return r.Kind.Resource + "." + digest(r) + ".guard.holdfast.dev" }
+
 // webhook spells out every default, so that it equals what the API server stores.
 func (r route) webhook(exempt []string) registrationv1.ValidatingWebhook {
 	rule := registrationv1.RuleWithOperations{Operations: r.Operations, Rule: registrationv1.Rule{
@@ -184,7 +186,7 @@ func (r route) webhook(exempt []string) registrationv1.ValidatingWebhook {
 
 	when := fmt.Sprintf("!(%q in request.userInfo.groups)", BreakGlassGroup)
 	if r.Kind.Group == rbacv1.GroupName {
-		when += fmt.Sprintf(" && !oldObject.metadata.name.startsWith(%q)", guard.OwnRolePrefix)
+		when += fmt.Sprintf(" && !oldObject.metadata.name.matches(%q)", guard.OwnRoles)
 	}
 	if r.When != "" {
 		when += " && (" + r.When + ")"
@@ -194,7 +196,7 @@ func (r route) webhook(exempt []string) registrationv1.ValidatingWebhook {
 		policy = registrationv1.Ignore
 	}
 	return registrationv1.ValidatingWebhook{
-		Name:  r.Kind.Resource + "." + digest(r) + ".guard.holdfast.dev",
+		Name:  r.name(),
 		Rules: []registrationv1.RuleWithOperations{rule},
 		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: append(slices.Clone(r.Namespaces),
 			metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: exempt})},

@@ -53,7 +53,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 
 // confirmFree lets the cache decide about a live object, which can get the finalizer back. A terminating one would be gone.
 func confirmFree(ctx context.Context, cc *controllercontext.Guard) ([]*objects.Object, error) {
-	goes := func(obj *objects.Object) bool { return obj.IsTerminating() && cc.Holds() && cc.IsTarget(obj) }
+	goes := func(obj *objects.Object) bool { return obj.IsTerminating() && cc.MayHold(obj) }
 	stay := slices.DeleteFunc(slices.Clone(cc.Survey.Free), goes)
 	if len(stay) == len(cc.Survey.Free) {
 		return stay, nil

@@ -21,6 +21,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/flag"
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
@@ -68,7 +69,7 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) (err error) {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if !r.line.enter(ctx) {
+	if wake, lifetime := chain.Waker(ctx); !r.line.enter(waiter{wake, lifetime}) {
 		return microerror.Mask(errInLine)
 	}
 	defer func() { r.line.leave(errors.Is(err, errLockBusy)) }()
