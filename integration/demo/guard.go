@@ -70,10 +70,14 @@ func (g *guardScene) tearDown(ctx context.Context, s *stage) error {
 		if !refused {
 			return errors.Join(err, fmt.Errorf("no guard refused kubectl %q", mistake))
 		}
-		sentences, command, _ := strings.Cut(refusal, "\n")
 		s.say("\n   $ kubectl %s", strings.Join(mistake, " "))
-		s.sayWrapped(strings.Fields(sentences), "")
-		s.say("    %s", strings.TrimSpace(command))
+		for line := range strings.Lines(refusal) {
+			if strings.HasPrefix(line, " ") {
+				s.say("    %s", strings.TrimSpace(line))
+			} else {
+				s.sayWrapped(strings.Fields(line), "")
+			}
+		}
 	}
 	err := s.show(ctx, "holdfast", "approve", "namespace/shop", "--reason", "retired", "--yes", "--as", "alice", "--as-group", "system:masters")
 	if err := errors.Join(err, s.Client.Delete(ctx, g.namespace)); err != nil {
