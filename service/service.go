@@ -50,10 +50,7 @@ func Run(ctx context.Context, settings flag.Daemon, logs io.Writer) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	if settings.Namespace == "" {
-		settings.Namespace = podNamespace()
-	}
-	config, err := loadKubeconfig(settings.Kubeconfig)
+	config, err := locate(&settings)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -90,6 +87,14 @@ func Run(ctx context.Context, settings flag.Daemon, logs io.Writer) error {
 	}
 	logger.Log("level", "info", "message", "stopped")
 	return nil
+}
+
+// locate finds the API server, and fills in the namespace if none was given.
+func locate(settings *flag.Daemon) (*rest.Config, error) {
+	if settings.Namespace == "" {
+		settings.Namespace = podNamespace()
+	}
+	return loadKubeconfig(settings.Kubeconfig)
 }
 
 func podNamespace() string {

@@ -30,10 +30,7 @@ func Uninstall(ctx context.Context, settings flag.Daemon, out io.Writer) error {
 	if _, err := newLogger(io.Discard, settings.LogLevel); err != nil {
 		return microerror.Mask(err)
 	}
-	if settings.Namespace == "" {
-		settings.Namespace = podNamespace()
-	}
-	config, err := loadKubeconfig(settings.Kubeconfig)
+	config, err := locate(&settings)
 	if err != nil {
 		return microerror.Mask(err)
 	}
