@@ -78,14 +78,13 @@ func standDown(ctx context.Context, clients objects.Clients, live client.Client,
 	if err := live.Get(ctx, client.ObjectKey{Name: name}, g); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if status, _ := chain.ReadStatus(g, v1alpha1.GuardChain); !status.Pristine && controllerutil.ContainsFinalizer(g, chain.DefaultFinalizer(v1alpha1.GuardChain)) {
-		kind, held, err := guard.Finalized(ctx, clients, g)
-		for _, obj := range held {
-			err = errors.Join(err, client.IgnoreNotFound(guard.SetFinalizer(ctx, clients, kind, obj, g.Finalizer(), false)))
-		}
-		if err != nil {
-			return err
-		}
+	status, _ := chain.ReadStatus(g, v1alpha1.GuardChain) // a damaged one is not pristine
+	kind, held, err := guard.Finalized(ctx, clients, g, status.Pristine || len(g.Finalizers) == 0)
+	for _, obj := range held {
+		err = errors.Join(err, client.IgnoreNotFound(guard.SetFinalizer(ctx, clients, kind, obj, g.Finalizer(), false)))
+	}
+	if err != nil {
+		return err
 	}
 
 	before := g.DeepCopy()

@@ -18,6 +18,7 @@ var pinned = []string{
 	"tccp/restore-elsewhere@rest",
 	"tccp/move@rest",
 	"guard/handover@rest",
+	"guard/recreate@rest",
 }
 
 // secondBlows are the faults that can follow another blow.

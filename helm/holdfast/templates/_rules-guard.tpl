@@ -51,10 +51,8 @@
   resourceNames: [{{ include "holdfast.webhookName" . | quote }}]
   verbs: [delete]
 {{- range (.Values.guard).kinds }}
-{{- if not .readOnly }}
 - apiGroups: [{{ .apiGroup | default "" | quote }}]
   resources: {{ toJson .resources }}
-  verbs: [list, patch]
-{{- end }}
+  verbs: [list{{ if not .readOnly }}, patch{{ end }}]
 {{- end }}
 {{- end }}

@@ -2,9 +2,11 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -14,18 +16,21 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/guard/objects"
 )
 
-// Finalized lists, from the API server, the objects that have a guard's finalizer.
-func Finalized(ctx context.Context, clients objects.Clients, g *v1alpha1.DeletionGuard) (kind objects.Kind, held []*objects.Object, err error) {
-	if kind, err = objects.Discover(clients.Discovery, g.Spec.Targets.GroupKind().WithVersion("")); err != nil {
-		return kind, nil, microerror.Mask(unknown(err))
+// Finalized lists, from the API server, the objects that have a guard's finalizer. Even a guard that has
+// never added one looks, since it may replace a namesake that did. But that one may well lack the right to.
+func Finalized(ctx context.Context, clients objects.Clients, g *v1alpha1.DeletionGuard, pristine bool) (kind objects.Kind, held []*objects.Object, err error) {
+	if kind, err = objects.Discover(clients.Discovery, g.Spec.Targets.GroupKind().WithVersion("")); err == nil {
+		err = clients.Each(ctx, kind, func(obj *objects.Object) error {
+			if slices.Contains(obj.Finalizers, g.Finalizer()) {
+				held = append(held, obj)
+			}
+			return nil
+		})
 	}
-	err = clients.Each(ctx, kind, func(obj *objects.Object) error {
-		if slices.Contains(obj.Finalizers, g.Finalizer()) {
-			held = append(held, obj)
-		}
-		return nil
-	})
-	return kind, held, microerror.Mask(err)
+	if errors.Is(err, objects.ErrNotStored) || pristine && apierrors.IsForbidden(err) {
+		return kind, nil, nil
+	}
+	return kind, held, microerror.Mask(unknown(err))
 }
 
 // SetFinalizer adds or removes one finalizer, unless the object has changed since it was read.

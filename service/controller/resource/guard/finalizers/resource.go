@@ -92,10 +92,9 @@ func (r *Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, e
 	return plan, microerror.Mask(err)
 }
 
-// find does not look for a guard that has never held anything, which may well lack the right to.
 func (r *Resource) find(ctx context.Context, obj any) (stored *v1alpha1.DeletionGuard, kind objects.Kind, held []*objects.Object, err error) {
-	if stored, err = key.As[*v1alpha1.DeletionGuard](obj); err == nil && !chain.Pristine(ctx) {
-		kind, held, err = guard.Finalized(ctx, r.engine.Clients, stored)
+	if stored, err = key.As[*v1alpha1.DeletionGuard](obj); err == nil {
+		kind, held, err = guard.Finalized(ctx, r.engine.Clients, stored, chain.Pristine(ctx))
 	}
 	return stored, kind, held, microerror.Mask(err)
 }
