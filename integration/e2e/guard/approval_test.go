@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -52,7 +53,7 @@ func TestASecondPersonADelayAndAnExpiry(t *testing.T) {
 	w.approve(target, "alice")
 	w.Eventually(func() error {
 		if err := w.delete(target, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "by alice expired at") {
-			return fmt.Errorf("the approval has not expired: %v", err)
+			return errors.Join(err, errors.New("the approval has not expired"))
 		}
 		return nil
 	})

@@ -161,7 +161,7 @@ func TestTheConfigurationAndTheCertificatesLookAfterThemselves(t *testing.T) {
 	}
 	w.Eventually(func() error {
 		if err := w.delete(configuration, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "ValidatingAdmissionPolicy") {
-			return fmt.Errorf("want the policy's refusal, got %v", err)
+			return errors.Join(err, errors.New("want the policy's refusal"))
 		}
 		return nil
 	})
@@ -200,7 +200,7 @@ func TestAGuardIsHandedOverWithoutAGap(t *testing.T) {
 func TestUninstallLeavesNoWebhookAndNoFinalizer(t *testing.T) {
 	w := ownWorld(t)
 	for _, withHooks := range []bool{true, false} {
-		w.Env.Namespace = fmt.Sprint("hooks-", withHooks)
+		w.Namespace = fmt.Sprint("hooks-", withHooks)
 		w.must(w.EnsureNamespace(t.Context(), w.Namespace))
 		d, err := w.StartDaemon(t.Context(), harness.DaemonOptions{Chains: []string{fixture.Chain}, Values: fixture.Values(kinds...)})
 		w.must(err)

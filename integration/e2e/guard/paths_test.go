@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -233,7 +234,7 @@ func TestALockedFinalizerGoesOnlyOnTheRecord(t *testing.T) {
 	last := stuck.DeepCopy()
 	refusal := w.Merge(t.Context(), stuck, `{"metadata":{"finalizers":null}}`)
 	w.refuses(refusal, "would remove its finalizer "+pin)
-	w.obey(refusal, "--yes --as alice --as-group system:masters")
+	w.obey(refusal.Error(), "--yes --as alice --as-group system:masters")
 	w.Gone(stuck)
 
 	record := &v1alpha1.TeardownRecord{ObjectMeta: metav1.ObjectMeta{Name: chain.FinalizerRecordName(last, pin, "alice")}}
@@ -261,7 +262,7 @@ func TestANamespacesOwnFinalizerCanBeLocked(t *testing.T) {
 		w.Get(namespace)
 		namespace.Spec.Finalizers = nil
 		if err := w.Client.SubResource("finalize").Update(t.Context(), namespace); !apierrors.IsForbidden(err) {
-			return fmt.Errorf("want a refusal, got %v", err)
+			return errors.Join(err, errors.New("want a refusal"))
 		}
 		return nil
 	})

@@ -232,13 +232,13 @@ func (w world) refuses(err error, phrases ...string) {
 	w.says(err.Error(), phrases...)
 }
 
-// refusesDelete first tries dry runs until both replicas' caches have what the test has just created.
-func (w world) refusesDelete(obj client.Object, phrases ...string) error {
+// refusesDelete first tries dry runs until the caches have what the test has just created. It returns the refusal.
+func (w world) refusesDelete(obj client.Object, phrases ...string) string {
 	w.T.Helper()
 	return w.refusesDeleteWith(obj, client.PropagationPolicy(metav1.DeletePropagationBackground), phrases...)
 }
 
-func (w world) refusesDeleteWith(obj client.Object, how client.DeleteOption, phrases ...string) error {
+func (w world) refusesDeleteWith(obj client.Object, how client.DeleteOption, phrases ...string) string {
 	w.T.Helper()
 	refused := func() error {
 		if err := w.delete(obj, how, client.DryRunAll); !apierrors.IsForbidden(err) {
@@ -249,7 +249,7 @@ func (w world) refusesDeleteWith(obj client.Object, how client.DeleteOption, phr
 	w.Eventually(refused)
 	err := w.delete(obj, how)
 	w.refuses(err, phrases...)
-	return err
+	return err.Error()
 }
 
 // stays requires objects to be live, and to remain so.
@@ -296,9 +296,9 @@ func (w world) approve(obj client.Object, user string) string {
 }
 
 // obey runs the first command that a refusal suggests, as a shell would.
-func (w world) obey(refusal error, more string) {
+func (w world) obey(refusal, more string) {
 	w.T.Helper()
-	lines := strings.Split(refusal.Error(), "\n")
+	lines := strings.Split(refusal, "\n")
 	binary, err := harness.Binary()
 	w.must(err)
 	script := fmt.Sprintf(`holdfast() { %q "$@"; }; kubectl() { %q "$@"; }; %s %s`, binary, e2e.Program(w.T, "kubectl"), lines[1], more)
