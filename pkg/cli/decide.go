@@ -20,13 +20,13 @@ const requestTimeout = 2 * time.Minute
 
 func newAbandon(c Config) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "abandon KIND/NAME (--step STEP | --finalizer NAME) --reason TEXT",
+		Use:   "abandon KIND/NAME --step STEP --reason TEXT",
 		Short: "Give up on one step of a teardown, or on a finalizer",
 		Long: "Give up on one step of a terminating object's teardown.\n\n" +
 			"Shows what would be left behind, and asks first. The other steps still run,\n" +
 			"with their guards. The operator keeps a TeardownRecord of what was left.\n\n" +
-			"With --finalizer, it stores a TeardownRecord and removes that one finalizer,\n" +
-			"also if a guard has locked it.",
+			"With --finalizer in place of --step, it stores a TeardownRecord and removes\n" +
+			"that one finalizer, also if a guard has locked it.",
 	}
 	step := cmd.Flags().String("step", "", "The step, as explain shows it")
 	finalizer := cmd.Flags().String("finalizer", "", "Another controller's finalizer, or a guard's")

@@ -41,6 +41,8 @@ func TestTheMetricsAreAsDocumentedAndNameNoObject(t *testing.T) {
 	e2e.Must(t, err)
 
 	documented, served := documentedMetrics(t), map[string][]string{}
+	// It has no series before a guard objects, which the tests of guards see to.
+	delete(documented, "holdfast_guard_objections_total")
 	private := []string{w.Namespace, w.cluster.ID, w.cluster.Account}
 	for name, family := range families {
 		var labels []string
