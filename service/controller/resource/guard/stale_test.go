@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -92,11 +93,17 @@ func newWorld(t *testing.T, whileUsed string) *world {
 	return w
 }
 
-// stallAt stops the caches once the survey has a step's work.
+// stallAt stops the caches once the survey has a step's work. All of them must be loaded by then:
+// one that lists later would see what the test hides from it.
 func (w *world) stallAt(hasWork func(*guard.Survey) bool) {
+	w.T.Helper()
 	w.Eventually(func() error {
-		if g := w.engine.Find(w.guard.UID); g == nil || !hasWork(w.engine.Survey(g)) {
-			return errors.New("the survey has no such work")
+		g := w.engine.Find(w.guard.UID)
+		if g == nil {
+			return errors.New("the guard is not loaded")
+		}
+		if survey := w.engine.Survey(g); !survey.IsSettled() || !hasWork(survey) {
+			return fmt.Errorf("the survey has no such work: %+v", survey)
 		}
 		return nil
 	})
