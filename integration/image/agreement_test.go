@@ -34,14 +34,14 @@ func TestDockerfileDescribesTheSameImage(t *testing.T) {
 }
 
 func TestChartRunsTheImagesUserAndEntrypoint(t *testing.T) {
-	deployment := readRepositoryFile("helm/holdfast/templates/deployment.yaml")
+	pod := readRepositoryFile("helm/holdfast/templates/_pod.tpl")
 	uid, gid, _ := strings.Cut(user, ":")
 	for _, line := range []string{"runAsUser: " + uid + "\n", "runAsGroup: " + gid + "\n"} {
-		if !strings.Contains(deployment, line) {
-			t.Errorf("the Deployment lacks %q", line)
+		if !strings.Contains(pod, line) {
+			t.Errorf("the pod lacks %q", line)
 		}
 	}
-	if strings.Contains(deployment, "command:") {
-		t.Error("the Deployment replaces the image's entrypoint")
+	if strings.Contains(pod, "command:") {
+		t.Error("the pod replaces the image's entrypoint")
 	}
 }
