@@ -22,8 +22,8 @@ const (
 	poolRangeAnnotation = "machine-deployment.giantswarm.io/subnet"
 	// readingLife bounds how long a range that was freed, or stored without the lock, goes unnoticed.
 	readingLife = 10 * time.Second
-	// patience is how long a pass waits for the lock, before it gives its worker back.
-	patience = 2 * time.Second
+	// lockWait is how long a pass waits for the lock, before it gives its worker back.
+	lockWait = 2 * time.Second
 )
 
 // ledger knows the ranges that objects have, and adds to them under the lock.
@@ -52,7 +52,7 @@ func (l *ledger) draw(ctx context.Context, cluster *giantswarm.AWSCluster, choos
 	// The write must land while the lock lasts, even on a clock that is some seconds off.
 	locked, cancel := context.WithTimeout(ctx, lockLife*2/3)
 	defer cancel()
-	undisturbed, err := l.lock.acquire(locked, "holdfast/"+string(cluster.UID), time.Now().Add(patience))
+	undisturbed, err := l.lock.acquire(locked, "holdfast/"+string(cluster.UID), time.Now().Add(lockWait))
 	if err != nil {
 		return microerror.Mask(err)
 	}
