@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -48,7 +49,10 @@ func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	cluster := must(harness.StartCluster(harness.ClusterOptions{}))
 
-	mgr := must(manager.New(cluster.Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
+	// The runner adds holdfast's kinds to the manager's scheme, so do not share the global one.
+	scheme := runtime.NewScheme()
+	check(corev1.AddToScheme(scheme))
+	mgr := must(manager.New(cluster.Config, manager.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}}))
 	runner := must(chain.NewRunner(mgr, chain.Config{
 		Logger:   must(micrologger.New(micrologger.Config{IOWriter: io.Discard})),
 		Selector: must(labels.Parse("bucket")),

@@ -70,7 +70,8 @@ type Runner struct {
 
 var invalidConfigError = &microerror.Error{Kind: "invalidConfigError"}
 
-// NewRunner returns a Runner whose chains start and stop with the manager.
+// NewRunner returns a Runner whose chains start and stop with the manager. It adds holdfast's kinds
+// to the manager's scheme, so nothing else may be using that scheme yet.
 func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if config.Logger == nil {
 		return nil, microerror.Maskf(invalidConfigError, "%T.Logger must not be empty", config)

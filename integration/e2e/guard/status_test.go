@@ -1,7 +1,6 @@
 package guard_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,13 +19,7 @@ func TestAGuardComesIntoForceWithItsKinds(t *testing.T) {
 	w.condition(g, "Ready", "KindNotFound", "Vault.test.holdfast.dev, of the targets")
 	w.install(fixture.CRD(fixture.Group, "Vault", "vaults", apiextensionsv1.NamespaceScoped))
 	target := add(w, fixture.Object("Vault", w.Namespace, "main"))
-	w.Eventually(func() error {
-		message, err := fixture.Await(t.Context(), w.Client, g, "Ready", "KindNotFound")
-		if err == nil && !strings.Contains(message, "Teller.test.holdfast.dev, of the users") {
-			err = errors.New(message)
-		}
-		return err
-	})
+	w.condition(g, "Ready", "KindNotFound", "Teller.test.holdfast.dev, of the users")
 	w.must(w.delete(target, client.DryRunAll))
 
 	w.install(fixture.CRD(fixture.Group, "Teller", "tellers", apiextensionsv1.ClusterScoped))

@@ -143,18 +143,30 @@ func (w world) inForce(g *v1alpha1.DeletionGuard, targets int) {
 
 func (w world) condition(g *v1alpha1.DeletionGuard, condition, reason string, phrases ...string) {
 	w.T.Helper()
-	message, err := fixture.Await(w.T.Context(), w.Client, g, condition, reason)
-	w.must(err)
-	w.says(message, phrases...)
+	// A guard learns of its kinds one by one, so the message can change while the reason stays.
+	w.Eventually(func() error {
+		message, err := fixture.Await(w.T.Context(), w.Client, g, condition, reason)
+		if err != nil {
+			return err
+		}
+		return lacking(message, phrases)
+	})
 }
 
 func (w world) says(text string, phrases ...string) {
 	w.T.Helper()
+	if err := lacking(text, phrases); err != nil {
+		w.T.Error(err)
+	}
+}
+
+func lacking(text string, phrases []string) (problems error) {
 	for _, phrase := range phrases {
 		if !strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
-			w.T.Errorf("want %q in:\n%s", phrase, text)
+			problems = errors.Join(problems, fmt.Errorf("want %q in:\n%s", phrase, text))
 		}
 	}
+	return problems
 }
 
 func (w world) widget(name string, uses ...string) *object {
