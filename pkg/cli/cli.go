@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,6 +30,15 @@ type Config struct {
 // Commands returns the subcommands.
 func Commands(c Config) []*cobra.Command {
 	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newAdopt(c), newDetach(c), newApprove(c), newHandover(c), newVersion()}
+}
+
+// ExitCode is the status with which a program ends after a command's error: 2 if plan found what
+// --fail-on names, and otherwise 1.
+func ExitCode(err error) int {
+	if problem, ok := errors.AsType[*screen.Problem](err); ok && problem.IsFinding {
+		return 2
+	}
+	return 1
 }
 
 // cluster is a command's way to the API server.

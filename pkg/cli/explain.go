@@ -51,7 +51,7 @@ func newExplain(c Config) *cobra.Command {
 			return microerror.Mask(err)
 		}
 		// A program without chains need not give a scheme.
-		inspector, err := inspect.New(inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains})
+		inspector, err := inspect.New(inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains, DryRuns: s.Client})
 		if err != nil {
 			return microerror.Mask(err)
 		}

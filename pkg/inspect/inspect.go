@@ -41,6 +41,9 @@ type Config struct {
 	// Chains are optional, and none of their steps is run. Any other chain is
 	// known only by what it has written on its objects.
 	Chains []chain.Chain
+	// DryRuns is optional, and is sent nothing but dry runs. With it, an answer quotes what
+	// admission says to a request. Without it, the answer goes by the webhooks' configurations.
+	DryRuns client.Client
 }
 
 // Inspector answers questions about one cluster. It keeps nothing between calls,

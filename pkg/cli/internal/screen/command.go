@@ -33,6 +33,8 @@ func (c Command) MarshalJSON() ([]byte, error) { return json.Marshal(c.String())
 type Problem struct {
 	Text  string
 	Lines []string
+	// IsFinding marks a command that did its job, and found what it was asked to fail on.
+	IsFinding bool
 }
 
 func (p *Problem) Error() string { return p.Text }
@@ -47,11 +49,12 @@ func CleanError(err error) error {
 	if err == nil {
 		return nil
 	}
-	lines := []string{Clean(err.Error())}
+	clean := &Problem{Text: Clean(err.Error())}
 	if problem, ok := errors.AsType[*Problem](err); ok {
+		clean.IsFinding = problem.IsFinding
 		for _, line := range problem.Lines {
-			lines = append(lines, "  "+Clean(line))
+			clean.Text += "\n  " + Clean(line)
 		}
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	return clean
 }
