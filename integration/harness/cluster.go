@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,6 +31,8 @@ type ClusterOptions struct {
 	// GarbageCollector also runs the garbage collector and the namespace
 	// controller, if kube-controller-manager is installed.
 	GarbageCollector bool
+	// Controllers run beside those two, by their names in kube-controller-manager.
+	Controllers []string
 	// APIServerArgs are extra flags, without the dashes.
 	APIServerArgs map[string]string
 }
@@ -118,7 +121,7 @@ func (c *Cluster) start(options ClusterOptions) (err error) {
 	if err := c.InstallCRDs(crds...); err != nil || !options.GarbageCollector {
 		return err
 	}
-	return c.startCollector()
+	return c.startCollector(options.Controllers)
 }
 
 // InstallCRDs installs files or folders of CRDs and waits until they are
@@ -128,12 +131,13 @@ func (c *Cluster) InstallCRDs(paths ...string) error {
 	return err
 }
 
-func (c *Cluster) startCollector() error {
+func (c *Cluster) startCollector(others []string) error {
 	path, err := Program("kube-controller-manager")
 	if errors.Is(err, ErrProgramMissing) {
 		return nil
 	}
-	collector := exec.Command(path, "--kubeconfig="+c.Kubeconfig, "--controllers=garbagecollector,namespace",
+	controllers := append([]string{"garbagecollector", "namespace"}, others...)
+	collector := exec.Command(path, "--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(controllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400")
 	if err := collector.Start(); err != nil {
 		return err
