@@ -86,7 +86,7 @@ func (c Config) snapshot(ctx context.Context, s *session.Session) (*fleet.Snapsh
 func parseOutput(given string, formats ...string) (string, error) {
 	format := strings.ToLower(strings.TrimSpace(given))
 	if format != "" && !slices.Contains(formats, format) {
-		return "", fmt.Errorf("--output %q: choose %s, or leave it out for text", given, strings.Join(formats, " or "))
+		return "", fmt.Errorf("--output %q: choose one of %s, or leave it out for text", given, strings.Join(formats, ", "))
 	}
 	return format, nil
 }

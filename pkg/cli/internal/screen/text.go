@@ -2,16 +2,11 @@
 package screen
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
@@ -39,25 +34,3 @@ func Count(n int, noun string) string {
 
 // Age is the time since then, as kubectl shows it.
 func Age(then time.Time) string { return duration.HumanDuration(max(time.Since(then), 0)) }
-
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// JSON writes a document with every string cleaned. Escaping would not do,
-// since `jq -r` undoes it.
-func JSON(w io.Writer, document any) error {
-	encoded, err := json.MarshalIndent(document, "", "  ")
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	encoded = jsonString.ReplaceAllFunc(encoded, func(quoted []byte) []byte {
-		var text string
-		_ = json.Unmarshal(quoted, &text) // it was encoded just above
-		var cleaned bytes.Buffer
-		encoder := json.NewEncoder(&cleaned)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(Clean(text)) // a string always encodes
-		return bytes.TrimSpace(cleaned.Bytes())
-	})
-	_, err = fmt.Fprintf(w, "%s\n", encoded)
-	return microerror.Mask(err)
-}

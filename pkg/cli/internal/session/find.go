@@ -24,8 +24,8 @@ func ParseTarget(args []string) (Target, error) {
 	for i := range parts {
 		parts[i] = strings.TrimSpace(parts[i])
 	}
-	if len(parts) != 2 || slices.Contains(parts, "") {
-		return Target{}, errors.New("name one object, as KIND/NAME or KIND NAME, with -n for its namespace")
+	if len(parts) != 2 || slices.Contains(parts, "") || strings.Contains(parts[0], ",") {
+		return Target{}, errors.New("name exactly one object, as KIND/NAME or KIND NAME, with -n for its namespace")
 	}
 	return Target{kind: strings.ToLower(parts[0]), name: parts[1]}, nil
 }
@@ -35,7 +35,7 @@ func ParseTarget(args []string) (Target, error) {
 func (s *Session) Find(ctx context.Context, target Target) (*kube.Object, error) {
 	kinds := s.spelledAs(target.kind)
 	if len(kinds) == 0 {
-		return nil, fmt.Errorf("the server has no kind %q; `kubectl api-resources` lists those it has", target.kind)
+		return nil, s.noSuchKind(target.kind)
 	}
 	var found []*kube.Object
 	var unreadable error
@@ -66,6 +66,13 @@ func (s *Session) Find(ctx context.Context, target Target) (*kube.Object, error)
 		return nil, microerror.Mask(unreadable)
 	}
 	return nil, fmt.Errorf("there is no %s %q%s", kinds[0].Kind, target.name, place)
+}
+
+func (s *Session) noSuchKind(spelling string) error {
+	if len(s.Undiscovered) > 0 {
+		return fmt.Errorf("the server has no kind %q, unless it is in an API that does not answer: %s", spelling, strings.Join(s.Undiscovered, ", "))
+	}
+	return fmt.Errorf("the server has no kind %q; `kubectl api-resources` lists those it has", spelling)
 }
 
 func (s *Session) spelledAs(spelling string) []kube.Kind {

@@ -67,10 +67,11 @@ type Session struct {
 	// Namespace is that of -n, or else of the context.
 	Namespace string
 
-	mapper   meta.RESTMapper
-	program  string
-	repeated []string
-	requests atomic.Int64
+	namespaceGiven bool
+	mapper         meta.RESTMapper
+	program        string
+	repeated       []string
+	requests       atomic.Int64
 }
 
 // Connect discovers the cluster afresh, since kubectl's cache can be hours old.
@@ -88,7 +89,7 @@ func (f Flags) Connect(program string) (*Session, error) {
 	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, requestTimeout)
 	config.UserAgent, config.WarningHandlerWithContext = project.Name+"-cli/"+project.Version, rest.NoWarnings{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counting{next, &s.requests} })
-	if s.Namespace, _, err = f.config.ToRawKubeConfigLoader().Namespace(); err != nil {
+	if s.Namespace, s.namespaceGiven, err = f.config.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, microerror.Mask(err)
 	}
 	if err := s.connect(config); err != nil {
