@@ -8,8 +8,11 @@ import (
 	"strings"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -21,7 +24,8 @@ type Cluster struct {
 	// Undiscovered are the API groups that did not answer.
 	Undiscovered []string
 
-	kinds []Kind
+	server discovery.ServerResourcesInterface
+	kinds  []Kind
 	// shortNames has every kind of each, where a RESTMapper expands one to only the first.
 	shortNames map[string][]schema.GroupVersionKind
 }
@@ -29,6 +33,8 @@ type Cluster struct {
 // Kind is a served kind at its best version.
 type Kind struct {
 	schema.GroupVersionKind
+	// Resource is the plural by which URLs, RBAC and admission rules name the kind.
+	Resource   string
 	Namespaced bool
 	// Stored kinds can be listed and deleted, so their objects can be held.
 	Stored bool
@@ -36,7 +42,7 @@ type Kind struct {
 
 // Discover lists the server's kinds. An API group that is down is no error.
 func Discover(reader client.Reader, server discovery.ServerResourcesInterface) (*Cluster, error) {
-	c := &Cluster{Reader: reader, shortNames: map[string][]schema.GroupVersionKind{}}
+	c := &Cluster{Reader: reader, server: server, shortNames: map[string][]schema.GroupVersionKind{}}
 	lists, err := server.ServerPreferredResources()
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
 		for version := range partial.Groups {
@@ -50,7 +56,7 @@ func Discover(reader client.Reader, server discovery.ServerResourcesInterface) (
 		for _, r := range list.APIResources {
 			stored := slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete")
 			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)
-			c.kinds = append(c.kinds, Kind{gvk, r.Namespaced, stored})
+			c.kinds = append(c.kinds, Kind{GroupVersionKind: gvk, Resource: r.Name, Namespaced: r.Namespaced, Stored: stored})
 			for _, name := range r.ShortNames {
 				c.shortNames[name] = append(c.shortNames[name], gvk)
 			}
@@ -70,6 +76,17 @@ func (c *Cluster) Kind(wanted schema.GroupKind) (Kind, bool) {
 		return Kind{}, false
 	}
 	return c.kinds[i], true
+}
+
+// Serves reports whether discovery lists a kind at that very version. The error is set if it cannot tell.
+func (c *Cluster) Serves(gvk schema.GroupVersionKind) (bool, error) {
+	list, err := c.server.ServerResourcesForGroupVersion(gvk.GroupVersion().String())
+	if apierrors.IsNotFound(err) || errors.Is(err, memory.ErrCacheNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, microerror.Mask(err)
+	}
+	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == gvk.Kind }), nil
 }
 
 // ShortFor returns the kinds that have a short name.
