@@ -9,44 +9,49 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/explain"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
 	"github.com/holdfast-operator/holdfast/pkg/inspect"
-	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 func newExplain(c Config) *cobra.Command {
 	var o explain.Options
-	var all bool
 	cmd := &cobra.Command{
-		Use:   "explain (KIND/NAME | -A)",
+		Use:   "explain (KIND/NAME... | KIND [NAME...] | -f FILE | -A)",
 		Short: "Say why an object is held, and who must act",
 		Long: "Say why an object is held, and who must act.\n\n" +
 			"Follows each blocker down to the root cause. Works on any kind, and on a\n" +
-			"terminating namespace. Changes nothing.",
+			"terminating namespace. Changes nothing.\n\n" +
+			"KIND with no name and no -l explains the objects of that kind that are held.\n" +
+			"-A with no KIND lists every held object, oldest first.",
 	}
-	cmd.Flags().BoolVarP(&all, "all-namespaces", "A", false, "List every held object, oldest first")
-	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, or dot for Graphviz")
-	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "Print each change until the object is gone")
+	flags := addSelectionFlags(cmd)
+	cmd.Flag("all-namespaces").Usage = "Look in every namespace"
+	formats := []string{"json", "yaml", "dot"}
+	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, yaml, or dot for Graphviz")
+	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "Print each change until the objects are gone")
 
 	return c.command(cmd, func(ctx context.Context, to cluster, args []string) (err error) {
 		o.Out, o.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
-		o.Output, err = parseOutput(o.Output, "json", "dot")
-		switch {
-		case err != nil:
+		if o.Output, err = parseOutput(o.Output, formats...); err != nil {
 			return microerror.Mask(err)
-		case all == (len(args) > 0):
-			return errors.New("give either KIND/NAME, or -A to list every held object")
-		case o.Output == "dot" && (all || o.Watch):
-			return errors.New("-o dot draws one object at one moment, so it goes with neither -A nor --watch")
+		}
+		selection, err := flags.parse(args)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		unnamed := len(args) == 0 && selection.Manifests == nil
+		switch {
+		case unnamed && !selection.AllNamespaces:
+			err = errors.New("give either KIND/NAME, or -A to list every held object; KIND -l SELECTOR and -f FILE work too")
+		case o.Output == "dot" && (unnamed || o.Watch):
+			err = errors.New("-o dot draws the objects that you name at one moment, so it goes with neither -A alone nor --watch")
+		case !unnamed:
+			err = selection.Check()
+		}
+		if err != nil {
+			return microerror.Mask(err)
 		}
 
-		var s *session.Session
-		var obj *kube.Object
-		if all {
-			s, err = to.connect()
-		} else {
-			s, obj, err = to.find(ctx, args)
-		}
+		s, err := to.connect()
 		if err != nil {
 			return microerror.Mask(err)
 		}
@@ -55,9 +60,17 @@ func newExplain(c Config) *cobra.Command {
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		if all {
-			return microerror.Mask(explain.All(ctx, s, inspector, o))
+		if unnamed {
+			return microerror.Mask(explain.All(ctx, s, inspector, selection.Labels, o))
 		}
-		return microerror.Mask(explain.Object(ctx, s, inspector, obj, o))
+		selection.OnlyHeld = selection.Labels == nil
+		selected, err := s.Select(ctx, selection)
+		if err != nil {
+			return microerror.Mask(err)
+		}
+		if selected.Single {
+			return microerror.Mask(explain.Object(ctx, s, inspector, selected.Objects[0], o))
+		}
+		return microerror.Mask(explain.Several(ctx, s, inspector, selected, o))
 	})
 }

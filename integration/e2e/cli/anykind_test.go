@@ -82,9 +82,9 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	w := newWorld(t)
 	for args, want := range map[string]string{
 		"explain":                               "either KIND/NAME, or -A",
-		"explain widget":                        "KIND/NAME or KIND NAME",
-		"explain widget/a -o yaml":              "choose json or dot",
-		"explain -A -o dot":                     "neither -A nor --watch",
+		"explain widget/a b":                    "is not KIND/NAME",
+		"explain widget/a -o xml":               "choose one of json, yaml, dot",
+		"explain -A -o dot":                     "neither -A alone nor --watch",
 		"explain gizmo/a":                       `no kind "gizmo"`,
 		"plan widget/a":                         `no Widget "a" in namespace`,
 		"abandon widget/a --step s":             "--reason is required",

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
@@ -24,7 +25,7 @@ const (
 
 // Options say how to print.
 type Options struct {
-	// Output is "", "json" or "dot".
+	// Output is "", "json", "yaml" or "dot".
 	Output string
 	Watch  bool
 	// Out takes the answer, and Err the errors that a watch outlives.
@@ -46,13 +47,21 @@ func Object(ctx context.Context, s *session.Session, inspector *inspect.Inspecto
 	}))
 }
 
-// All lists every held object.
-func All(ctx context.Context, s *session.Session, inspector *inspect.Inspector, o Options) error {
+// All lists every held object, or those that a selector matches unless it is nil.
+func All(ctx context.Context, s *session.Session, inspector *inspect.Inspector, selector labels.Selector, o Options) error {
 	look := func() (list, bool, error) {
 		held, err := inspector.ListHeld(ctx)
+		if err == nil && selector != nil {
+			held.Items, err = labelled(ctx, s, held.Items, selector)
+		}
 		return list{Version: formatVersion, HeldList: held}, false, err
 	}
-	return microerror.Mask(repeat(ctx, s, o, look, func(l list) { text{s}.list(screen.New(o.Out), l) }))
+	return microerror.Mask(repeat(ctx, s, o, look, func(l list) {
+		if selector != nil {
+			l.Limits = append([]string{"Only objects with the labels " + selector.String() + " were looked for."}, l.Limits...)
+		}
+		text{s}.list(screen.New(o.Out), l)
+	}))
 }
 
 // repeat prints an answer, and in a watch each later one that differs.
@@ -71,8 +80,11 @@ func repeat[T any](ctx context.Context, s *session.Session, o Options, look func
 		case err != nil && !failing:
 			screen.New(o.Err).Say("Still watching, after an error: %v", err)
 		case err != nil || reflect.DeepEqual(shown, &answer):
-		case o.Output == "json":
-			if err := screen.JSON(o.Out, answer); err != nil {
+		case screen.IsDocument(o.Output):
+			if shown != nil && o.Output == "yaml" {
+				fmt.Fprintln(o.Out, "---")
+			}
+			if err := screen.Document(o.Out, o.Output, answer); err != nil {
 				return true, microerror.Mask(err)
 			}
 		default:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/manifest"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -199,7 +201,7 @@ func (s *Session) listed(ctx context.Context, selection Selection) (outcomes []o
 			options.Namespace, place = s.Namespace, fmt.Sprintf(" in namespace %q", s.Namespace)
 		}
 		err := s.Each(ctx, kind.GroupVersionKind, options, func(obj *kube.Object) bool {
-			if selection.Keep == nil || selection.Keep(obj) {
+			if !selection.OnlyHeld || isHeld(obj) {
 				found, outcomes = found+1, append(outcomes, outcome{object: obj})
 			}
 			return found <= MaxObjects
@@ -210,7 +212,24 @@ func (s *Session) listed(ctx context.Context, selection Selection) (outcomes []o
 			outcomes = append(outcomes, outcome{err: fmt.Errorf("cannot list %s: %w", s.KindName(kind.GroupKind()), err)})
 		}
 	}
-	return outcomes, fmt.Sprintf("No object of %s%s was found%s.", strings.Join(selection.Kinds, " or "), selection.matching(), place), nil
+	what := "object"
+	if selection.OnlyHeld {
+		what = "held object"
+	}
+	return outcomes, fmt.Sprintf("No %s of kind %s%s was found%s.", what, strings.Join(selection.Kinds, " or "), selection.matching(), place), nil
+}
+
+func isHeld(obj *kube.Object) bool {
+	for key := range obj.Annotations {
+		name := strings.TrimSuffix(path.Base(key), ".status")
+		if key != chain.StatusAnnotation(name) {
+			continue
+		}
+		if status, err := chain.ReadStatus(obj, name); err == nil && status.Hold != nil {
+			return true
+		}
+	}
+	return obj.DeletionTimestamp != nil
 }
 
 func (s Selection) matching() string {

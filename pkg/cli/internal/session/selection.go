@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/manifest"
-	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 // MaxObjects is how many objects one command takes.
@@ -26,8 +25,8 @@ type Selection struct {
 	// Labels narrow Kinds or Manifests down, unless they are nil.
 	Labels        labels.Selector
 	AllNamespaces bool
-	// Keep narrows Kinds down further, unless it is nil. What it drops does not count towards MaxObjects.
-	Keep func(*kube.Object) bool
+	// OnlyHeld narrows Kinds down to the objects that are terminating or on which a chain has a hold.
+	OnlyHeld bool
 }
 
 // ParseArguments reads kubectl's forms: KIND/NAME..., KIND[,KIND] NAME... and KIND[,KIND].
