@@ -25,12 +25,12 @@ func newExplain(c Config) *cobra.Command {
 	}
 	flags := addSelectionFlags(cmd)
 	cmd.Flag("all-namespaces").Usage = "Look in every namespace"
-	formats := []string{"json", "yaml", "dot"}
-	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, yaml, or dot for Graphviz")
+	formats := []string{"json", "yaml", "dot", "html"}
+	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, yaml, html, or dot for Graphviz")
 	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "Print each change until the objects are gone")
 
 	return c.command(cmd, func(ctx context.Context, to cluster, args []string) (err error) {
-		o.Out, o.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
+		o.Out, o.Err, o.Origin = cmd.OutOrStdout(), cmd.ErrOrStderr(), to.flags.Origin()
 		if o.Output, err = parseOutput(o.Output, formats...); err != nil {
 			return microerror.Mask(err)
 		}
@@ -44,6 +44,8 @@ func newExplain(c Config) *cobra.Command {
 			err = errors.New("give either KIND/NAME, or -A to list every held object; KIND -l SELECTOR and -f FILE work too")
 		case o.Output == "dot" && (unnamed || o.Watch):
 			err = errors.New("-o dot draws the objects that you name at one moment, so it goes with neither -A alone nor --watch")
+		case o.Output == "html" && o.Watch:
+			err = errors.New("-o html shows one moment, so it does not go with --watch")
 		case !unnamed:
 			err = selection.Check()
 		}

@@ -25,8 +25,10 @@ const (
 
 // Options say how to print.
 type Options struct {
-	// Output is "", "json", "yaml" or "dot".
+	// Output is "", "json", "yaml", "dot" or "html".
 	Output string
+	// Origin names the cluster on an HTML page.
+	Origin string
 	Watch  bool
 	// Out takes the answer, and Err the errors that a watch outlives.
 	Out, Err io.Writer
@@ -38,12 +40,16 @@ func Object(ctx context.Context, s *session.Session, inspector *inspect.Inspecto
 		e, err := inspector.Explain(ctx, obj)
 		return newReport(s, e), err == nil && e.Object.State == inspect.StateGone, err
 	}
-	return microerror.Mask(repeat(ctx, s, o, look, func(r report) {
-		if o.Output == "dot" {
+	return microerror.Mask(repeat(ctx, s, o, look, func(r report) error {
+		switch o.Output {
+		case "html":
+			return writeHTML(o, text{s}.pageOf(r))
+		case "dot":
 			text{s}.dot(o.Out, r)
-		} else {
+		default:
 			text{s}.report(screen.New(o.Out), r)
 		}
+		return nil
 	}))
 }
 
@@ -56,16 +62,20 @@ func All(ctx context.Context, s *session.Session, inspector *inspect.Inspector, 
 		}
 		return list{Version: formatVersion, HeldList: held}, false, err
 	}
-	return microerror.Mask(repeat(ctx, s, o, look, func(l list) {
+	return microerror.Mask(repeat(ctx, s, o, look, func(l list) error {
 		if selector != nil {
 			l.Limits = append([]string{"Only objects with the labels " + selector.String() + " were looked for."}, l.Limits...)
 		}
+		if o.Output == "html" {
+			return writeHTML(o, text{s}.pageOfList(l))
+		}
 		text{s}.list(screen.New(o.Out), l)
+		return nil
 	}))
 }
 
 // repeat prints an answer, and in a watch each later one that differs.
-func repeat[T any](ctx context.Context, s *session.Session, o Options, look func() (answer T, last bool, err error), show func(T)) error {
+func repeat[T any](ctx context.Context, s *session.Session, o Options, look func() (answer T, last bool, err error), show func(T) error) error {
 	var shown *T
 	failing, before := false, 0
 	pause := wait.DelayFunc(func() time.Duration { return max(minPause, time.Duration(s.Requests()-before)*pausePerRequest) })
@@ -91,7 +101,9 @@ func repeat[T any](ctx context.Context, s *session.Session, o Options, look func
 			if shown != nil {
 				fmt.Fprintf(o.Out, "\n--- %s ---\n", time.Now().Format(time.TimeOnly))
 			}
-			show(answer)
+			if err := show(answer); err != nil {
+				return true, microerror.Mask(err)
+			}
 		}
 		if failing = err != nil; !failing {
 			shown = &answer

@@ -44,12 +44,16 @@ func Several(ctx context.Context, s *session.Session, inspector *inspect.Inspect
 		remains := slices.ContainsFunc(answer.Items, func(r report) bool { return r.Object.State != inspect.StateGone })
 		return answer, !remains && len(answer.Items) == len(selected.Objects), err
 	}
-	err := repeat(ctx, s, o, look, func(all reports) {
-		if o.Output == "dot" {
+	err := repeat(ctx, s, o, look, func(all reports) error {
+		switch o.Output {
+		case "html":
+			return writeHTML(o, text{s}.pageOfAll(all, selected.Empty))
+		case "dot":
 			text{s}.dotOfAll(o.Out, all)
-		} else {
+		default:
 			text{s}.reports(screen.New(o.Out), all, selected.Empty)
 		}
+		return nil
 	})
 	if err != nil {
 		return microerror.Mask(err)

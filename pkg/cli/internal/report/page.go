@@ -52,9 +52,9 @@ type Section struct {
 // Finding is one thing that a reader must know.
 type Finding struct {
 	Subject, Text string
-	Facts         []Fact
-	// Commands are for a shell, and can be copied.
+	// Commands are for a shell, and follow the text.
 	Commands []string
+	Facts    []Fact
 	// Node is where the graph shows it, if anywhere.
 	Node *Node
 }

@@ -27,7 +27,7 @@ function link(nodes) {
     Object.assign(node, { index, parent, kind, name, edge, badges, facts });
     node.depth = parent ? parent.depth + 1 : 0;
     node.risk = RISKS.indexOf(node.tone);
-    node.words = [`${kind}/${name}`, ...badges.map((b) => b.text), ...facts.map((f) => f.value)].join("\n").toLowerCase();
+    node.words = [`${kind || edge}/${name}`, ...badges.map((b) => b.text), ...facts.map((f) => f.value)].join("\n").toLowerCase();
     Object.assign(node, { end: index + 1, objectsBelow: 0, risksBelow: 0, worstBelow: -1 });
   });
   for (const node of nodes.toReversed()) {
@@ -136,7 +136,7 @@ function marked(text, terms) {
 }
 
 const nameOf = (node) => (node.members ? `× ${number(node.members)}` : node.name);
-const titleOf = (node) => `${node.kind} ${nameOf(node)}`.trim();
+const titleOf = (node) => `${node.kind || node.edge} ${nameOf(node)}`.trim();
 
 function describe(node, terms) {
   const parts = [element("h3", "", titleOf(node)), element("div", "badges", ...node.badges.map(badge))];
@@ -219,7 +219,8 @@ class Tree {
     const label = element("span", "label");
     if (node.depth > levels) label.append(element("span", "level", `level ${number(node.depth + 1)} ·`), " ");
     if (node.edge && !node.parent?.members) label.append(element("span", "edge", node.edge), " ");
-    label.append(element("span", "kind", ...marked(node.kind, terms)), " ", element("span", "name", ...marked(nameOf(node), terms)));
+    if (node.kind) label.append(element("span", "kind", ...marked(node.kind, terms)), " ");
+    label.append(element("span", "name", ...marked(nameOf(node), terms)));
     label.title = titleOf(node);
 
     const badges = element("span", "badges", ...node.badges.map(badge));
