@@ -37,6 +37,9 @@ type ClusterOptions struct {
 	APIServerArgs map[string]string
 }
 
+// VolumeControllers bind claims, keep what is in use, and delete a hostPath volume's folder if that is below /tmp.
+var VolumeControllers = []string{"persistentvolume-binder", "pv-protection", "pvc-protection"}
+
 // Cluster is a real kube-apiserver with its etcd, on loopback.
 type Cluster struct {
 	// Config, Client and Kubeconfig are an administrator's. The client reads

@@ -33,8 +33,8 @@ type Plan struct {
 }
 
 // ServePlans answers TeardownPlans for the objects that the Runner's chains
-// serve, whenever that CRD is installed. Plans for cluster-scoped objects are
-// accepted only in the given namespace. Call it before the manager starts.
+// serve, whenever that CRD is installed. Plans for cluster-scoped objects, or for those of
+// another namespace, are accepted only in the given one. Call it before the manager starts.
 func (r *Runner) ServePlans(namespace string) error {
 	shared := r.shared
 	if !shared.Scope.Has(namespace) {

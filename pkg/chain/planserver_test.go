@@ -3,6 +3,7 @@ package chain_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/holdfast-operator/holdfast/integration/e2e"
 	"github.com/holdfast-operator/holdfast/integration/fixture/widget"
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -46,6 +48,27 @@ func TestAPlanForAnEarlierObjectOfTheNameIsRefused(t *testing.T) {
 		return nil
 	})
 	equal(t, "answer", `Widget "one" was replaced by another object of the same name`, plan.Status.Error)
+}
+
+func TestATenantGetsNoPlanForAnotherNamespace(t *testing.T) {
+	w := newWorld(t)
+	w.start(w.cloudChain(&atomic.Bool{}))
+	tenants := w.planFor(w.readyWidget("one"))
+	tenants.Spec.Target.Namespace = w.Namespace
+	own := tenants.DeepCopy()
+	tenants.Namespace = w.Namespace + "-tenant"
+	e2e.Must(t, w.EnsureNamespace(t.Context(), tenants.Namespace))
+	w.Create(tenants, own)
+	isAnswered := func(plan *v1alpha1.TeardownPlan, want bool) func() error {
+		return func() error {
+			if w.Get(plan); (plan.Status.AnsweredAt != nil) != want {
+				return fmt.Errorf("the plan in %s has the status %+v", plan.Namespace, plan.Status)
+			}
+			return nil
+		}
+	}
+	w.Eventually(isAnswered(own, true))
+	w.Consistently(isAnswered(tenants, false))
 }
 
 func TestOldPlansAreRemoved(t *testing.T) {

@@ -11,24 +11,40 @@ import (
 )
 
 func newPlan(c Config) *cobra.Command {
-	var o plan.Options
-	var output string
+	var o plan.RunOptions
 	cmd := &cobra.Command{
-		Use:   "plan KIND/NAME",
-		Short: "Show what deleting an object would do",
-		Long: "Show what deleting an object would delete, wait for and keep, in order.\n\n" +
-			"The release that serves the object answers through a short-lived TeardownPlan,\n" +
-			"so you need no cloud credentials. Changes nothing else.",
+		Use:   "plan (KIND/NAME... | KIND [NAME...] | -f FILE)",
+		Short: "Show all that a delete would destroy",
+		Long: "Show all that a delete would destroy, and what would refuse or hold it.\n\n" +
+			"Follows owners, namespaces, CRDs and claims, and goes on through the operator's\n" +
+			"chains to the cloud. Needs no operator and no cloud credentials. It writes\n" +
+			"nothing but a short-lived TeardownPlan for each object of a chain.",
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "json")
-	addPlanFlags(cmd, &o, plan.DefaultTimeout)
+	flags, formats := addSelectionFlags(cmd), []string{"json", "yaml"}
+	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json or yaml")
+	cascade := cmd.Flags().String("cascade", "", "As in kubectl delete: background (the default), foreground or orphan")
+	failOn := cmd.Flags().StringSlice("fail-on", nil, "End with status 2 on any of data-loss, blocked and unknown")
+	addPlanFlags(cmd, &o.Options, plan.DefaultTimeout)
+	for name, values := range map[string][]string{"cascade": plan.Cascades, "fail-on": plan.Gates} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
 
-	return c.command(cmd, func(ctx context.Context, to cluster, args []string) error {
-		format, err := parseOutput(output, "json")
-		if err != nil {
+	return c.command(cmd, func(ctx context.Context, to cluster, args []string) (err error) {
+		o.Out, o.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
+		if o.Output, err = parseOutput(o.Output, formats...); err != nil {
 			return microerror.Mask(err)
 		}
-		s, obj, err := to.find(ctx, args)
+		if cmd.Flags().Changed("cascade") {
+			if o.Policy, err = plan.ParseCascade(*cascade); err != nil {
+				return microerror.Mask(err)
+			}
+		}
+		if cmd.Flags().Changed("fail-on") {
+			if o.FailOn, err = plan.ParseGates(*failOn); err != nil {
+				return microerror.Mask(err)
+			}
+		}
+		s, selected, err := to.findAll(ctx, flags, args)
 		if err != nil {
 			return microerror.Mask(err)
 		}
@@ -36,7 +52,7 @@ func newPlan(c Config) *cobra.Command {
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(plan.Run(ctx, s, f, obj, o, format == "json", cmd.OutOrStdout()))
+		return microerror.Mask(plan.Run(ctx, s, f, selected, o))
 	})
 }
 

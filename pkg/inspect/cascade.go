@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ type Graph interface {
 	Contents(namespace string) []*metav1.PartialObjectMetadata
 	// Instances are the objects of the CustomResourceDefinition with that name.
 	Instances(crd string) []*metav1.PartialObjectMetadata
+	// Takes are the objects that some other controller deletes because this one is deleted.
+	Takes(obj *metav1.PartialObjectMetadata) []*metav1.PartialObjectMetadata
 }
 
 // Way is how a delete gets to an object.
@@ -35,28 +38,30 @@ const (
 	WayNamespace Way = "Namespace"
 	// WayCRD is the removal of the object's CustomResourceDefinition, which bypasses admission.
 	WayCRD Way = "CRD"
+	// WayController is any other controller, such as the one that deletes a claim's volume.
+	WayController Way = "Controller"
 )
 
 // Reached is an object that a delete takes with it.
 type Reached struct {
 	Object *metav1.PartialObjectMetadata
 	Way    Way
-	// Through is its last owner, its Namespace or its CRD, and nil for the object that the delete names.
+	// Through is its last owner, its Namespace, its CRD or what takes it, and nil for an object that the delete names.
 	Through *Reached
-	// Policy is the one with which it is deleted.
+	// Policy is the one with which it is deleted. Where controllers race, it is the one that reaches furthest.
 	Policy metav1.DeletionPropagation
 }
 
-// Cascade returns root and all that Kubernetes' own controllers would delete because of it, each after
-// what it is reached through. An empty policy is that of a delete which names none.
-func Cascade(graph Graph, root *metav1.PartialObjectMetadata, policy metav1.DeletionPropagation) []*Reached {
-	if policy == "" {
-		policy = defaultPolicy(root)
+// Cascade returns the roots and all that could be deleted because of them, each after what it is
+// reached through. It counts on every finalizer to be removed in the end, and on every race to be
+// lost, so whatever it leaves out stays. An empty policy is that of a delete which names none.
+func Cascade(graph Graph, policy metav1.DeletionPropagation, roots ...*metav1.PartialObjectMetadata) []*Reached {
+	c := cascade{graph: graph, byUID: map[types.UID]*Reached{}, doomed: map[types.UID]bool{}}
+	for _, root := range roots {
+		c.reach(root, WayDirect, nil, cmp.Or(policy, defaultPolicy(root)))
 	}
-	c := cascade{graph: graph, byUID: map[types.UID]*Reached{}}
-	c.reach(&Reached{Object: root, Way: WayDirect, Policy: policy})
-	for next := 0; next < len(c.reached); next++ {
-		c.follow(c.reached[next])
+	for next := 0; next < len(c.queue); next++ {
+		c.follow(c.queue[next])
 	}
 	return c.reached
 }
@@ -64,48 +69,102 @@ func Cascade(graph Graph, root *metav1.PartialObjectMetadata, policy metav1.Dele
 type cascade struct {
 	graph   Graph
 	reached []*Reached
-	byUID   map[types.UID]*Reached
+	// queue has an object again if it is reached with a policy that goes further.
+	queue  []*Reached
+	byUID  map[types.UID]*Reached
+	doomed map[types.UID]bool
 }
 
-func (c *cascade) reach(r *Reached) {
-	if c.byUID[r.Object.UID] == nil {
-		c.byUID[r.Object.UID], c.reached = r, append(c.reached, r)
+// byReach orders the policies. A foreground deletion overrides its dependents' orphan finalizers.
+var byReach = []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
+
+func (c *cascade) reach(obj *metav1.PartialObjectMetadata, way Way, through *Reached, policy metav1.DeletionPropagation) {
+	if ignoresPolicy(obj, way) {
+		policy = PolicyOf(obj)
 	}
+	switch r := c.byUID[obj.UID]; {
+	case r == nil:
+		r = &Reached{Object: obj, Way: way, Through: through, Policy: policy}
+		c.byUID[obj.UID], c.reached, c.queue = r, append(c.reached, r), append(c.queue, r)
+	case r != c.reached[0] && slices.Index(byReach, policy) > slices.Index(byReach, r.Policy):
+		r.Policy, c.queue = policy, append(c.queue, r)
+	}
+}
+
+// ignoresPolicy reports whether an object goes by its own finalizers, whatever the delete asks for.
+func ignoresPolicy(obj *metav1.PartialObjectMetadata, way Way) bool {
+	kind := obj.GroupVersionKind().GroupKind()
+	if obj.DeletionTimestamp == nil {
+		return kind == crdKind // the API server marks a CRD as deleted without looking at the policy
+	}
+	// The garbage collector sends no second delete, and a Namespace takes none.
+	return way == WayOwner || kind == namespaceKind
 }
 
 func (c *cascade) follow(from *Reached) {
 	switch from.Object.GroupVersionKind().GroupKind() {
 	case namespaceKind:
 		for _, obj := range c.graph.Contents(from.Object.Name) {
-			c.reach(&Reached{Object: obj, Way: WayNamespace, Through: from, Policy: metav1.DeletePropagationBackground})
+			c.reach(obj, WayNamespace, from, metav1.DeletePropagationBackground)
 		}
 	case crdKind:
 		for _, obj := range c.graph.Instances(from.Object.Name) {
-			c.reach(&Reached{Object: obj, Way: WayCRD, Through: from, Policy: PolicyOf(obj)})
+			c.reach(obj, WayCRD, from, PolicyOf(obj))
 		}
 	}
-	if from.Policy == metav1.DeletePropagationOrphan {
-		return
+	for _, obj := range c.graph.Takes(from.Object) {
+		c.reach(obj, WayController, from, metav1.DeletePropagationBackground)
 	}
+	// Also with the policy Orphan, since an owner that lets go leaves a dependent to its other owners.
 	for _, obj := range c.graph.Dependents(from.Object) {
-		if slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool { return c.keeps(obj, ref) }) {
-			continue
+		if policy := c.collectedWith(obj); policy != "" {
+			c.reach(obj, WayOwner, from, policy)
 		}
-		policy := PolicyOf(obj)
-		if from.Policy == metav1.DeletePropagationForeground {
-			policy = from.Policy
-		}
-		c.reach(&Reached{Object: obj, Way: WayOwner, Through: from, Policy: policy})
 	}
 }
 
-// keeps reports whether an owner goes on standing between its dependent and the garbage collector.
-func (c *cascade) keeps(dependent *metav1.PartialObjectMetadata, ref metav1.OwnerReference) bool {
-	if c.byUID[ref.UID] != nil {
-		return false
+// collectedWith is the policy with which the garbage collector deletes an object, or "" if it does not.
+func (c *cascade) collectedWith(obj *metav1.PartialObjectMetadata) (policy metav1.DeletionPropagation) {
+	for _, ref := range obj.OwnerReferences {
+		var owner *metav1.PartialObjectMetadata
+		var ownersPolicy metav1.DeletionPropagation
+		if r := c.byUID[ref.UID]; r != nil {
+			owner, ownersPolicy = r.Object, r.Policy
+		} else if owner = c.graph.Owner(obj, ref); owner == nil {
+			continue
+		} else if ownersPolicy = PolicyOf(owner); !c.isDoomed(owner) {
+			return ""
+		}
+		switch {
+		case owner.Namespace != "" && owner.Namespace != obj.Namespace: // such a reference never sets off a deletion
+		case ownersPolicy == metav1.DeletePropagationForeground:
+			policy = ownersPolicy
+		case ownersPolicy == metav1.DeletePropagationBackground:
+			policy = cmp.Or(policy, PolicyOf(obj))
+		}
 	}
-	owner := c.graph.Owner(dependent, ref)
-	return owner != nil && owner.DeletionTimestamp == nil
+	return policy
+}
+
+// isDoomed reports whether an earlier deletion will take an object, although it may not have got to it yet.
+func (c *cascade) isDoomed(obj *metav1.PartialObjectMetadata) bool {
+	if obj.DeletionTimestamp != nil {
+		return true
+	}
+	if doomed, asked := c.doomed[obj.UID]; asked {
+		return doomed
+	}
+	c.doomed[obj.UID] = false // the members of a ring keep each other
+	doomed := false
+	for _, ref := range obj.OwnerReferences {
+		if owner := c.graph.Owner(obj, ref); owner != nil && !c.isDoomed(owner) {
+			return false
+		} else if owner != nil && PolicyOf(owner) != metav1.DeletePropagationOrphan {
+			doomed = true
+		}
+	}
+	c.doomed[obj.UID] = doomed
+	return doomed
 }
 
 // PolicyOf is the policy that an object's finalizers ask for, and so the one with which the garbage collector deletes it.

@@ -63,6 +63,8 @@ func (g listGraph) Instances(crd string) []*meta {
 	return g.where(func(obj *meta) bool { return strings.ToLower(obj.Kind)+"s" == crd })
 }
 
+func (listGraph) Takes(*meta) []*meta { return nil }
+
 func TestCascade(t *testing.T) {
 	for name, tc := range map[string]struct {
 		// The first object is the one that is deleted.
@@ -75,6 +77,10 @@ func TestCascade(t *testing.T) {
 		"spares what has another owner":         {objects: []string{"A n/a", "A n/x", "A n/b <a <x"}},
 		"takes what loses both owners":          {objects: []string{"A n/a", "A n/c <a <b2", "A n/b <a", "A n/b2 <b"}, want: "b<a b2<b c<b2"},
 		"counts on no owner that is going":      {objects: []string{"A n/a", "A n/x !", "A n/b <a <x <gone"}, want: "b<a"},
+		"nor on one whose own owner is going":   {objects: []string{"A n/a", "A n/y !", "A n/x <y", "A n/b <a <x"}, want: "b<a"},
+		"orphans to another owner that goes":    {objects: []string{"A n/a", "A n/x !", "A n/b <a <x"}, policy: metav1.DeletePropagationOrphan, want: "b<a"},
+		"leaves what a namespaced owner cannot": {objects: []string{"A n/a", "A /b <a"}},
+		"a CRD cannot be told to orphan":        {objects: []string{"CustomResourceDefinition.apiextensions.k8s.io /as", "B n/b <as"}, policy: metav1.DeletePropagationOrphan, want: "b<as"},
 		"ends in a ring of owners":              {objects: []string{"A n/a <b", "A n/b <a"}, want: "b<a"},
 		"stops at an orphan finalizer":          {objects: []string{"A n/a", "A n/b <a +orphan", "A n/c <b"}, want: "b<a"},
 		"which the foreground overrides":        {objects: []string{"A n/a", "A n/b <a +orphan", "A n/c <b"}, policy: metav1.DeletePropagationForeground, want: "b<a c<b"},
@@ -87,7 +93,7 @@ func TestCascade(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			graph := parseGraph(tc.objects...)
 			var got []string
-			for _, r := range inspect.Cascade(graph, graph[0], tc.policy)[1:] {
+			for _, r := range inspect.Cascade(graph, tc.policy, graph[0])[1:] {
 				got = append(got, fmt.Sprint(r.Object.Name, "<", r.Through.Object.Name))
 			}
 			if diff := cmp.Diff(tc.want, strings.Join(got, " ")); diff != "" {

@@ -78,8 +78,8 @@ spec:
                 type: object
               target:
                 description: |-
-                  PlanTarget names an object in the plan's own namespace. A plan for a
-                  cluster-scoped object must be in the namespace of the operator's Lease.
+                  PlanTarget names an object in the plan's own namespace. A plan for any
+                  other object must be in the namespace of the operator's Lease.
                 properties:
                   group:
                     description: Group is empty for the core API group.
@@ -91,6 +91,12 @@ spec:
                     maxLength: 253
                     minLength: 1
                     pattern: ^[^/%]+$
+                    type: string
+                  namespace:
+                    description: Namespace is for an object in a terminating namespace,
+                      which accepts no plan.
+                    maxLength: 63
+                    pattern: ^[a-z0-9-]*$
                     type: string
                   uid:
                     description: UID, if set, must be the object's.

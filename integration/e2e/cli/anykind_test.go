@@ -62,8 +62,7 @@ func TestExplainShowsWhatRemainsInATerminatingNamespace(t *testing.T) {
 
 	w.holdfast("explain", "ns", w.Namespace).fitsOneScreen().says("waits for 2 objects", "Waiting will not end Refused", "/keys: deleting", foreign).omits("hunter2")
 	w.holdfast("explain", "-A").says("namespace/" + w.Namespace + " its content")
-	w.holdfast("plan", "widget/w").fails("accepts no new TeardownPlan")
-	w.holdfast("abandon", "widget/w", "--step", "parts", "--reason", "r", "--yes").says("could not be listed", "Abandoned step parts")
+	w.holdfast("abandon", "widget/w", "--step", "parts", "--reason", "r", "--yes", "--timeout", "1ms").says("could not be listed", "Abandoned step parts")
 }
 
 func TestKindsAreSpelledAsInKubectl(t *testing.T) {

@@ -70,7 +70,7 @@ func TestDetachLeavesItsRequestOnAPausedTeardown(t *testing.T) {
 	w.wantDetached(c, obj, child)
 }
 
-func TestDetachSaysWhatItCannotSeeInATerminatingNamespace(t *testing.T) {
+func TestDetachShowsWhatStaysInATerminatingNamespace(t *testing.T) {
 	w := newWorld(t)
 	c, obj := w.withCrate()
 	w.child(obj)
@@ -79,7 +79,7 @@ func TestDetachSaysWhatItCannotSeeInATerminatingNamespace(t *testing.T) {
 	w.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}})
 	w.Held(obj, chainName, "CrateStuck")
 
-	r := w.decide("detach", "w", "--yes").says("What would stay could not be listed", "accepts no new TeardownPlan", "crate: "+c.ref.Name, "other controllers: "+foreign)
+	r := w.decide("detach", "w", "--yes").says("leave Crate "+c.ref.Name, "other controllers: "+foreign)
 	w.wantRecord(r, v1alpha1.ActionDetach)
 	w.wantOwner(c, "w")
 }

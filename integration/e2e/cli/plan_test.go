@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -78,7 +79,8 @@ func TestPlanShowsTheStepsInOrderAndChangesNothing(t *testing.T) {
 
 	w.holdfast("plan", "widget/w").fitsOneScreen().says(
 		"2. parts wait for Part "+w.Namespace+"/bolt 3. disks delete Volume vol-1 delete Volume vol-2 keep Volume vol-3: its policy is Retain",
-		"4. network unknown this step cannot plan", "2 to delete, 1 to wait for, 1 to keep. There may be more")
+		"4. network unknown this step cannot plan", "DATA LOSS", "Volume vol-1, Volume vol-2 Chain widget destroys it",
+		"1 object and 2 outside resources to delete, 2 with DATA AT RISK, 1 to keep. There may be more")
 	w.golden("plan.json", w.holdfast("plan", "widget/w", "-o", "json"))
 	w.Get(obj)
 	equal(t, "resource version", version, obj.GetResourceVersion())
@@ -92,13 +94,44 @@ func TestPlanForAClusterScopedObjectGoesBesideTheLease(t *testing.T) {
 	w.finish(w.command("plan", "gadget/"+w.Namespace, "--operator-namespace", "default")).fails("must be created in the operator's namespace")
 }
 
+func TestPlanGoesOnThroughAChainFromAnOwnerOrANamespace(t *testing.T) {
+	w := newWorld(t)
+	e2e.Program(t, "kube-controller-manager")
+	owner, obj := w.configMap("owner"), widget.New(w.Namespace, "w", w.Release)
+	w.Create(owner, widget.NewPart(w.Namespace, "bolt", "w"))
+	obj.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}})
+	w.operate(obj)
+	const loss, wait = "Volume vol-1, Volume vol-2 Chain widget destroys it", "Step parts of chain widget waits for Part"
+
+	w.holdfast("plan", "cm/owner").says(loss, wait, "3. disks delete Volume vol-1").omits("login")
+	w.holdfast("plan", "cm/owner", "--cascade=orphan").says("Its owner orphans it").omits("vol-1")
+	w.holdfast("plan", "ns", w.Namespace).says(loss).omits(wait)
+
+	// A terminating namespace accepts no TeardownPlan.
+	w.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}})
+	w.holdfast("plan", "ns", w.Namespace).says("which has begun", loss)
+}
+
+func TestPlanFollowsTheObjectsThatAChainDeletes(t *testing.T) {
+	w := newWorld(t)
+	parent := w.configMap("parent")
+	w.Create(parent)
+	w.Create(w.configMap("child", metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: parent.Name, UID: parent.UID}))
+	w.run(widget.New(w.Namespace, "w", w.Release), chain.Chain{Resources: []resource.Interface{
+		stubborn{widget.Step{Called: "maps"}, chain.Plan{Deletes: []hold.Ref{{APIVersion: "v1", Kind: "ConfigMap", Namespace: w.Namespace, Name: "parent"}}}},
+	}})
+	w.holdfast("plan", "widget/w").says("/w └─ ConfigMap "+w.Namespace+"/parent └─ ConfigMap "+w.Namespace+"/child", "3 objects to delete.")
+}
+
 func TestPlanSaysWhyThereIsNoAnswer(t *testing.T) {
 	w := newWorld(t)
 	w.Create(w.configMap("plain"))
-	w.holdfast("plan", "cm/plain").fails("no chain has anything to tear down")
+	w.holdfast("plan", "cm/plain").says("1 object to delete.").omits("chain")
 
 	w.annotate(w.held("w", waitingFor()), chain.OwnerAnnotation(chainName), "holdfast/stopped")
-	w.holdfast("plan", "widget/w").fails("Nobody runs release " + w.Release)
+	w.holdfast("plan", "widget/w").says("BLOCKED", "Nobody runs release "+w.Release, "There is no plan from chain widget")
+	// A program that reads only the steps must not take them for empty.
+	w.holdfast("plan", "widget/w", "-o", "json").says(`"name": "disks", "unknown": "no plan: nobody would answer`)
 
 	w.lease(w.Release, chainName, "")
 	w.holdfast("plan", "widget/w", "--timeout", "300ms").fails("did not answer within 300ms")
@@ -110,6 +143,6 @@ func TestCommandsSayThatTheirCRDsAreMissing(t *testing.T) {
 	w := world{e2e.Private(t, harness.ClusterOptions{CRDs: []string{harness.CRDs("widget")}, WithoutOwnCRDs: true})}
 	w.holdfast("explain", "-A").says("No held object was found")
 	w.held("w", waitingFor())
-	w.holdfast("plan", "widget/w").fails("TeardownPlan CRD is not installed")
+	w.holdfast("plan", "widget/w").says("INCOMPLETE", "TeardownPlan CRD is not installed")
 	w.holdfast("abandon", "widget/w", "--step", "parts", "--reason", "r", "--yes").says("TeardownRecord CRD is not installed")
 }

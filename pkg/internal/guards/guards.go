@@ -39,15 +39,20 @@ func List(ctx context.Context, cluster *kube.Cluster) ([]v1alpha1.DeletionGuard,
 // Only the operator evaluates a condition, so one of them may still leave the object out.
 func Over(ctx context.Context, cluster *kube.Cluster, obj *kube.Object) ([]v1alpha1.DeletionGuard, error) {
 	all, err := List(ctx, cluster)
-	namespace := obj
+	var namespace *kube.Object
 	if obj.Namespace != "" && slices.ContainsFunc(all, func(g v1alpha1.DeletionGuard) bool { return g.Spec.Targets.NamespaceSelector != nil }) {
 		namespace, _ = cluster.Get(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), "", obj.Namespace) // unread, it rules nothing out
 	}
-	return slices.DeleteFunc(all, func(g v1alpha1.DeletionGuard) bool {
-		t := g.Spec.Targets
-		inNamespace := namespace == nil || namespace.Kind != "Namespace" || matches(t.NamespaceSelector, namespace)
-		return g.UID != obj.UID && (t.GroupKind() != obj.GroupVersionKind().GroupKind() || !matches(t.Selector, obj) || !inNamespace)
-	}), microerror.Mask(err)
+	return slices.DeleteFunc(all, func(g v1alpha1.DeletionGuard) bool { return g.UID != obj.UID && !Selects(g, obj, namespace) }), microerror.Mask(err)
+}
+
+// Selects reports whether a guard's kind and selectors match an object. namespace is the object's, or nil if that is not known.
+func Selects(g v1alpha1.DeletionGuard, obj, namespace *kube.Object) bool {
+	if obj.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace") {
+		namespace = obj
+	}
+	t := g.Spec.Targets
+	return t.GroupKind() == obj.GroupVersionKind().GroupKind() && matches(t.Selector, obj) && (namespace == nil || matches(t.NamespaceSelector, namespace))
 }
 
 func matches(selector *metav1.LabelSelector, obj *kube.Object) bool {

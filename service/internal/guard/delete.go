@@ -21,7 +21,7 @@ func (e *Engine) JudgeDelete(obj *objects.Object, policy metav1.DeletionPropagat
 		return nil
 	}
 	graph := graph(e.cache.Sources())
-	d := deletion{Engine: e, graph: graph, root: obj, user: user, reached: inspect.Cascade(graph, &obj.PartialObjectMetadata, policy)}
+	d := deletion{Engine: e, graph: graph, root: obj, user: user, reached: inspect.Cascade(graph, policy, &obj.PartialObjectMetadata)}
 	// Kubernetes takes a tree apart piece by piece. Each target is judged when its own turn comes,
 	// but the objects above it must be free to go, or its users might never follow.
 	// A Namespace or a CRD takes more than its targets, and cannot be stopped once it has begun.

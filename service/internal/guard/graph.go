@@ -50,6 +50,9 @@ func (g graph) Instances(crd string) []*metav1.PartialObjectMetadata {
 	})
 }
 
+// Takes implements inspect.Graph. Any other controller's delete is judged when it is sent.
+func (graph) Takes(*metav1.PartialObjectMetadata) []*metav1.PartialObjectMetadata { return nil }
+
 // Owner implements inspect.Graph. An owner that cannot be seen is not counted on to keep its dependent.
 func (g graph) Owner(dependent *metav1.PartialObjectMetadata, ref metav1.OwnerReference) *metav1.PartialObjectMetadata {
 	if owner, _ := g.owner(dependent, ref); owner != nil {

@@ -44,8 +44,8 @@ type PlanAssumptions struct {
 	Adopted bool `json:"adopted,omitempty"`
 }
 
-// PlanTarget names an object in the plan's own namespace. A plan for a
-// cluster-scoped object must be in the namespace of the operator's Lease.
+// PlanTarget names an object in the plan's own namespace. A plan for any
+// other object must be in the namespace of the operator's Lease.
 type PlanTarget struct {
 	// Group is empty for the core API group.
 	Group string `json:"group,omitempty"`
@@ -55,6 +55,10 @@ type PlanTarget struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[^/%]+$`
 	Name string `json:"name"`
+	// Namespace is for an object in a terminating namespace, which accepts no plan.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9-]*$`
+	Namespace string `json:"namespace,omitempty"`
 	// UID, if set, must be the object's.
 	UID types.UID `json:"uid,omitempty"`
 }

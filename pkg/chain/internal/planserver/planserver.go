@@ -2,6 +2,7 @@
 package planserver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -25,7 +26,7 @@ type Server struct {
 	Client client.Client
 	// Chains returns those that are running.
 	Chains func() []*loop.Loop
-	// Namespace is where plans for cluster-scoped objects are accepted.
+	// Namespace is where plans for objects outside the plan's own namespace are accepted.
 	Namespace    string
 	PollInterval time.Duration
 }
@@ -79,10 +80,10 @@ func (s *Server) answer(ctx context.Context, l *loop.Loop, plan *v1alpha1.Teardo
 		return nil, microerror.Mask(err)
 	}
 	if namespaced {
-		key.Namespace = plan.Namespace
+		key.Namespace = cmp.Or(target.Namespace, plan.Namespace)
 	}
-
-	if !l.Watches(key.Namespace) {
+	// A tenant learns nothing of other namespaces, not even what exists there.
+	if !l.Watches(key.Namespace) || namespaced && key.Namespace != plan.Namespace && plan.Namespace != s.Namespace {
 		return nil, nil
 	}
 

@@ -1,4 +1,4 @@
-// Package plan asks the release that serves an object what deleting it would do.
+// Package plan shows what a delete would do, and asks the release that serves an object for its part.
 package plan
 
 import (
@@ -62,8 +62,16 @@ func Ask(ctx context.Context, s *session.Session, obj *kube.Object, state fleet.
 	case waiting.Err() != nil:
 		err = fmt.Errorf("nobody answered within %s. %s", o.Timeout, state.Why)
 	}
+	if err != nil {
+		err = operatorError{err}
+	}
 	return plan.Status, microerror.Mask(err)
 }
+
+// operatorError is a question that was put and got no plan, unlike one that could not be put.
+type operatorError struct{ error }
+
+func (e operatorError) Unwrap() error { return e.error }
 
 // Poll looks for the operator's answer, soon at first and then once a second.
 func Poll(ctx context.Context, answered wait.ConditionWithContextFunc) error {
@@ -87,7 +95,15 @@ func create(ctx context.Context, s *session.Session, obj *kube.Object, state fle
 		return nil, errors.New("the plan for a cluster-scoped object goes in the operator's namespace, which no readable Lease tells; give --operator-namespace")
 	}
 
-	switch err := s.Client.Create(ctx, plan); {
+	err := s.Client.Create(ctx, plan)
+	// Version 0.1.0 plans only for objects in the plan's own namespace.
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) && state.Server != nil && state.Server.ChecksOwnership {
+		plan.Namespace, plan.Spec.Target.Namespace = cmp.Or(o.OperatorNamespace, operatorNamespace), obj.Namespace
+		err = s.Client.Create(ctx, plan)
+	}
+	switch {
+	case apierrors.IsForbidden(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil, fmt.Errorf("the operator is asked through a TeardownPlan in namespace %s: %w", plan.Namespace, err)
 	case meta.IsNoMatchError(err):
 		return nil, errors.New("the TeardownPlan CRD is not installed; apply the chart's crds/ folder")
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
