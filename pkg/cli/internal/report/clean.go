@@ -14,7 +14,7 @@ func text(s string) string { return prose.Clip(screen.Clean(s), maxText) }
 func cleanFacts(facts []Fact) (clean []Fact) {
 	for _, f := range facts {
 		if f.Value != "" {
-			clean = append(clean, Fact{text(f.Label), text(f.Value)})
+			clean = append(clean, Fact{text(f.Label), text(f.Value), f.Command})
 		}
 	}
 	return clean

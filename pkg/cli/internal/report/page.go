@@ -63,6 +63,8 @@ type Finding struct {
 type Fact struct {
 	Label string `json:"label"`
 	Value string `json:"value"`
+	// Command follows the value in a finding, so that nobody copies it without passing what it costs.
+	Command string `json:"-"`
 }
 
 // Graph is a forest. Without roots it is left out.

@@ -21,6 +21,10 @@ func TestTheKeyboardWalksTheTree(t *testing.T) {
 	for _, step := range []struct{ key, row, expanded string }{
 		{kb.Home, "Namespace shop", "true"},
 		{kb.ArrowUp, "Namespace shop", "true"},
+		{kb.ArrowDown, "PersistentVolumeClaim data", "true"},
+		{kb.ArrowDown, "PersistentVolume orders", ""},
+		{kb.ArrowDown, "Service front", ""},
+		{kb.ArrowDown, "Backup nightly", ""},
 		{kb.ArrowDown, "Deployment web", "false"},
 		{kb.ArrowRight, "Deployment web", "true"},
 		{kb.ArrowRight, "ReplicaSet web-1", "false"},
@@ -173,7 +177,7 @@ func bait(t *testing.T) string {
 func TestEveryStringStaysText(t *testing.T) {
 	markup := `</script></title></pre><!--<script>"'><img src=` + bait(t) + ` onerror=console.log(1)>&amp;`
 	s, shown := markup+"\u202e\x1b\x00\u2028\xff", markup+strings.Repeat("\ufffd", 5)
-	facts := []report.Fact{{Label: s, Value: s}}
+	facts := []report.Fact{{Label: s, Value: s, Command: s}}
 	n := &report.Node{Kind: s, Name: s, Edge: s, Badges: []report.Badge{{Tone: report.Danger, Text: s}}, Facts: facts}
 	for range 10 {
 		n.Children = append(n.Children, &report.Node{Kind: s, Name: s, Edge: s, Badges: n.Badges})
@@ -192,7 +196,7 @@ func TestEveryStringStaysText(t *testing.T) {
 	tab := browser.Open(t, html)
 	tab.Click("summary", "")
 	tab.Press("/", "<img")
-	for _, place := range []string{".question", ".origin", "h1", "#verdict p", "nav", "#title-0", "li h3", "li p", "li dt", "li dd", "code", ".plain", "#graph-title", "label", ".kind", ".name", ".edge", ".row .badge", "#details h3", "#details dt", "#details dd"} {
+	for _, place := range []string{".question", ".origin", "h1", "#verdict p", "nav", "#title-0", "li h3", "li p", "li dt", "li dd", "li > div > .command", "dd code", ".plain", "#graph-title", "label", ".kind", ".name", ".edge", ".row .badge", "#details h3", "#details dt", "#details dd"} {
 		tab.Shows(place, shown)
 	}
 	if images, scripts := tab.Count("img"), tab.Count("script"); images != 0 || scripts != 2 {

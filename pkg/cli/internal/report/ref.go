@@ -8,7 +8,7 @@ import (
 // NewNode is the row for an object or a cloud resource, named as the text output names it.
 func NewNode(cluster *kube.Cluster, edge string, ref hold.Ref) *Node {
 	n := &Node{Kind: ref.Kind, Name: ref.Name, Edge: edge, Facts: []Fact{
-		{"Detail", ref.Detail}, {"API version", ref.APIVersion}, {"In cluster", ref.Cluster},
+		{Label: "Detail", Value: ref.Detail}, {Label: "API version", Value: ref.APIVersion}, {Label: "In cluster", Value: ref.Cluster},
 	}}
 	if ref.APIVersion != "" {
 		n.Kind = cluster.KindName(kube.GroupKind(ref))

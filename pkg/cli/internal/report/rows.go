@@ -1,6 +1,9 @@
 package report
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // groupFrom is the number of like siblings that fold into one row.
 const groupFrom = 8
@@ -73,7 +76,20 @@ func (t *table) addNode(parent int, n *Node) {
 		Parent: parent, Kind: text(n.Kind), Name: text(n.Name), Edge: text(n.Edge),
 		Tone: toneOf(n.Badges), Badges: cleanBadges(n.Badges), Facts: cleanFacts(n.Facts),
 	})
-	t.addSiblings(t.index[n], n.Children)
+	children := slices.Clone(n.Children)
+	// The order of steps, and of what one step does, has a meaning.
+	if n.Kind != "" {
+		slices.SortStableFunc(children, func(a, b *Node) int { return cmp.Compare(t.rank(b), t.rank(a)) })
+	}
+	t.addSiblings(t.index[n], children)
+}
+
+// rank puts the rows that are no objects first, and then the objects that lead to the greatest risk.
+func (t *table) rank(n *Node) Tone {
+	if n.Kind == "" {
+		return Danger + 1
+	}
+	return max(t.worst[n], Fine)
 }
 
 func (t *table) addGroup(parent int, members []*Node) {

@@ -30,7 +30,7 @@ func TestFiveThousandObjects(t *testing.T) {
 
 	tab.Click("#unfold", "")
 	staysSmall(t, tab)
-	browser.Eval[int](tab, `document.getElementById("tree").scrollTop = 2002 * document.querySelector(".row").offsetHeight`)
+	browser.Eval[int](tab, `document.getElementById("tree").scrollTop = 2004 * document.querySelector(".row").offsetHeight`)
 	tab.Await(`document.getElementById("tree").textContent.includes("settings-2000")`)
 	tab.Click(".label", "settings-2005")
 	tab.Shows("#details", "uid-of-settings-2005")
@@ -38,7 +38,7 @@ func TestFiveThousandObjects(t *testing.T) {
 	tab.Shows(selected, "settings-00")
 	tab.InView(selected)
 	tab.Press(kb.End)
-	tab.Shows(selected, "orders")
+	tab.Shows(selected, "claim-0999")
 	tab.InView(selected)
 
 	tab.Press("/", "settings-3")
