@@ -20,8 +20,8 @@ func newPlan(c Config) *cobra.Command {
 			"chains to the cloud. Needs no operator and no cloud credentials. It writes\n" +
 			"nothing but a short-lived TeardownPlan for each object of a chain.",
 	}
-	flags, formats := addSelectionFlags(cmd), []string{"json", "yaml"}
-	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json or yaml")
+	flags, formats := addSelectionFlags(cmd), []string{"json", "yaml", "html"}
+	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, yaml or html")
 	cascade := cmd.Flags().String("cascade", "", "As in kubectl delete: background (the default), foreground or orphan")
 	failOn := cmd.Flags().StringSlice("fail-on", nil, "End with status 2 on any of data-loss, blocked and unknown")
 	addPlanFlags(cmd, &o.Options, plan.DefaultTimeout)
@@ -30,7 +30,7 @@ func newPlan(c Config) *cobra.Command {
 	}
 
 	return c.command(cmd, func(ctx context.Context, to cluster, args []string) (err error) {
-		o.Out, o.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
+		o.Out, o.Err, o.Origin = cmd.OutOrStdout(), cmd.ErrOrStderr(), to.flags.Origin()
 		if o.Output, err = parseOutput(o.Output, formats...); err != nil {
 			return microerror.Mask(err)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/integration/browser"
 	"github.com/holdfast-operator/holdfast/integration/e2e"
+	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
 	"github.com/holdfast-operator/holdfast/integration/harness"
 )
 
@@ -26,7 +27,7 @@ const (
 )
 
 var shared = &e2e.Shared{
-	Options:    harness.ClusterOptions{CRDs: []string{harness.CRDs("widget")}},
+	Options:    harness.ClusterOptions{CRDs: []string{harness.CRDs("widget"), tccp.CRDs(), harness.CRDs("capi")}},
 	BeforeStop: func() error { browser.Stop(); return nil },
 }
 
@@ -69,11 +70,13 @@ func (w world) apply(manifests string) {
 // secret creates one with another controller's finalizer, and with the password in its data and in an annotation.
 func (w world) secret(name string) *corev1.Secret {
 	w.T.Helper()
-	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: ` + name + `, finalizers: [` + foreign + `]}, stringData: {password: ` + password + `}}`)
+	w.apply(`{apiVersion: v1, kind: Secret, metadata: {name: ` + name + `}, stringData: {password: ` + password + `}}`)
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: name}}
 	if w.Get(secret); !strings.Contains(secret.Annotations[corev1.LastAppliedConfigAnnotation], password) {
 		w.T.Fatal("kubectl did not copy the password into the annotation")
 	}
+	secret.Finalizers = []string{foreign}
+	e2e.Must(w.T, w.Client.Update(w.T.Context(), secret, client.FieldOwner("backup-controller")))
 	return secret
 }
 

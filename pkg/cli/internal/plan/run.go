@@ -26,6 +26,8 @@ type RunOptions struct {
 	Policy metav1.DeletionPropagation
 	FailOn []string
 	Output string
+	// Origin names the cluster on an HTML page.
+	Origin string
 	// Out takes the answer, and Err the progress.
 	Out, Err io.Writer
 }
@@ -45,9 +47,15 @@ func Run(ctx context.Context, s *session.Session, f *fleet.Snapshot, selected se
 	}
 
 	d := newDocument(selected, result)
-	if o.Output == "" {
+	switch o.Output {
+	case "":
 		text{s, d}.show(screen.New(o.Out))
-	} else if err := screen.Document(o.Out, o.Output, d); err != nil {
+	case "html":
+		err = text{s, d}.html(o.Out, o.Origin)
+	default:
+		err = screen.Document(o.Out, o.Output, d)
+	}
+	if err != nil {
 		return microerror.Mask(err)
 	}
 

@@ -51,7 +51,9 @@ type Section struct {
 
 // Finding is one thing that a reader must know.
 type Finding struct {
-	Subject, Text string
+	// Detail is a few words that qualify the subject, such as a size.
+	Subject, Detail string
+	Text            string
 	// Commands are for a shell, and follow the text.
 	Commands []string
 	Facts    []Fact

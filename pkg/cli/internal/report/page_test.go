@@ -184,7 +184,7 @@ func TestEveryStringStaysText(t *testing.T) {
 	}
 	html := write(t, report.Page{
 		Title: s, Cluster: s, Verdict: report.Verdict{Headline: s, Summary: s},
-		Sections: []report.Section{{Title: s, Findings: slices.Repeat([]report.Finding{{Subject: s, Text: s, Facts: facts, Commands: []string{s}, Node: n}}, 60)}},
+		Sections: []report.Section{{Title: s, Findings: slices.Repeat([]report.Finding{{Subject: s, Detail: s, Text: s, Facts: facts, Commands: []string{s}, Node: n}}, 60)}},
 		Graph:    report.Graph{Title: s, Filter: s, Roots: []*report.Node{n}},
 	})
 	for _, raw := range []string{"\u202e", `\u202e`, "\x1b", `\u001b`, "\u2028", `\u2028`} {
@@ -196,7 +196,7 @@ func TestEveryStringStaysText(t *testing.T) {
 	tab := browser.Open(t, html)
 	tab.Click("summary", "")
 	tab.Press("/", "<img")
-	for _, place := range []string{".question", ".origin", "h1", "#verdict p", "nav", "#title-0", "li h3", "li p", "li dt", "li dd", "li > div > .command", "dd code", ".plain", "#graph-title", "label", ".kind", ".name", ".edge", ".row .badge", "#details h3", "#details dt", "#details dd"} {
+	for _, place := range []string{".question", ".origin", "h1", "#verdict p", "nav", "#title-0", "li h3", "small", "li p", "li dt", "li dd", "li > div > .command", "dd code", ".plain", "#graph-title", "label", ".kind", ".name", ".edge", ".row .badge", "#details h3", "#details dt", "#details dd"} {
 		tab.Shows(place, shown)
 	}
 	if images, scripts := tab.Count("img"), tab.Count("script"); images != 0 || scripts != 2 {
