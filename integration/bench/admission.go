@@ -102,7 +102,7 @@ func (b *bench) admission(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if peaks[i], err = peakMiB(g.daemon); err != nil {
+			if peaks[i], err = peakMiB(g.daemon.PID()); err != nil {
 				return err
 			}
 			ratios[i] = percentile(with, 99).Seconds() / percentile(without, 99).Seconds()

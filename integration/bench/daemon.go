@@ -36,7 +36,7 @@ func (b *bench) scale(ctx context.Context) error {
 				return err
 			}
 			fmt.Printf("  API server, for each: %s\n", after.costSince(before, size, fleetResources...))
-			peak[i], err = peakMiB(f.daemon)
+			peak[i], err = peakMiB(f.daemon.PID())
 			calls := f.aws.Log().Calls()[built:]
 			figures := fmt.Sprintf("teardown %s, peak %.0f MiB, %.1f cloud calls each", took[i], peak[i], float64(len(calls))/float64(size))
 			fmt.Printf("  %s: %s\n", figures, callsByAction(calls, size))

@@ -171,8 +171,8 @@ func (f *fleet) tearDown(ctx context.Context, clusters []tccp.Cluster) (time.Dur
 }
 
 // peakMiB is the most that the daemon has had resident since it started. It needs Linux.
-func peakMiB(d *harness.Daemon) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.PID()))
+func peakMiB(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}

@@ -26,6 +26,7 @@ type act struct {
 var awsScene = &tccpScene{}
 
 var acts = []act{
+	{"plan", "a preview reaches the data, and the real deletion matches it", &planScene{}},
 	{"guard", "a mistaken delete is refused, and a meant one goes in order", &guardScene{}},
 	{"tccp", "an AWS control-plane stack", awsScene},
 	{"tccp", "the credentials are lost, and the way out leaves a record", &abandonScene{host: awsScene}},
@@ -37,7 +38,7 @@ var acts = []act{
 
 func main() {
 	playground := flag.Bool("playground", false, "build everything, then keep running until interrupted")
-	only := flag.String("chain", "", "show only this chain")
+	only := flag.String("chain", "", "show only this chain, or plan")
 	flag.Parse()
 	chosen := slices.DeleteFunc(acts, func(a act) bool { return *only != "" && a.chain != *only })
 
@@ -54,12 +55,15 @@ func run(ctx context.Context, acts []act, playground bool) (err error) {
 	if len(acts) == 0 {
 		return errors.New("no such chain")
 	}
+	if playground && len(acts) == 1 && acts[0].chain == "plan" {
+		return errors.New("the playground runs the operator, so it needs a chain")
+	}
 	var crds []string
 	for _, a := range acts {
 		crds = append(crds, a.scene.crds()...)
 	}
 	fmt.Println("Starting kube-apiserver, simulated clouds and holdfast, all on loopback.")
-	cluster, err := harness.StartCluster(harness.ClusterOptions{CRDs: crds, GarbageCollector: true})
+	cluster, err := harness.StartCluster(harness.ClusterOptions{CRDs: crds, GarbageCollector: true, Controllers: harness.VolumeControllers})
 	if err != nil {
 		return err
 	}
@@ -75,6 +79,9 @@ func run(ctx context.Context, acts []act, playground bool) (err error) {
 			return fmt.Errorf("%s: %w", a.chain, err)
 		}
 	}
+	if len(options.Chains) == 0 {
+		return tell(ctx, s, acts) // plan needs no operator
+	}
 	daemon, err := cluster.StartDaemon(ctx, options)
 	if err != nil {
 		return err
@@ -89,7 +96,11 @@ func run(ctx context.Context, acts []act, playground bool) (err error) {
 	if playground {
 		return play(ctx, s, acts, daemon)
 	}
-	err = perform(s, acts, func(i int, s *stage) error {
+	return tell(ctx, s, acts)
+}
+
+func tell(ctx context.Context, s *stage, acts []act) error {
+	err := perform(s, acts, func(i int, s *stage) error {
 		if _, err := acts[i].scene.build(ctx, s); err != nil {
 			return err
 		}

@@ -141,7 +141,7 @@ func (c *Cluster) startCollector(others []string) error {
 	}
 	controllers := append([]string{"garbagecollector", "namespace"}, others...)
 	collector := exec.Command(path, "--kubeconfig="+c.Kubeconfig, "--controllers="+strings.Join(controllers, ","),
-		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400")
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400", "--pvclaimbinder-sync-period=1s")
 	if err := collector.Start(); err != nil {
 		return err
 	}

@@ -13,8 +13,11 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
-// everywhere is the scope of a list across namespaces.
-const everywhere = ""
+// The scopes of a search, beside the names of namespaces.
+const (
+	everywhere    = ""
+	clusterScoped = "/"
+)
 
 var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}

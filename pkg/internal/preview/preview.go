@@ -63,6 +63,10 @@ func Of(ctx context.Context, config Config, policy metav1.DeletionPropagation, r
 		}
 	}
 
+	if policy == metav1.DeletePropagationForeground {
+		p.graph.want(clusterScoped) // such a dependent of a namespaced owner is never deleted, but is waited for
+	}
+
 	// Each round finds out what the next must read, so that a small delete reads little.
 	var reached []*inspect.Reached
 	for more := true; more && ctx.Err() == nil; {

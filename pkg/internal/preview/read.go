@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -79,12 +80,12 @@ func (g *graph) readWanted(ctx context.Context) (read bool) {
 func (g *graph) listAll(ctx context.Context, scope string) {
 	kinds := slices.DeleteFunc(slices.Clone(g.Kinds()), func(k kube.Kind) bool {
 		isEvent := k.Kind == "Event" && (k.Group == "" || k.Group == "events.k8s.io")
-		return !k.Stored || isEvent || scope != everywhere && !k.Namespaced || g.isListed(k.GroupKind(), scope)
+		return !k.Stored || isEvent || scope != everywhere && k.Namespaced == (scope == clusterScoped) || g.isListed(k.GroupKind(), scope)
 	})
 	objects, errs := make([][]*kube.Object, len(kinds)), make([]error, len(kinds))
 	var done, count atomic.Int64
 	each(kinds, func(i int) {
-		errs[i] = g.Each(ctx, kinds[i].GroupVersionKind, client.ListOptions{Namespace: scope}, func(obj *kube.Object) bool {
+		errs[i] = g.Each(ctx, kinds[i].GroupVersionKind, client.ListOptions{Namespace: strings.TrimPrefix(scope, clusterScoped)}, func(obj *kube.Object) bool {
 			objects[i] = append(objects[i], slim(obj))
 			if count.Add(1)%kube.PageSize == 0 {
 				g.report("Listed %d of %d kinds %s, %d objects", done.Load(), len(kinds), where(scope), count.Load())
@@ -113,7 +114,7 @@ func shortError(err error) string {
 }
 
 func where(scope string) string {
-	if scope == everywhere {
+	if scope == everywhere || scope == clusterScoped {
 		return "across the cluster"
 	}
 	return "in namespace " + scope
