@@ -19,6 +19,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&DeletionGuard{}, &DeletionGuardList{},
 		&GardenletInstallation{}, &GardenletInstallationList{},
 		&Inventory{}, &InventoryList{},
+		&OrphanCleanup{}, &OrphanCleanupList{},
 		&OrphanScan{}, &OrphanScanList{},
 		&TeardownPlan{}, &TeardownPlanList{},
 		&TeardownRecord{}, &TeardownRecordList{},
