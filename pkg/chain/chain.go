@@ -83,6 +83,15 @@ type Chain struct {
 	// Suspended is asked before the first step of each pass, both ways. It returns
 	// a reason if no step may run for now, as while an owning Cluster is paused.
 	Suspended func(ctx context.Context, obj client.Object) (*hold.Reason, error)
+	// MayDelete is asked whenever a step calls WillDelete, on every pass. An error, such as a
+	// *hold.Error, or a call of hold.Until refuses the whole batch: the step ends, and sends nothing.
+	MayDelete func(ctx context.Context, obj client.Object, refs []hold.Ref) error
+
+	// Receipts leaves an Inventory as the receipt of each teardown, as a chain with an Identity always
+	// does. Without that CRD, or the permission to write it, the teardown goes on and leaves none.
+	Receipts bool
+	// AskedBy tells a receipt who asked for the object's deletion and why, if the object says so.
+	AskedBy func(client.Object) (requester, reason string)
 
 	// Explain gives a reason to errors that bring none, such as an SDK's.
 	Explain func(error) (hold.Reason, bool)

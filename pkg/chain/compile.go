@@ -39,6 +39,7 @@ func (c Chain) compile(scheme *runtime.Scheme, release labels.Selector) (loop.Ch
 			Finalizers: c.Finalizers(), NoFinalizer: c.NoFinalizer, Unclaimed: c.Unclaimed,
 			NewContext: c.NewContext, IsPaused: c.IsPaused, CanAbandon: c.CanAbandon, Explain: c.Explain, Forced: c.Forced,
 			Identity: c.Identity, VerifyIntent: c.VerifyIntent || c.Identity != nil, Suspended: c.Suspended,
+			MayDelete: c.MayDelete, AskedBy: c.AskedBy,
 		},
 		Selector: c.selector(release), Narrower: c.Serves, HasWork: c.HasWork, TearsDown: c.tearsDown,
 		AnyRelease: c.AnyRelease, Optional: c.Optional, Passes: &atomic.Uint64{},

@@ -52,6 +52,10 @@ type Config struct {
 	// Identity and Suspended are as in chain.Chain. With an Identity, the client's scheme needs holdfast's types.
 	Identity  func(identifiers map[string]string) string
 	Suspended func(context.Context, client.Object) (*hold.Reason, error)
+	// MayDelete, Receipts and AskedBy are as in chain.Chain.
+	MayDelete func(ctx context.Context, obj client.Object, refs []hold.Ref) error
+	Receipts  bool
+	AskedBy   func(client.Object) (requester, reason string)
 	// ManagementCluster is the id in the object's mark; "home" when empty.
 	ManagementCluster string
 	// Namespaces are as for Runner.WatchNamespaces.
@@ -123,6 +127,7 @@ func New(t testing.TB, config Config) *Runner {
 			Name: name, Kind: kind, Prototype: config.Object, Create: steps, Delete: teardown,
 			Finalizers: []string{chain.DefaultFinalizer(name)}, NewContext: config.NewContext, Explain: config.Explain,
 			Identity: config.Identity, VerifyIntent: config.Identity != nil, Suspended: config.Suspended,
+			MayDelete: config.MayDelete, AskedBy: config.AskedBy,
 			IsPaused: func(metav1.Object) bool { return false }, CanAbandon: func(string) bool { return true },
 		},
 		Client:     config.Client,

@@ -81,6 +81,8 @@ type Chain struct {
 	Forced     func(client.Object) (reason string, forced bool)
 	Identity   func(identifiers map[string]string) string
 	Suspended  func(context.Context, client.Object) (*hold.Reason, error)
+	MayDelete  func(context.Context, client.Object, []hold.Ref) error
+	AskedBy    func(client.Object) (requester, reason string)
 }
 
 // Step is a resource in a chain.

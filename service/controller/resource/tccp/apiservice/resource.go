@@ -107,6 +107,12 @@ func (r *Resource) apply(ctx context.Context, cc *controllercontext.TCCP, obj cl
 // EnsureDeleted does not hold: neither object keeps anything else from going.
 func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	found, err := r.find(ctx)
+	if err == nil {
+		err = chain.WillDelete(ctx, r.refs(found)...)
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
 	for _, obj := range found {
 		err = cmp.Or(err, client.IgnoreNotFound(r.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})))
 	}
@@ -114,12 +120,16 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 }
 
 // PlanDeleted implements chain.Planner.
-func (r *Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, _ error) {
+func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	found, err := r.find(ctx)
+	return chain.Plan{Deletes: r.refs(found)}, microerror.Mask(err)
+}
+
+func (r *Resource) refs(found []client.Object) (refs []hold.Ref) {
 	for _, obj := range found {
-		plan.Deletes = append(plan.Deletes, r.ref(obj, ""))
+		refs = append(refs, r.ref(obj, ""))
 	}
-	return plan, microerror.Mask(err)
+	return refs
 }
 
 func (r *Resource) find(ctx context.Context) (found []client.Object, _ error) {

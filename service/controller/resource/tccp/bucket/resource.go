@@ -149,6 +149,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err := chain.Record(ctx, map[string]string{r.sentKey(): ""}); err != nil {
 		return microerror.Mask(err)
 	}
+	if err := chain.WillDelete(ctx, plan.Deletes...); err != nil {
+		return microerror.Mask(err)
+	}
 	refused, err := cc.Tenant.Client.DeleteBucket(ctx, plan.Deletes[0].Name)
 	if err != nil {
 		return microerror.Mask(err)

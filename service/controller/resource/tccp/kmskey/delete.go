@@ -28,6 +28,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	if err == nil && len(doomed)+len(kept) > 0 {
 		err = chain.Record(ctx, map[string]string{madeKey: ""})
 	}
+	if err == nil {
+		err = chain.WillDelete(ctx, deletions(doomed)...)
+	}
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -64,10 +67,15 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, _ err
 			doomed = append(doomed, &aws.Key{ID: id})
 		}
 	}
-	for _, k := range doomed {
-		plan.Deletes = append(plan.Deletes, detailed(k, "can be restored for 7 days"))
-	}
+	plan.Deletes = deletions(doomed)
 	return plan, microerror.Mask(err)
+}
+
+func deletions(doomed []*aws.Key) (refs []hold.Ref) {
+	for _, k := range doomed {
+		refs = append(refs, detailed(k, "can be restored for 7 days"))
+	}
+	return refs
 }
 
 // sortOut keeps a key that a remaining volume needs, or that volume's data would be lost a week later.

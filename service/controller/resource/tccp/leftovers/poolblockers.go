@@ -48,11 +48,14 @@ func (p *PoolBlockers) EnsureDeleted(ctx context.Context, _ any) error {
 	kinds, err := p.find(ctx)
 	var stuck []hold.Ref
 	for _, found := range kinds {
+		if err := chain.WillDeleteFor(ctx, found.step, refs(found.Leftovers, isFree)...); err != nil {
+			return microerror.Mask(err)
+		}
 		if err := found.Delete(ctx); err != nil {
 			return microerror.Mask(err)
 		}
-		announce(ctx, found)
-		stuck = append(stuck, refs(found, isStuck)...)
+		announce(ctx, found.Leftovers)
+		stuck = append(stuck, refs(found.Leftovers, isStuck)...)
 	}
 	if len(stuck) > 0 {
 		hold.Until(ctx, blocked(stuck))
@@ -64,12 +67,18 @@ func (p *PoolBlockers) EnsureDeleted(ctx context.Context, _ any) error {
 func (p *PoolBlockers) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, _ error) {
 	kinds, err := p.find(ctx)
 	for _, found := range kinds {
-		plan.Blockers = append(plan.Blockers, refs(found, isStuck)...)
+		plan.Blockers = append(plan.Blockers, refs(found.Leftovers, isStuck)...)
 	}
 	return plan, microerror.Mask(err)
 }
 
-func (p *PoolBlockers) find(ctx context.Context) (kinds []*aws.Leftovers, _ error) {
+// early is what PoolBlockers takes on for one later step.
+type early struct {
+	*aws.Leftovers
+	step string
+}
+
+func (p *PoolBlockers) find(ctx context.Context) (kinds []early, _ error) {
 	cc, _ := controllercontext.TCCPFrom(ctx)
 	if cc == nil || cc.Ownership == nil {
 		return nil, nil // the later steps say why
@@ -87,10 +96,10 @@ func (p *PoolBlockers) find(ctx context.Context) (kinds []*aws.Leftovers, _ erro
 		return nil, microerror.Mask(err)
 	}
 	if !cfstack.IsAbandoned(cc, LoadBalancersStep) {
-		kinds = append(kinds, balancers)
+		kinds = append(kinds, early{balancers, LoadBalancersStep})
 	}
 	if !cfstack.IsAbandoned(cc, InterfacesStep) {
-		kinds = append(kinds, interfaces)
+		kinds = append(kinds, early{interfaces, InterfacesStep})
 	}
 	return kinds, nil
 }

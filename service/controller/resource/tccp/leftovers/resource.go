@@ -77,6 +77,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return nil
 	}
 
+	if err := chain.WillDelete(ctx, refs(found, isFree)...); err != nil {
+		return microerror.Mask(err)
+	}
 	if err := found.Delete(ctx); err != nil {
 		return microerror.Mask(err)
 	}
@@ -98,7 +101,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 
 // announce returns how many of the deletions AWS has accepted.
 func announce(ctx context.Context, found *aws.Leftovers) int {
-	accepted := refs(found, func(item *aws.Leftover) bool { return item.Detail == "" })
+	accepted := refs(found, isFree)
 	if len(accepted) > 0 {
 		chain.Event(ctx, corev1.EventTypeNormal, "LeftoversDeleted", "Requested the deletion of "+hold.Summary(accepted[:min(len(accepted), 5)], len(accepted)))
 	}
@@ -151,6 +154,9 @@ func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {
 	}
 	return r.finder(cloud, ctx, *site)
 }
+
+// isFree is true of what a delete is sent for, and afterwards of what AWS has accepted one for.
+func isFree(item *aws.Leftover) bool { return item.Detail == "" }
 
 func isStuck(item *aws.Leftover) bool { return item.NeedsPerson }
 

@@ -80,6 +80,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		return nil
 	}
 
+	if err := chain.WillDelete(ctx, chain.Refs(found.toDelete)...); err != nil {
+		return microerror.Mask(err)
+	}
 	reason := hold.Reason{Code: CodeNodesRemain, Message: "Waiting for the cluster's node pools and control plane to be deleted", Blockers: chain.Refs(found.nodes), Watched: true}
 	for i, ref := range chain.Refs(found.toDelete) {
 		// The version too, as the cache may not show yet that the node has moved to another cluster.

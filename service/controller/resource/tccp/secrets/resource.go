@@ -37,6 +37,9 @@ func (*Resource) EnsureCreated(context.Context, any) error { return nil }
 // EnsureDeleted removes the finalizers.
 func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	held, kept, err := r.find(ctx)
+	if err == nil {
+		err = chain.WillDelete(ctx, removals(held)...)
+	}
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -53,11 +56,14 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	held, kept, err := r.find(ctx)
-	plan := chain.Plan{Keeps: kept}
+	return chain.Plan{Deletes: removals(held), Keeps: kept}, microerror.Mask(err)
+}
+
+func removals(held []*metav1.PartialObjectMetadata) (refs []hold.Ref) {
 	for _, secret := range held {
-		plan.Deletes = append(plan.Deletes, ref(client.ObjectKeyFromObject(secret), "aws-operator's, on this Secret"))
+		refs = append(refs, ref(client.ObjectKeyFromObject(secret), "aws-operator's, on this Secret"))
 	}
-	return plan, microerror.Mask(err)
+	return refs
 }
 
 func ref(secret types.NamespacedName, detail string) hold.Ref {

@@ -41,6 +41,15 @@ func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	var unused []hold.Ref
+	for _, part := range ours {
+		if part.UsedBy == "" {
+			unused = append(unused, part.Ref())
+		}
+	}
+	if err := chain.WillDelete(ctx, unused...); err != nil {
+		return microerror.Mask(err)
+	}
 	for _, part := range ours {
 		if err := Delete(ctx, b, part); err != nil {
 			return microerror.Mask(err)

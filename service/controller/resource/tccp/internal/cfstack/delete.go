@@ -94,6 +94,9 @@ func (r *Resource) couldBeOurs(ctx context.Context, cc *controllercontext.TCCP, 
 
 // delete starts the teardown's deletion.
 func (r *Resource) delete(ctx context.Context, cc *controllercontext.TCCP, stack *aws.Stack) error {
+	if err := chain.WillDelete(ctx, stack.Ref()); err != nil {
+		return microerror.Mask(err)
+	}
 	err := r.sendDelete(ctx, cc, stack, deleting)
 	r.stack.client(cc).SetDeleting(stack.Name, err == nil)
 	return microerror.Mask(err)
