@@ -3,11 +3,8 @@ package inventory
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -24,13 +21,13 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/store"
+	"github.com/holdfast-operator/holdfast/pkg/internal/checksum"
 )
 
 const (
 	chainLabel = "holdfast.dev/chain"
 	// objectLabel holds a hash of the owner's namespace and name, which may be too long for a label.
-	objectLabel        = "holdfast.dev/object"
-	checksumAnnotation = "holdfast.dev/checksum"
+	objectLabel = "holdfast.dev/object"
 )
 
 // ErrNoCRD means that nothing can be built or torn down, because nothing can say whose it is.
@@ -75,41 +72,20 @@ func IgnoreOwnWrites(handler toolscache.ResourceEventHandlerDetailedFuncs) tools
 	handler.AddFunc = nil
 	handler.UpdateFunc = func(old, current any) {
 		before, after := old.(client.Object), current.(client.Object)
-		if before.GetAnnotations()[checksumAnnotation] == after.GetAnnotations()[checksumAnnotation] || !maps.Equal(before.GetLabels(), after.GetLabels()) {
+		if before.GetAnnotations()[checksum.Annotation] == after.GetAnnotations()[checksum.Annotation] || !maps.Equal(before.GetLabels(), after.GetLabels()) {
 			update(old, current)
 		}
 	}
 	return handler
 }
 
-func hash(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:12])
-}
-
-func objectHash(namespace, name string) string { return hash(namespace, name) }
+func objectHash(namespace, name string) string { return checksum.Hash(namespace, name) }
 
 // Name is that of the Inventory for an identity.
-func (s *Store) Name(identity string) string { return s.chain + "-" + hash(identity) }
-
-// checksum shows an edit by mistake; it is no signature. It covers a fixed list of
-// fields, so that versions which know more fields than others still agree on it.
-func checksum(inv *v1alpha1.Inventory) string {
-	spec := inv.Spec
-	parts := []string{inv.Name, spec.Chain, spec.Identity, spec.Object.Namespace, spec.Object.Name, string(spec.ObjectUID), spec.ManagementCluster, string(spec.State)}
-	for _, key := range slices.Sorted(maps.Keys(spec.Identifiers)) {
-		parts = append(parts, key, spec.Identifiers[key])
-	}
-	if spec.Successor != nil {
-		parts = append(parts, spec.Successor.ManagementCluster, spec.Successor.Object)
-	}
-	return hash(parts...)
-}
+func (s *Store) Name(identity string) string { return s.chain + "-" + checksum.Hash(identity) }
 
 // IsIntact is false for nil, and for an Inventory that somebody else has edited.
-func IsIntact(inv *v1alpha1.Inventory) bool {
-	return inv != nil && inv.Annotations[checksumAnnotation] == checksum(inv)
-}
+func IsIntact(inv *v1alpha1.Inventory) bool { return checksum.IsIntact(inv) }
 
 // MarkOf is the mark of an object in a management cluster.
 func MarkOf(managementCluster, namespace, name string) v1alpha1.OwnerMark {
@@ -158,7 +134,7 @@ func (s *Store) archive(ctx context.Context, stored *v1alpha1.Inventory, next v1
 	if !IsIntact(stored) || stored.Spec.State != v1alpha1.InventoryDeleted || stored.Spec.ObjectUID == next.ObjectUID {
 		return nil
 	}
-	receipt := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: stored.Name + "-" + hash(string(stored.Spec.ObjectUID))[:8]}, Spec: stored.Spec}
+	receipt := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: stored.Name + "-" + checksum.Hash(string(stored.Spec.ObjectUID))[:8]}, Spec: stored.Spec}
 	seal(receipt)
 	if err := s.write(ctx, receipt); !errors.Is(err, store.ErrStale) {
 		return microerror.Mask(err)
@@ -168,7 +144,7 @@ func (s *Store) archive(ctx context.Context, stored *v1alpha1.Inventory, next v1
 
 func seal(inv *v1alpha1.Inventory) {
 	inv.Labels = labels.Merge(inv.Labels, labels.Set{chainLabel: inv.Spec.Chain, objectLabel: objectHash(inv.Spec.Object.Namespace, inv.Spec.Object.Name)})
-	metav1.SetMetaDataAnnotation(&inv.ObjectMeta, checksumAnnotation, checksum(inv))
+	metav1.SetMetaDataAnnotation(&inv.ObjectMeta, checksum.Annotation, checksum.Of(inv))
 }
 
 func (s *Store) write(ctx context.Context, inv *v1alpha1.Inventory) (err error) {

@@ -13,10 +13,11 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/internal/orphans"
 )
 
 // MovedNote is the note of an Inventory whose object clusterctl has moved.
-const MovedNote = "clusterctl moved the object to another management cluster"
+const MovedNote = orphans.MovedNote
 
 // Vanished sets an Inventory to Orphaned if its object went without a teardown, or to Detached if that
 // object is the one that moved. It reports whether it did. Neither state leads to a deletion.
@@ -39,7 +40,7 @@ func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved typ
 	}
 
 	spec := inv.Spec
-	spec.State, spec.Note = v1alpha1.InventoryOrphaned, "The object vanished without a teardown"
+	spec.State, spec.Note = v1alpha1.InventoryOrphaned, orphans.VanishedNote
 	if hasMoved {
 		spec.State, spec.Note = v1alpha1.InventoryDetached, MovedNote
 	}
