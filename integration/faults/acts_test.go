@@ -122,6 +122,7 @@ func (r *run) unprotect(ctx context.Context, proceed func(), takeAway func(*unst
 	if hasVanished {
 		// The write still waits, so it cannot remove what the oracle has to see.
 		r.oracle.judgeFinalizer("after the object vanished")
+		r.judgeListed("after the object vanished")
 	}
 	proceed()
 

@@ -26,7 +26,7 @@ func TestTheOracleCatchesBrokenResources(t *testing.T) {
 		"one releases on an accepted delete": {defects{releasesOnAcceptedDelete: true}, []breach{releasedEarly, unknown}},
 		"one trusts the cache":               {defects{trustsCache: true}, []breach{destroyedInUse}},
 		"one deletes by name":                {defects{deletesByName: true}, []breach{foreignTouched}},
-		"one forgets its stack":              {defects{forgetsItsStack: true}, []breach{releasedEarly, unknown, leaked}},
+		"one forgets its stack":              {defects{forgetsItsStack: true}, []breach{releasedEarly, unknown, leaked, unlisted}},
 	} {
 		t.Run(claim, func(t *testing.T) {
 			t.Parallel()

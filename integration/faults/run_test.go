@@ -176,6 +176,7 @@ func (s *scenario) run(t *testing.T, disturbed trial, o options) result {
 	stop()
 	if !r.isDecided() {
 		r.oracle.judgeEnd()
+		r.judgeListed("at the end")
 	}
 	record, fired := r.timeline.result()
 	return result{world: r.world, record: record, fired: fired && !r.missed.Load(), violations: r.oracle.found(), story: r.story()}

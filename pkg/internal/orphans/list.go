@@ -13,9 +13,6 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/internal/checksum"
 )
 
-// everyStep is the step of a forced deletion.
-const everyStep = "*"
-
 // Evidence is what the API server holds.
 type Evidence struct {
 	// Home is this management cluster's id, or "" if that is unknown.
@@ -35,14 +32,14 @@ func List(e Evidence) []Entry {
 	recorded := map[types.UID][]*v1alpha1.TeardownRecord{}
 	for _, record := range e.Records {
 		recorded[record.Spec.ObjectUID] = append(recorded[record.Spec.ObjectUID], record)
-		if entry := e.ofRecord(record); entry.Cause != "" && !known.hasSettled(entry) {
+		if entry := e.ofRecord(record); !record.IsCleanedUp() && known.stands(entry) {
 			entries = append(entries, entry)
 		}
 	}
 	for _, inv := range e.Inventories {
 		entry := e.ofInventory(inv)
 		entry.addRecords(recorded[inv.Spec.ObjectUID])
-		if entry.Cause != "" && !known.hasSettled(entry) {
+		if !inv.IsCleanedUp() && known.stands(entry) {
 			entries = append(entries, entry)
 		}
 	}
@@ -55,6 +52,11 @@ func List(e Evidence) []Entry {
 // IsInUse reports whether an Inventory says that its object still looks after the things.
 func IsInUse(inv *v1alpha1.Inventory) bool {
 	return inv.Spec.State == v1alpha1.InventoryActive || inv.Spec.State == v1alpha1.InventoryDeleting
+}
+
+// isLone is true of the receipt of an object that has built nothing.
+func isLone(inv *v1alpha1.Inventory) bool {
+	return strings.HasPrefix(inv.Spec.Identity, "teardown of ")
 }
 
 func (e Evidence) doubt(inv *v1alpha1.Inventory) Doubt {
@@ -83,7 +85,7 @@ func (e Evidence) ofInventory(inv *v1alpha1.Inventory) Entry {
 	case spec.State == v1alpha1.InventoryDeleted && len(spec.AbandonedSteps) > 0:
 		entry.Cause, entry.Step, entry.Left = Abandoned, strings.Join(spec.AbandonedSteps, ", "), spec.Left
 		entry.Why = cmp.Or(spec.Note, "Its TeardownRecord, which had the reason, is not here")
-	case entry.Presence.exists():
+	case entry.Presence.exists(), isLone(inv):
 	case spec.State == v1alpha1.InventoryOrphaned:
 		entry.Cause, entry.Why = Vanished, cmp.Or(spec.Note, VanishedNote)
 	case !entry.Presence.isGone():

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
 // Owners knows who has had each identity, going by the Inventories that can be believed.
@@ -38,24 +39,38 @@ func (o Owners) TornDownSince(chain, identity string, then time.Time) bool {
 	})
 }
 
-// hasSettled reports whether an entry has been overtaken by events.
-func (o Owners) hasSettled(entry Entry) bool {
-	if entry.Cause != Abandoned && entry.Cause != Kept {
-		return false // a new owner takes the Inventory itself
+// stands is false of an entry that says nothing, or has been overtaken by events.
+func (o Owners) stands(entry Entry) bool {
+	switch {
+	case entry.Cause == "", isCleanup(entry.Object):
+		return false // what a cleanup leaves is still listed where it was
+	case entry.Cause != Abandoned && entry.Cause != Kept:
+		return true // a new owner takes the Inventory itself
 	}
-	for _, inv := range o.of[[2]string{entry.Chain, entry.Identity}] {
-		spec := inv.Spec
-		switch isFinished := spec.State == v1alpha1.InventoryDeleted; {
-		case spec.ObjectUID == entry.ObjectUID:
-			// The request was taken back, and the step ran after all.
-			if entry.Cause == Abandoned && isFinished && len(spec.AbandonedSteps) == 0 {
-				return true
-			}
-		case entry.Cause == Kept:
-			// A later owner keeps such things too, so its teardown says nothing about them.
-		case !isFinished, spec.Since.After(entry.since()) && !slices.Contains(spec.AbandonedSteps, everyStep):
-			return true // they are a later owner's, and listed as that one's if it has left them too
-		}
+	return !slices.ContainsFunc(o.of[[2]string{entry.Chain, entry.Identity}], func(inv *v1alpha1.Inventory) bool { return settles(inv.Spec, entry) })
+}
+
+func isCleanup(object hold.Ref) bool {
+	return object.APIVersion == v1alpha1.GroupVersion.String() && object.Kind == "OrphanCleanup"
+}
+
+// settles reports whether an Inventory of the same identity answers for what a step has left.
+func settles(spec v1alpha1.InventorySpec, entry Entry) bool {
+	isFinished := spec.State == v1alpha1.InventoryDeleted
+	switch {
+	case entry.Cause == Kept:
+		return false // a later owner keeps such things too
+	case spec.ObjectUID == entry.ObjectUID:
+		return isFinished && len(spec.AbandonedSteps) == 0 // the request was taken back, and the step ran after all
+	case isInAnotherCluster(spec.Identifiers, entry.Identifiers):
+		return false
 	}
-	return false
+	// They are a later owner's, and listed as that one's if it has left them too.
+	return !isFinished || spec.Since.After(entry.since())
+}
+
+// isInAnotherCluster is for a gardenlet, whose identity is the same in any seed cluster.
+func isInAnotherCluster(a, b map[string]string) bool {
+	const key = "seedClusterID"
+	return a[key] != b[key]
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // billed are the kinds that a cloud charges for by the hour, whether or not anything uses them.
-var billed = []string{"Instance", "VirtualMachine", "Volume", "Disk", "LoadBalancer", "NATGateway", "Address", "PublicIPAddress"}
+var billed = []string{"Instance", "VirtualMachine", "Volume", "Disk", "LoadBalancer", "ClassicLoadBalancer", "NATGateway", "Address", "PublicIPAddress"}
 
 // cost sums up the things of one billed kind.
 type cost struct {
