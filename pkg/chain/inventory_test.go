@@ -82,8 +82,13 @@ func TestOnlyACleanReceiptIsPruned(t *testing.T) {
 	w := newPrivateWorld(t)
 	_, clean, _ := w.built(func(o *widget.Options) { o.Config.ReceiptRetention = 500 * time.Millisecond })
 	receipt := w.Inventory(clean, v1alpha1.InventoryActive)
-	abandoned, detached := w.crateWidget("two", "b"), w.crateWidget("three", "c")
-	w.Create(abandoned, detached)
+	abandoned, detached, orphaned := w.crateWidget("two", "b"), w.crateWidget("three", "c"), w.crateWidget("four", "d")
+	w.Create(abandoned, detached, orphaned)
+	w.Ready(orphaned, name)
+	w.annotate(orphaned, chain.PauseAnnotations()[0], "true")
+	w.Delete(orphaned)
+	w.Patch(orphaned, `{"metadata":{"finalizers":[]}}`)
+	w.Inventory(orphaned, v1alpha1.InventoryOrphaned)
 	w.Ready(abandoned, name)
 	w.Ready(detached, name)
 	w.Abandon(abandoned, name, "crate")
@@ -95,6 +100,7 @@ func TestOnlyACleanReceiptIsPruned(t *testing.T) {
 	w.Gone(clean, receipt)
 	equal(t, "abandoned", []string{"crate"}, w.Inventory(abandoned, v1alpha1.InventoryDeleted).Spec.AbandonedSteps)
 	w.Inventory(detached, v1alpha1.InventoryDetached)
+	w.Inventory(orphaned, v1alpha1.InventoryOrphaned)
 }
 
 func TestWithoutTheInventoryCRDNothingIsTornDown(t *testing.T) {

@@ -18,3 +18,11 @@ func WillDelete(ctx context.Context, refs ...hold.Ref) error { return WillDelete
 func WillDeleteFor(ctx context.Context, step string, refs ...hold.Ref) error {
 	return inPass(ctx, func(p *pass.Pass) error { return p.WillDelete(ctx, step, refs) })
 }
+
+// NoteKept lists in the receipt what the current step leaves as a matter of course, each with the why in its
+// Detail. It costs no write of its own. Keep does the same, and also leaves a TeardownRecord.
+func NoteKept(ctx context.Context, kept ...hold.Ref) {
+	if p := pass.From(ctx); p != nil {
+		p.NoteKept(kept)
+	}
+}

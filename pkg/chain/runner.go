@@ -139,8 +139,11 @@ func (r *Runner) add(c Chain, shared loop.Shared) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	if c.Identity != nil || c.Receipts {
+		compiled.Receipts = inventory.NewStore(r.shared.Client, r.shared.Home, clock.RealClock{}, c.Name, compiled.Kind)
+	}
 	if c.Identity != nil {
-		compiled.Inventories = inventory.NewStore(r.shared.Client, r.shared.Home, clock.RealClock{}, c.Name, compiled.Kind)
+		compiled.Inventories = compiled.Receipts
 		compiled.Dependents = append(compiled.Dependents, compiled.Inventories.Dependent)
 	}
 	s := supervisor.New(shared, compiled)

@@ -21,6 +21,7 @@ func newCleanup(c Config) chain.Chain {
 		Inherits:    []string{key.TurtlesFinalizer},
 		DeleteOnly:  true,
 		Unclaimed:   true,
+		Receipts:    true,
 		Resources:   []resource.Interface{step},
 		Dependents:  step.Dependents(),
 	}

@@ -19,6 +19,7 @@ func newGuard(c Config) chain.Chain {
 	return chain.Chain{
 		Name:       v1alpha1.GuardChain,
 		For:        &v1alpha1.DeletionGuard{},
+		Receipts:   true,
 		NewContext: controllercontext.NewContext,
 		// A paused guard would go on refusing, but never let a target follow its users.
 		Paused: func(metav1.Object) bool { return false },

@@ -40,6 +40,8 @@ func newMigration(c Config) chain.Chain {
 		NewContext: controllercontext.NewContext,
 		Dependents: read.Dependents(),
 		Explain:    readpool.Explain,
+		Receipts:   true,
+		AskedBy:    retire.AskedBy,
 
 		// Undoing a migration hands a terminating pool to an operator that removes its nodes.
 		VerifyIntent: true,

@@ -197,6 +197,181 @@ spec:
                   don't ONLY use UUIDs, this is an alias to string.  Being a type captures
                   intent and helps make sure that UIDs and names do not get conflated.
                 type: string
+              receipt:
+                description: Receipt is what the teardown has done, from when it begins.
+                properties:
+                  current:
+                    description: Current is the step that has had the time since CurrentSince.
+                      It is empty once the teardown has finished.
+                    type: string
+                  currentSince:
+                    format: date-time
+                    type: string
+                  decisions:
+                    description: Decisions are who asked, approved and gave up, as
+                      far as the object said so.
+                    items:
+                      description: Decision is a person's part in a teardown.
+                      properties:
+                        action:
+                          description: Action is Delete, Approve or Abandon.
+                          type: string
+                        reason:
+                          type: string
+                        requester:
+                          description: Requester is who the request said it came from.
+                            The API server's audit log is the proof.
+                          type: string
+                        step:
+                          description: |-
+                            Step is the one that was abandoned, or "*" in a forced deletion. In an approval it is
+                            "guard" if that was for a DeletionGuard, and "*" if it was for the removal of a CRD.
+                          type: string
+                        time:
+                          description: Time is missing where the request did not say.
+                          format: date-time
+                          type: string
+                      required:
+                      - action
+                      type: object
+                    type: array
+                  edited:
+                    description: Edited is set once the operator has found that somebody
+                      else changed the receipt.
+                    type: boolean
+                  openedLate:
+                    description: OpenedLate is set if things may have been deleted
+                      before there was a receipt to list them.
+                    type: boolean
+                  requestedAt:
+                    description: RequestedAt is when the deletion was asked for.
+                    format: date-time
+                    type: string
+                  steps:
+                    description: Steps are in the order of the teardown. The first,
+                      "runner", stands for the time in which no step could run.
+                    items:
+                      description: ReceiptStep is one step's part of a Receipt.
+                      properties:
+                        deleted:
+                          description: Deleted are the things that the step set out
+                            to delete, and then no longer found.
+                          items:
+                            description: Ref names a Kubernetes object or a cloud
+                              resource.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is empty for a cloud resource.
+                                type: string
+                              cluster:
+                                description: Cluster is set for an object that lives
+                                  on another API server.
+                                type: string
+                              detail:
+                                description: Detail says why it blocks, or why it
+                                  is kept.
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                description: Name is the object's name or the cloud
+                                  resource's id.
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                        kept:
+                          description: Kept are those that it left on purpose, each
+                            with the why in its Detail.
+                          items:
+                            description: Ref names a Kubernetes object or a cloud
+                              resource.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is empty for a cloud resource.
+                                type: string
+                              cluster:
+                                description: Cluster is set for an object that lives
+                                  on another API server.
+                                type: string
+                              detail:
+                                description: Detail says why it blocks, or why it
+                                  is kept.
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                description: Name is the object's name or the cloud
+                                  resource's id.
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                        name:
+                          type: string
+                        omitted:
+                          description: Omitted is at least how many more it set out
+                            to delete, for which the receipt had no room.
+                          type: integer
+                        omittedKept:
+                          description: OmittedKept is at least how many more it kept.
+                          type: integer
+                        took:
+                          description: Took is the wall time that the teardown spent
+                            at this step, waits and restarts included.
+                          type: string
+                        unconfirmed:
+                          description: Unconfirmed are those that it set out to delete,
+                            and has not seen gone.
+                          items:
+                            description: Ref names a Kubernetes object or a cloud
+                              resource.
+                            properties:
+                              apiVersion:
+                                description: APIVersion is empty for a cloud resource.
+                                type: string
+                              cluster:
+                                description: Cluster is set for an object that lives
+                                  on another API server.
+                                type: string
+                              detail:
+                                description: Detail says why it blocks, or why it
+                                  is kept.
+                                type: string
+                              kind:
+                                type: string
+                              name:
+                                description: Name is the object's name or the cloud
+                                  resource's id.
+                                type: string
+                              namespace:
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      - took
+                      type: object
+                    type: array
+                  unfinished:
+                    description: Unfinished is set if the object went before its last
+                      step had finished.
+                    type: boolean
+                required:
+                - currentSince
+                - requestedAt
+                type: object
               since:
                 description: Since is when the state began.
                 format: date-time

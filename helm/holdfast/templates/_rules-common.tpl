@@ -6,8 +6,8 @@
 {{- end }}
 {{- if include "holdfast.usesSecrets" . }}
 {{- include "holdfast.rules.credential" . }}
-{{- include "holdfast.rules.inventory" . }}
 {{- end }}
+{{- include "holdfast.rules.inventory" . }}
 {{- end }}
 
 {{/* The resources, by group, that a Role cannot grant. A rule must not mix them with others. */}}

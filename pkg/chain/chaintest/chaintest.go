@@ -141,8 +141,11 @@ func New(t testing.TB, config Config) *Runner {
 		Cached:     func(types.NamespacedName) metav1.Object { return r.obj },
 		Wake:       func(types.NamespacedName) {},
 	}
+	if config.Identity != nil || config.Receipts {
+		r.env.Receipts = inventory.NewStore(config.Client, inventory.KnownHome(cmp.Or(config.ManagementCluster, "home")), r.Clock, name, kind)
+	}
 	if config.Identity != nil {
-		r.env.Inventories = inventory.NewStore(config.Client, inventory.KnownHome(cmp.Or(config.ManagementCluster, "home")), r.Clock, name, kind)
+		r.env.Inventories = r.env.Receipts
 		r.env.Rivals = pass.RivalKind(r.env.Chain)
 		r.env.RemovedKind = func(context.Context, client.Object) (string, error) { return "", nil }
 		listed.listed.Insert(r.env.Inventories.Dependent)

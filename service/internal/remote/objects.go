@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"slices"
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
@@ -73,8 +75,17 @@ func (c *Cluster) Refs(objects ...client.Object) []hold.Ref {
 // CodeObjectsRemain holds a teardown whose deletes were accepted but have not finished.
 const CodeObjectsRemain = "ObjectsRemain"
 
-// RemoveOrHold is Remove for a step that ends with it. It reports whether all are gone.
+// WillRemove announces the deletion of those objects that nobody is deleting yet.
+func (c *Cluster) WillRemove(ctx context.Context, objects ...client.Object) error {
+	living := slices.DeleteFunc(slices.Clone(objects), func(obj client.Object) bool { return obj.GetDeletionTimestamp() != nil })
+	return microerror.Mask(chain.WillDelete(ctx, c.Refs(living...)...))
+}
+
+// RemoveOrHold is Remove for a teardown's step that ends with it. It reports whether all are gone.
 func (c *Cluster) RemoveOrHold(ctx context.Context, objects ...client.Object) (bool, error) {
+	if err := c.WillRemove(ctx, objects...); err != nil {
+		return false, microerror.Mask(err)
+	}
 	remaining, err := c.Remove(ctx, objects...)
 	if len(remaining) > 0 {
 		hold.Until(ctx, hold.Reason{Code: CodeObjectsRemain, Message: "Waiting for deleted objects to go from the " + c.Name + " cluster", Blockers: remaining})

@@ -52,6 +52,8 @@ type InventorySpec struct {
 	AbandonedSteps []string `json:"abandonedSteps,omitempty"`
 	// Left is what a forced deletion left, if there was no TeardownRecord CRD to say so.
 	Left []LeftBehind `json:"left,omitempty"`
+	// Receipt is what the teardown has done, from when it begins.
+	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
 // InventoryState is what has become of the things in an Inventory.

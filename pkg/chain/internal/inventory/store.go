@@ -66,13 +66,13 @@ func NewStore(c client.Client, home *Home, now clock.PassiveClock, chain string,
 	}}
 }
 
-// IgnoreOwnWrites keeps the operator's writes from waking the owner. Only those change the checksum.
+// IgnoreOwnWrites keeps the operator's writes from waking the owner. Only those change a checksum.
 func IgnoreOwnWrites(handler toolscache.ResourceEventHandlerDetailedFuncs) toolscache.ResourceEventHandlerDetailedFuncs {
 	update := handler.UpdateFunc
 	handler.AddFunc = nil
 	handler.UpdateFunc = func(old, current any) {
 		before, after := old.(client.Object), current.(client.Object)
-		if before.GetAnnotations()[checksum.Annotation] == after.GetAnnotations()[checksum.Annotation] || !maps.Equal(before.GetLabels(), after.GetLabels()) {
+		if checksum.IsSame(before, after) || !maps.Equal(before.GetLabels(), after.GetLabels()) {
 			update(old, current)
 		}
 	}
@@ -114,7 +114,10 @@ func (s *Store) Put(ctx context.Context, stored *v1alpha1.Inventory, spec v1alph
 	next := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: s.Name(spec.Identity)}}
 	spec.Chain, spec.Since = s.chain, metav1.NewTime(s.clock.Now()).Rfc3339Copy()
 	if stored != nil {
-		next = stored.DeepCopy()
+		next, spec = stored.DeepCopy(), withEditsMarked(stored, spec)
+		if stored.Spec.ObjectUID != spec.ObjectUID {
+			checksum.ForgetReceipt(next)
+		}
 		if stored.Spec.State == spec.State {
 			spec.Since = stored.Spec.Since
 		}
@@ -123,28 +126,15 @@ func (s *Store) Put(ctx context.Context, stored *v1alpha1.Inventory, spec v1alph
 		}
 	}
 	next.Spec = spec
-	if seal(next); stored != nil && equality.Semantic.DeepEqual(stored, next) {
+	if label(next); stored != nil && equality.Semantic.DeepEqual(stored, next) {
 		return stored, nil
 	}
 	return next, microerror.Mask(s.write(ctx, next))
 }
 
-// archive keeps the receipt of an earlier teardown under another name, when its identity is used again.
-func (s *Store) archive(ctx context.Context, stored *v1alpha1.Inventory, next v1alpha1.InventorySpec) error {
-	if !IsIntact(stored) || stored.Spec.State != v1alpha1.InventoryDeleted || stored.Spec.ObjectUID == next.ObjectUID {
-		return nil
-	}
-	receipt := &v1alpha1.Inventory{ObjectMeta: metav1.ObjectMeta{Name: stored.Name + "-" + checksum.Hash(string(stored.Spec.ObjectUID))[:8]}, Spec: stored.Spec}
-	seal(receipt)
-	if err := s.write(ctx, receipt); !errors.Is(err, store.ErrStale) {
-		return microerror.Mask(err)
-	}
-	return nil // an earlier attempt stored it
-}
-
-func seal(inv *v1alpha1.Inventory) {
+func label(inv *v1alpha1.Inventory) {
 	inv.Labels = labels.Merge(inv.Labels, labels.Set{chainLabel: inv.Spec.Chain, objectLabel: objectHash(inv.Spec.Object.Namespace, inv.Spec.Object.Name)})
-	metav1.SetMetaDataAnnotation(&inv.ObjectMeta, checksum.Annotation, checksum.Of(inv))
+	checksum.Apply(inv)
 }
 
 func (s *Store) write(ctx context.Context, inv *v1alpha1.Inventory) (err error) {

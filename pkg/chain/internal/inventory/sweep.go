@@ -44,8 +44,11 @@ func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved typ
 	if hasMoved {
 		spec.State, spec.Note = v1alpha1.InventoryDetached, MovedNote
 	}
+	if IsLone(inv) {
+		spec = unfinished(inv.Spec) // it stands for nothing that was built
+	}
 	_, err = s.Put(ctx, inv, spec)
-	return err == nil, microerror.Mask(err)
+	return err == nil && !IsLone(inv), microerror.Mask(err)
 }
 
 func isAtHome(inv *v1alpha1.Inventory, home string) bool {
@@ -71,6 +74,19 @@ func (s *Store) Sweep(ctx context.Context, live kinds.Lister, retention time.Dur
 		return nil, microerror.Mask(err)
 	}
 
+	return s.sweep(ctx, live, retention, home, present)
+}
+
+// SweepLone is Sweep for a chain that has only receipts. Few of them are open at a time, so it lists no objects.
+func (s *Store) SweepLone(ctx context.Context, live kinds.Lister, retention time.Duration) error {
+	home, err := s.Home.ID(ctx)
+	if err == nil {
+		_, err = s.sweep(ctx, live, retention, home, nil)
+	}
+	return microerror.Mask(err)
+}
+
+func (s *Store) sweep(ctx context.Context, live kinds.Lister, retention time.Duration, home string, present sets.Set[types.UID]) (orphaned []*v1alpha1.Inventory, err error) {
 	var problems []error
 	all := kinds.New(&v1alpha1.Inventory{}, v1alpha1.GroupVersion.WithKind("Inventory"))
 	err = live.EachPaged(ctx, all, &client.ListOptions{LabelSelector: s.Dependent.Selector}, func(obj client.Object) {

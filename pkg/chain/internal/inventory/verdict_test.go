@@ -11,7 +11,7 @@ func TestJudge(t *testing.T) {
 	self, neighbour, far := MarkOf("home", "ns", "self"), MarkOf("home", "ns", "other"), MarkOf("far", "ns", "self")
 	stored := func(home, name string, state v1alpha1.InventoryState) *v1alpha1.Inventory {
 		inv := &v1alpha1.Inventory{Spec: v1alpha1.InventorySpec{ManagementCluster: home, Object: hold.Ref{Namespace: "ns", Name: name}, State: state}}
-		seal(inv)
+		label(inv)
 		return inv
 	}
 	edited := stored("home", "self", v1alpha1.InventoryActive)

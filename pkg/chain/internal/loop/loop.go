@@ -78,6 +78,8 @@ type Chain struct {
 	AnyRelease, Optional bool
 	// Inventories is nil unless the chain has an Identity. Its kind is then among Dependents.
 	Inventories *inventory.Store
+	// Receipts is nil unless the chain leaves any. With an Identity, it is Inventories.
+	Receipts *inventory.Store
 	// Passes numbers the passes, across restarts of the loop.
 	Passes *atomic.Uint64
 }
@@ -117,7 +119,7 @@ func New(ctx context.Context, shared Shared, chain Chain) *Loop {
 		Chain: chain.Chain, Client: shared.Client, Dependents: l.dependents,
 		Clock: clock.RealClock{}, Timing: shared.Timing, Tracker: tracker.New(ctx),
 		Reporter: report.Reporter{Logger: shared.Logger, Kind: chain.Kind, Events: shared.Events}, Metrics: shared.Metrics,
-		Inventories: chain.Inventories, Rivals: pass.RivalKind(chain.Chain),
+		Inventories: chain.Inventories, Receipts: chain.Receipts, Rivals: pass.RivalKind(chain.Chain),
 		RemovedKind: intent.CRDs{Client: shared.Client, Discovery: shared.Discovery, Kind: chain.Kind}.Removed,
 		Lease:       shared.Lease, Running: ctx, Cached: l.cached, Wake: l.wake,
 	}

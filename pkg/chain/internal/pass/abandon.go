@@ -11,6 +11,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/receipt"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/internal/request"
@@ -51,6 +52,8 @@ func (p *Pass) abandon(ctx context.Context, asked status.Abandonment) *halt {
 	if err := p.recordAbandonment(ctx, asked); err != nil {
 		return p.failedAt(asked.Step, err)
 	}
+	p.abandoned = append(p.abandoned, asked)
+	p.note(func(r *v1alpha1.Receipt) { receipt.Abandon(r, asked.Step) })
 	return nil
 }
 
@@ -71,30 +74,28 @@ func (p *Pass) abandonmentSpec(ctx context.Context, asked status.Abandonment) v1
 // force gives up on every step. The kind's own API promises that this needs nothing
 // else, so either a TeardownRecord or an Inventory is record enough.
 func (p *Pass) force(ctx context.Context, asked status.Abandonment) *halt {
-	receipt := func(spec *v1alpha1.InventorySpec) {
+	p.abandoned = append(p.abandoned, asked)
+	giveUp := func(spec *v1alpha1.InventorySpec) {
 		spec.AbandonedSteps, spec.Note = []string{status.EveryStep}, asked.Reason
 	}
 	notStored := p.recordAbandonment(ctx, asked)
-	if notStored == nil {
-		return p.failed(p.closeInventory(ctx, v1alpha1.InventoryDeleted, receipt))
-	}
-	if !kinds.IsAbsent(notStored) || p.owner.unread != nil {
+	switch {
+	case notStored == nil && p.owner.unread != nil:
+		return nil // the Inventory cannot be found, so the record has to do
+	case notStored == nil:
+		return p.failed(p.closeReceipt(ctx, giveUp))
+	case !kinds.IsAbsent(notStored) || p.owner.unread != nil:
 		return p.failed(notStored)
 	}
 
 	record, where := p.abandonmentSpec(ctx, asked), "this event and the log are the only record"
-	if p.env.Inventories != nil {
-		// Without an Inventory the things may be another's, so the receipt does not take their name.
-		spec := p.inventorySpec("forced deletion of "+string(p.store.UID), p.status.Record)
-		if p.owner.own != nil {
-			spec.Identity = p.owner.own.Spec.Identity
-		}
-		receipt(&spec)
-		spec.State, spec.Left = v1alpha1.InventoryDeleted, record.Left
-		if err := p.putInventory(ctx, p.owner.own, spec); err != nil {
-			return p.failed(err)
-		}
-		where = "see Inventory " + p.owner.own.Name
+	err := p.closeReceipt(ctx, func(spec *v1alpha1.InventorySpec) {
+		giveUp(spec)
+		spec.Identifiers, spec.Left = p.status.Record, record.Left
+		where = "see Inventory " + p.env.Receipts.Name(spec.Identity)
+	})
+	if err != nil {
+		return p.failed(err)
 	}
 	p.Event(ctx, corev1.EventTypeWarning, "Abandoned", describeRecord(record)+". The TeardownRecord CRD is not installed, so "+where)
 	return nil

@@ -40,6 +40,8 @@ type Env struct {
 
 	// Inventories is nil unless the chain has an Identity.
 	Inventories *inventory.Store
+	// Receipts is nil unless the chain leaves any. With an Identity, it is Inventories.
+	Receipts *inventory.Store
 	// Rivals comes from RivalKind. Passes that share it share their lists.
 	Rivals *dependents.Kind
 	// RemovedKind returns the name of a CRD or a kind whose removal is why an object is terminating, or "".

@@ -140,7 +140,7 @@ func (p *Pass) judge(ctx context.Context, asset Asset, identity string, stored *
 
 // cede remembers who the owner is. Otherwise the object would take the identity for free once the thing, and its mark, are gone.
 func (p *Pass) cede(ctx context.Context, to v1alpha1.OwnerMark, hasRecord bool) error {
-	err := p.closeInventory(ctx, v1alpha1.InventoryDetached, func(spec *v1alpha1.InventorySpec) { spec.Successor, spec.Note = &to, "Adopted by "+p.describe(to) })
+	err := p.detachInventory(ctx, func(spec *v1alpha1.InventorySpec) { spec.Successor, spec.Note = &to, "Adopted by "+p.describe(to) })
 	if err != nil || !hasRecord {
 		return microerror.Mask(err)
 	}

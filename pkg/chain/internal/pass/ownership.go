@@ -107,7 +107,7 @@ func (p *Pass) findInventory(ctx context.Context) (*v1alpha1.Inventory, error) {
 
 // mayHold is true of the object's own Inventory, and of one that a predecessor of the same name left unfinished.
 func (p *Pass) mayHold(inv *v1alpha1.Inventory) bool {
-	if !inventory.IsIntact(inv) || inv.Name != p.env.Inventories.Name(inv.Spec.Identity) || inventory.OwnerOf(inv) != p.owner.self {
+	if !inventory.IsIntact(inv) || inventory.IsLone(inv) || inv.Name != p.env.Inventories.Name(inv.Spec.Identity) || inventory.OwnerOf(inv) != p.owner.self {
 		return false
 	}
 	return inv.Spec.ObjectUID == p.store.UID || inv.Spec.State != v1alpha1.InventoryDeleted && inv.Spec.State != v1alpha1.InventoryDetached
@@ -158,7 +158,7 @@ func (p *Pass) storeOwned(ctx context.Context, next status.Status) error {
 	} else {
 		identity = stored.Spec.Identity
 	}
-	spec := p.inventorySpec(identity, next.Record)
+	spec := p.inventorySpec(stored, identity, next.Record)
 	if err := p.putInventory(ctx, stored, spec); err != nil {
 		return microerror.Mask(err)
 	}
@@ -166,7 +166,8 @@ func (p *Pass) storeOwned(ctx context.Context, next status.Status) error {
 	return microerror.Mask(p.writeStatus(ctx, next))
 }
 
-func (p *Pass) inventorySpec(identity string, identifiers map[string]string) v1alpha1.InventorySpec {
+// inventorySpec is what belongs in place of stored, which may be nil.
+func (p *Pass) inventorySpec(stored *v1alpha1.Inventory, identity string, identifiers map[string]string) v1alpha1.InventorySpec {
 	spec := v1alpha1.InventorySpec{
 		Identity: identity, Object: hold.Object(p.env.Chain.Kind, p.obj), ObjectUID: p.store.UID,
 		ManagementCluster: p.owner.self.ManagementCluster, Identifiers: identifiers, State: v1alpha1.InventoryActive,
@@ -174,6 +175,7 @@ func (p *Pass) inventorySpec(identity string, identifiers map[string]string) v1a
 	if p.deleting {
 		spec.State = v1alpha1.InventoryDeleting
 	}
+	p.carryReceipt(stored, &spec)
 	return spec
 }
 
@@ -190,13 +192,13 @@ func (p *Pass) putInventory(ctx context.Context, stored *v1alpha1.Inventory, spe
 	return nil
 }
 
-// closeInventory ends the object's ownership, if it has any.
-func (p *Pass) closeInventory(ctx context.Context, state v1alpha1.InventoryState, change func(*v1alpha1.InventorySpec)) error {
-	if p.owner.own == nil || p.owner.own.Spec.State == v1alpha1.InventoryDetached {
+// detachInventory ends the object's ownership, if it has any.
+func (p *Pass) detachInventory(ctx context.Context, change func(*v1alpha1.InventorySpec)) error {
+	if !p.hasInventory() {
 		return nil
 	}
-	spec := p.inventorySpec(p.owner.own.Spec.Identity, p.status.Record)
-	spec.State = state
+	spec := p.inventorySpec(p.owner.own, p.owner.own.Spec.Identity, p.status.Record)
+	spec.State = v1alpha1.InventoryDetached
 	change(&spec)
 	return microerror.Mask(p.putInventory(ctx, p.owner.own, spec))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
@@ -35,6 +36,15 @@ type Pass struct {
 	status    status.Status
 	statusErr error
 	owner     ownership
+
+	// step is the one that runs, or that ran last.
+	step string
+	// lastHold is where the teardown stood when the pass began.
+	lastHold *status.Hold
+	// abandoned are the requests that this pass has met.
+	abandoned []status.Abandonment
+	// notes are what the stored receipt has yet to be told.
+	notes []func(*v1alpha1.Receipt)
 
 	planning bool
 	// assumeAdopted is set in a plan that previews an adoption.
@@ -109,6 +119,7 @@ func (p *Pass) Run(ctx context.Context, conflicts int) Result {
 		p.Event(ctx, corev1.EventTypeWarning, "StatusDamaged", "Ignoring and replacing the status: "+p.statusErr.Error())
 	}
 
+	p.noteLastHold()
 	p.owner.unread = p.readOwnership(ctx)
 	held := p.refusedWrite(p.begin(ctx))
 	if held == nil {
@@ -134,6 +145,7 @@ func (p *Pass) Run(ctx context.Context, conflicts int) Result {
 	if left := p.debounce(held); left > 0 {
 		return Result{After: left, Hold: held.hold}
 	}
+	p.checkpoint(ctx, held)
 	if err := p.conclude(ctx, held); err != nil {
 		return Result{Err: microerror.Mask(err)}
 	}

@@ -116,6 +116,7 @@ func (p *Pass) Keep(ctx context.Context, step string, kept []hold.Ref) error {
 	if len(kept) == 0 || p.planning {
 		return nil
 	}
+	p.NoteKept(kept)
 	message := "Step " + step + " keeps " + hold.Summary(kept[:min(len(kept), 5)], len(kept))
 	// A record cannot change, so a later pass that keeps other things stores another.
 	names := slices.SortedFunc(maps.Keys(refSet(kept)), hold.Compare)

@@ -11,6 +11,8 @@ import (
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/updateallowedcontext"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/receipt"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/recovery"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/status"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -38,6 +40,7 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 		if err := p.mayWrite(); err != nil {
 			return &halt{err: err}
 		}
+		p.enter(s.Name())
 		if request, ok := abandoned[s.Name()]; ok {
 			if held := p.abandon(ctx, request); held != nil {
 				return held
@@ -85,6 +88,8 @@ func (p *Pass) takeStep(ctx context.Context, s Step) *halt {
 		held, result = p.waitingAt(s.Name(), reason), "held"
 	case reconciliationcanceledcontext.IsCanceled(ctx):
 		held, result = p.waitingAt(s.Name(), hold.Reason{Message: "The step ended the pass and gave no reason"}), "held"
+	case !finalizerskeptcontext.IsKept(ctx):
+		p.note(func(r *v1alpha1.Receipt) { receipt.Confirm(r, s.Name()) })
 	}
 	p.env.Reporter.LogCtx(ctx, "level", "debug", "message", operation+" step "+result, "seconds", took.Seconds())
 	p.env.Metrics.ObserveStep(p.env.Chain.Name, s.Name(), operation, took, held != nil && !held.isInterruption() && held.hold.Failed)

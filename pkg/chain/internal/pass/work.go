@@ -60,7 +60,7 @@ func (p *Pass) work(ctx context.Context) *halt {
 		return held
 	case held == nil:
 		requests, _ := p.abandonments()
-		return p.failed(p.closeInventory(ctx, v1alpha1.InventoryDeleted, func(spec *v1alpha1.InventorySpec) {
+		return p.failed(p.closeReceipt(ctx, func(spec *v1alpha1.InventorySpec) {
 			spec.AbandonedSteps = slices.Sorted(maps.Keys(requests))
 		}))
 	case isNotOwner(held.err):
@@ -123,7 +123,7 @@ func (p *Pass) move(ctx context.Context) *halt {
 	if held := p.spare(ctx, inventory.MovedNote, nil); held != nil {
 		return held
 	}
-	return p.failed(p.closeInventory(ctx, v1alpha1.InventoryDetached, func(spec *v1alpha1.InventorySpec) { spec.Note = inventory.MovedNote }))
+	return p.failed(p.detachInventory(ctx, func(spec *v1alpha1.InventorySpec) { spec.Note = inventory.MovedNote }))
 }
 
 // isDetached goes by the Inventory too, since a replace wipes the request.
@@ -148,7 +148,7 @@ func (p *Pass) detach(ctx context.Context) *halt {
 			return spec, ""
 		})
 		if err == nil {
-			err = p.closeInventory(ctx, v1alpha1.InventoryDetached, func(spec *v1alpha1.InventorySpec) {
+			err = p.detachInventory(ctx, func(spec *v1alpha1.InventorySpec) {
 				spec.Note = status.Clip("Detached by a person: "+asked.Reason, status.MaxDetailBytes)
 			})
 		}

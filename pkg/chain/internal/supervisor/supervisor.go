@@ -54,6 +54,7 @@ func (*Supervisor) NeedLeaderElection() bool { return false }
 func (s *Supervisor) Start(ctx context.Context) error {
 	elected := s.shared.Manager.Elected()
 	go s.sweep(ctx)
+	go s.sweepReceipts(ctx)
 	var reviewed servedKinds
 	var nextReview time.Time
 	for ctx.Err() == nil {

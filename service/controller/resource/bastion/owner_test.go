@@ -45,6 +45,9 @@ func (w *world) noteRecords() {
 	w.must(w.client.List(w.t.Context(), &records))
 	var found []string
 	for _, inv := range inventories.Items {
+		if receipt := inv.Spec.Receipt; receipt != nil && receipt.Unfinished {
+			continue // a predecessor's, which says nothing about who owns the parts
+		}
 		found = append(found, inv.Spec.Identity+" "+string(inv.Spec.State))
 	}
 	for _, record := range records.Items {

@@ -40,6 +40,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 		hold.Until(ctx, *d.hold)
 		return nil
 	}
+	chain.NoteKept(ctx, d.keeps()...)
 	chain.EventOnRelease(ctx, "FinalizerReleased", "Removed finalizer "+key.TurtlesFinalizer+" because "+d.whySafe)
 	return nil
 }
@@ -47,16 +48,22 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 	d, err := r.decide(ctx, obj)
-	var plan chain.Plan
+	plan := chain.Plan{Keeps: d.keeps()}
 	for _, owner := range d.owner {
 		if d.hold != nil {
 			owner.Detail = "not marked as imported"
 			plan.Blockers = append(plan.Blockers, owner)
 		}
-		owner.Detail = "only its import into Rancher is removed"
-		plan.Keeps = append(plan.Keeps, owner)
 	}
 	return plan, microerror.Mask(err)
+}
+
+func (d decision) keeps() (kept []hold.Ref) {
+	for _, owner := range d.owner {
+		owner.Detail = "only its import into Rancher is removed"
+		kept = append(kept, owner)
+	}
+	return kept
 }
 
 func (r *Resource) decide(ctx context.Context, obj any) (decision, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -100,6 +101,9 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	if len(remains.Objects)+len(remains.Revisions) == 0 {
 		return nil
 	}
+	if err := announce(ctx, cluster, remains); err != nil {
+		return microerror.Mask(err)
+	}
 	ran, err := cluster.HelmRelease.RunHooks(ctx, helm.PreDelete)
 	if ran && err == nil {
 		remains, err = cluster.HelmRelease.Remains(ctx)
@@ -123,6 +127,16 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		}
 	}
 	return nil
+}
+
+// announce covers the whole release in one write. Only the receipt needs the hooks' objects and the CRDs, so it does without if it may not read them.
+func announce(ctx context.Context, cluster *controllercontext.SeedCluster, remains helm.Remains) error {
+	ofHooks, keeps, err := cluster.HelmRelease.Unmanaged(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return microerror.Mask(err)
+	}
+	chain.NoteKept(ctx, slices.Concat(remains.Keeps, keeps)...)
+	return microerror.Mask(chain.WillDelete(ctx, slices.Concat(cluster.Refs(remains.Objects...), ofHooks, cluster.Refs(remains.Revisions...))...))
 }
 
 // PlanDeleted implements chain.Planner.

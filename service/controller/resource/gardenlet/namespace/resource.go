@@ -35,7 +35,11 @@ func (*Resource) EnsureCreated(ctx context.Context, _ any) error {
 }
 
 // EnsureDeleted keeps it.
-func (*Resource) EnsureDeleted(context.Context, any) error { return nil }
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
+	plan, err := r.PlanDeleted(ctx, obj)
+	chain.NoteKept(ctx, plan.Keeps...)
+	return microerror.Mask(err)
+}
 
 // PlanDeleted implements chain.Planner.
 func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {

@@ -29,8 +29,8 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	}
 	deployment := &appsv1.Deployment{}
 	found, err := cluster.Find(ctx, key.GardenletDeployment, deployment)
-	if found {
-		err = scale.Stop(ctx, cluster, deployment)
+	if found && *deployment.Spec.Replicas > 0 {
+		err = stop(ctx, cluster, deployment)
 	}
 	if err != nil {
 		return microerror.Mask(err)
@@ -49,6 +49,17 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return nil
 	}
 	return microerror.Mask(holdIfSeedReturned(ctx))
+}
+
+func stop(ctx context.Context, cluster *controllercontext.SeedCluster, deployment *appsv1.Deployment) error {
+	running, err := scale.RunningPods(ctx, cluster)
+	if err == nil {
+		err = cluster.WillRemove(ctx, running...)
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	return microerror.Mask(scale.Stop(ctx, cluster, deployment))
 }
 
 // holdIfSeedReturned ends the pass, so that the next one starts the gardenlet and deletes the Seed again.

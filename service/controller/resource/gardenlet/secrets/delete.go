@@ -34,6 +34,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, obj any) error {
 			return microerror.Mask(err)
 		}
 	}
+	chain.NoteKept(ctx, found.keeps...)
 	for _, kept := range found.keeps {
 		chain.Event(ctx, corev1.EventTypeNormal, "SecretKept", fmt.Sprintf("%s stays in the garden: it %s", kept, kept.Detail))
 	}

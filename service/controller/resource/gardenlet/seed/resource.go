@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/giantswarm/microerror"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -56,9 +57,14 @@ func (*Resource) EnsureCreated(ctx context.Context, obj any) error {
 }
 
 // EnsureDeleted deletes the Seed and holds until it has gone.
-func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	g, err := controllercontext.GardenFrom(ctx)
-	if err != nil || !g.OwnsSeed {
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	if !g.OwnsSeed {
+		plan, err := r.PlanDeleted(ctx, obj)
+		chain.NoteKept(ctx, plan.Keeps...)
 		return microerror.Mask(err)
 	}
 	watched := g.WatchSeed(ctx, g.SeedName)
@@ -77,7 +83,7 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		return nil
 	}
 	if found.GetDeletionTimestamp() == nil {
-		if err := g.DeleteSeed(ctx, found); err != nil {
+		if err := deleteSeed(ctx, g, found); err != nil {
 			return microerror.Mask(err)
 		}
 	}
@@ -107,11 +113,28 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err e
 	if plan.Blockers, err = missingGardenlet(ctx, found); err != nil {
 		return plan, microerror.Mask(err)
 	}
-	buckets, err := g.OwnBucket(ctx, found)
-	for _, bucket := range buckets {
-		plan.Deletes = append(plan.Deletes, g.Ref(bucket, "goes with its Seed"))
-	}
+	plan.Deletes, err = withBucket(ctx, g, found)
 	return plan, microerror.Mask(err)
+}
+
+func deleteSeed(ctx context.Context, g *controllercontext.Garden, seed *unstructured.Unstructured) error {
+	refs, err := withBucket(ctx, g, seed)
+	if err == nil {
+		err = chain.WillDelete(ctx, refs...)
+	}
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	return microerror.Mask(g.DeleteSeed(ctx, seed))
+}
+
+func withBucket(ctx context.Context, g *controllercontext.Garden, seed *unstructured.Unstructured) ([]hold.Ref, error) {
+	refs := g.Refs(seed)
+	buckets, err := g.OwnBucket(ctx, seed)
+	for _, bucket := range buckets {
+		refs = append(refs, g.Ref(bucket, "goes with its Seed"))
+	}
+	return refs, microerror.Mask(err)
 }
 
 // missingGardenlet returns the gardenlet's Deployment if it is down and the Seed cannot go without it.

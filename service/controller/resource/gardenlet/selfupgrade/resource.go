@@ -62,6 +62,9 @@ func (*Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	}
 
 	if found.GetDeletionTimestamp() == nil {
+		if err := g.WillRemove(ctx, found); err != nil {
+			return microerror.Mask(err)
+		}
 		if err := g.DeleteGardenlet(ctx, found); err != nil {
 			return microerror.Mask(err)
 		}

@@ -68,6 +68,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err != nil || len(held) == 0 {
 		return microerror.Mask(err)
 	}
+	if err := chain.WillDelete(ctx, removals(held)...); err != nil {
+		return microerror.Mask(err)
+	}
 	reason := hold.Reason{Code: CodeFinalizersRemain, Message: "Removing the guard's finalizer from its targets"}
 	for _, target := range held {
 		reason.Blockers = append(reason.Blockers, target.Ref())
@@ -80,16 +83,20 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 }
 
 // PlanDeleted implements chain.Planner.
-func (r *Resource) PlanDeleted(ctx context.Context, obj any) (plan chain.Plan, err error) {
+func (r *Resource) PlanDeleted(ctx context.Context, obj any) (chain.Plan, error) {
 	_, _, held, err := r.find(ctx, obj)
+	return chain.Plan{Deletes: removals(held)}, microerror.Mask(err)
+}
+
+func removals(held []*objects.Object) (refs []hold.Ref) {
 	for _, target := range held {
 		ref := hold.Ref{Kind: "Finalizer", Name: "on " + target.Ref().String()}
 		if target.IsTerminating() {
 			ref.Detail = "that is being deleted, and would no longer wait for its users"
 		}
-		plan.Deletes = append(plan.Deletes, ref)
+		refs = append(refs, ref)
 	}
-	return plan, microerror.Mask(err)
+	return refs
 }
 
 func (r *Resource) find(ctx context.Context, obj any) (stored *v1alpha1.DeletionGuard, kind objects.Kind, held []*objects.Object, err error) {

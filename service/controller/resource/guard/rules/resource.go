@@ -45,12 +45,19 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if err != nil {
 		return microerror.Mask(err)
 	}
+	if err := chain.WillDelete(ctx, r.ref()); err != nil {
+		return microerror.Mask(err)
+	}
 	return explain(ctx, r.registrar.Withdraw(ctx, stored.UID))
 }
 
 // PlanDeleted implements chain.Planner.
 func (r *Resource) PlanDeleted(context.Context, any) (chain.Plan, error) {
-	return chain.Plan{Deletes: []hold.Ref{{Kind: "AdmissionRules", Name: r.registrar.Engine.Name, Detail: "the guard's own; its targets can then be deleted freely"}}}, nil
+	return chain.Plan{Deletes: []hold.Ref{r.ref()}}, nil
+}
+
+func (r *Resource) ref() hold.Ref {
+	return hold.Ref{Kind: "AdmissionRules", Name: r.registrar.Engine.Name, Detail: "the guard's own; its targets can then be deleted freely"}
 }
 
 func explain(ctx context.Context, err error) error {

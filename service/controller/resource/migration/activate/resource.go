@@ -39,6 +39,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 		if err := pool.Patch(ctx, r.client, pair.Copy, func() { pool.Unmark(pair.Copy) }); err != nil {
 			return microerror.Mask(err)
 		}
+		chain.NoteKept(ctx, pool.Ref(pair.Copy, "the pool and its nodes live on in it"))
 	}
 	chain.EventOnRelease(ctx, "Migrated", "The pool lives on as MachinePool "+p.Machine.Copy.GetName()+" in "+p.Machine.Copy.GetAPIVersion()+". Delete that one to remove its nodes")
 	return nil

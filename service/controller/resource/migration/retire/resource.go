@@ -13,6 +13,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/project"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/pool"
 )
@@ -25,6 +26,14 @@ type Resource struct{ client client.Client }
 
 // New returns the step.
 func New(c client.Client) *Resource { return &Resource{client: c} }
+
+// AskedBy fits chain.Chain.AskedBy. Past the point of no return, the deletion is the migration's own.
+func AskedBy(obj client.Object) (requester, reason string) {
+	if stage := pool.StageOf(obj); stage == pool.StageCommitted || stage == pool.StageRetired {
+		return project.Name, "The pool has been migrated"
+	}
+	return "", ""
+}
 
 // Name implements resource.Interface.
 func (*Resource) Name() string { return "retire" }
@@ -51,7 +60,9 @@ func (r *Resource) EnsureCreated(ctx context.Context, _ any) error {
 	case isRetired(remaining) && len(pool.OthersFinalizers(remaining)) == 0:
 		return nil
 	default:
-		err = r.retire(ctx, remaining, func() error { return chain.Patch(ctx, func() { pauseAndClearFinalizers(remaining) }) })
+		if err = chain.WillDelete(ctx, oldObjects(p)...); err == nil {
+			err = r.retire(ctx, remaining, func() error { return chain.Patch(ctx, func() { pauseAndClearFinalizers(remaining) }) })
+		}
 	}
 	if err != nil {
 		return microerror.Mask(err)
@@ -71,17 +82,21 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 }
 
 // PlanDeleted implements chain.Planner.
-func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err error) {
+func (*Resource) PlanDeleted(ctx context.Context, _ any) (chain.Plan, error) {
 	p, err := pool.IfCommitted(ctx)
 	if p == nil {
-		return plan, microerror.Mask(err)
+		return chain.Plan{}, microerror.Mask(err)
 	}
+	return chain.Plan{Deletes: oldObjects(p)}, nil
+}
+
+func oldObjects(p *pool.Pool) (refs []hold.Ref) {
 	for _, pair := range slices.Backward(p.Pairs()) {
 		if pair.Old != nil {
-			plan.Deletes = append(plan.Deletes, pool.Ref(pair.Old, "paused and without its finalizers, so no node goes"))
+			refs = append(refs, pool.Ref(pair.Old, "paused and without its finalizers, so no node goes"))
 		}
 	}
-	return plan, nil
+	return refs
 }
 
 func (r *Resource) retireAzure(ctx context.Context, p *pool.Pool) error {
@@ -91,6 +106,9 @@ func (r *Resource) retireAzure(ctx context.Context, p *pool.Pool) error {
 		if err := chain.Patch(ctx, func() { pool.SetStage(machine, pool.StageCommitted) }); err != nil {
 			return microerror.Mask(err)
 		}
+	}
+	if err := chain.WillDelete(ctx, oldObjects(p)...); err != nil {
+		return microerror.Mask(err)
 	}
 	azure := p.Azure.Old
 	return microerror.Mask(client.IgnoreNotFound(r.retire(ctx, azure, func() error {

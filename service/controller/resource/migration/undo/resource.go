@@ -66,9 +66,7 @@ func (*Resource) PlanDeleted(ctx context.Context, _ any) (plan chain.Plan, err e
 	if err != nil || p.Committed() {
 		return plan, microerror.Mask(err)
 	}
-	for _, draft := range drafts(p) {
-		plan.Deletes = append(plan.Deletes, pool.Ref(draft, "unfinished copy"))
-	}
+	plan.Deletes = draftRefs(p)
 	for _, finalizer := range pool.OthersFinalizers(p.Machine.Old) {
 		plan.Blockers = append(plan.Blockers, pool.Ref(p.Machine.Old, "finalizer "+finalizer))
 	}
@@ -86,6 +84,12 @@ func (r *Resource) undo(ctx context.Context, p *pool.Pool) error {
 	_, back := p.Moves()
 	if err := r.dependents.Move(ctx, p, back); err != nil {
 		return microerror.Mask(err)
+	}
+	// A live pool tries again later, so its drafts are no part of a teardown.
+	if pool.IsTerminating(machine) {
+		if err := chain.WillDelete(ctx, draftRefs(p)...); err != nil {
+			return microerror.Mask(err)
+		}
 	}
 	for _, draft := range drafts(p) {
 		if err := r.discard(ctx, draft); err != nil {
@@ -111,6 +115,13 @@ func (r *Resource) discard(ctx context.Context, draft *unstructured.Unstructured
 		return microerror.Mask(client.IgnoreNotFound(err))
 	}
 	return microerror.Mask(pool.Delete(ctx, r.client, draft, metav1.DeletePropagationBackground))
+}
+
+func draftRefs(p *pool.Pool) (refs []hold.Ref) {
+	for _, draft := range drafts(p) {
+		refs = append(refs, pool.Ref(draft, "unfinished copy"))
+	}
+	return refs
 }
 
 // drafts returns the AzureMachinePool's draft before that of its owner.

@@ -53,9 +53,9 @@ func (r *Resource) Name() string { return r.name }
 func (*Resource) EnsureCreated(context.Context, any) error { return nil }
 
 // EnsureDeleted deletes what it finds, and holds until it finds nothing.
-func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
+func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	if r.keptBy != "" {
-		return nil
+		return microerror.Mask(r.noteKept(ctx, obj))
 	}
 	found, err := r.find(ctx)
 	if err == nil {
@@ -97,6 +97,16 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	}
 	hold.Until(ctx, reason)
 	return nil
+}
+
+// noteKept looks only for the receipt's sake, so a role that may not look does not stop the teardown.
+func (r *Resource) noteKept(ctx context.Context, obj any) error {
+	plan, err := r.PlanDeleted(ctx, obj)
+	if aws.WasRefused(err) && !aws.IsThrottled(err) {
+		plan.Keeps, err = []hold.Ref{{Kind: "Unlisted", Name: r.name, Detail: "kept by " + r.keptBy + "; AWS refused to list them"}}, nil
+	}
+	chain.NoteKept(ctx, plan.Keeps...)
+	return microerror.Mask(err)
 }
 
 // announce returns how many of the deletions AWS has accepted.

@@ -43,7 +43,7 @@ func (t Teardown) EnsureDeleted(ctx context.Context, _ any) error {
 	}
 	var unused []hold.Ref
 	for _, part := range ours {
-		if part.UsedBy == "" {
+		if part.UsedBy == "" && !part.Deleting() {
 			unused = append(unused, part.Ref())
 		}
 	}

@@ -28,6 +28,9 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 	case found.Foreign != nil && r.couldBeOurs(ctx, cc, found.Foreign):
 		hold.Until(ctx, notOurs(found.Foreign, cc.Owner))
 	case stack == nil:
+		if found.Foreign != nil {
+			chain.NoteKept(ctx, notOurs(found.Foreign, cc.Owner).Blockers...)
+		}
 		if r.stack.RecordPrefix == "" && !r.stack.NeverBuilt(ctx, cc.Cluster) { // one event speaks for all the stacks
 			chain.EventOnRelease(ctx, "CFDeleted", "The stack is deleted")
 		}
