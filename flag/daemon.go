@@ -54,6 +54,7 @@ type Daemon struct {
 	Cleanup   Cleanup
 	Gardenlet Gardenlet
 	Guard     Guard
+	Scan      Scan
 }
 
 // group is the settings of one chain.
@@ -63,7 +64,7 @@ type group interface {
 }
 
 func (d *Daemon) groups() []group {
-	return []group{&d.TCCP, &d.Bastion, &d.Migration, &d.Cleanup, &d.Gardenlet, &d.Guard}
+	return []group{&d.TCCP, &d.Bastion, &d.Migration, &d.Cleanup, &d.Gardenlet, &d.Guard, &d.Scan}
 }
 
 // Defaults returns the settings that apply when none is given.

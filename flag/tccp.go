@@ -40,6 +40,7 @@ const defaultPool = "10.1.0.0/16"
 
 var (
 	rolePattern       = regexp.MustCompile(`^arn:aws[a-z-]*:iam::([0-9]{12}):role/[!-~]+$`)
+	regionPattern     = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}$`)
 	externalIDPattern = regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)
 )
 
@@ -144,6 +145,9 @@ func RoleAccount(arn string) string {
 	}
 	return ""
 }
+
+// IsAWSRegion reports whether a name has the form of a region's.
+func IsAWSRegion(name string) bool { return regionPattern.MatchString(name) }
 
 // ExternalIDForm says in words what IsExternalID accepts.
 const ExternalIDForm = "2 to 1224 letters, digits and characters of _+=,.@:/-"

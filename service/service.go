@@ -173,8 +173,12 @@ func newRunner(mgr manager.Manager, held *lease.Lease, settings flag.Daemon, log
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	chains, err := controller.New(controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced, Guards: guards})
+	config := controller.Config{Settings: settings, Logger: logger, Client: live, REST: fenced, Guards: guards}.WithClouds()
+	chains, err := controller.New(config)
 	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	if err := config.Scanner.Serve(mgr, held, logger); err != nil {
 		return nil, microerror.Mask(err)
 	}
 	for _, c := range chains {

@@ -5,9 +5,9 @@
 // groups and their rules, virtual machines and disks, inside seeded resource
 // groups and subnets. With them come asynchronous operations, etags, in-use
 // errors, the reservation of a failed machine's interface, management locks,
-// roles and throttling.
+// roles and throttling. A listing of a whole subscription comes in pages.
 //
-// It does not model paging, quotas, zones, eventual consistency, data disks,
+// It does not model other paging, quotas, zones, eventual consistency, data disks,
 // interfaces with IPv6 or several addresses, the per-provider rate limits, or
 // differences between API versions. Every well-formed image and size is on offer
 // until withdrawn. If-Match is ignored on a single rule and on DELETE, where
@@ -53,6 +53,8 @@ type Config struct {
 	// Role lists the actions that every principal has in its subscriptions, or "*".
 	// Nil stands for DocumentedRole.
 	Role []string
+	// PageSize is that of a subscription's listings. Zero stands for 50.
+	PageSize int
 }
 
 // Simulator is one Azure cloud. Its methods are safe for concurrent use.

@@ -1,8 +1,13 @@
 package armsim
 
 import (
+	"cmp"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
+	"time"
 )
 
 func (s *Simulator) get(w http.ResponseWriter, req request) *refusal {
@@ -20,6 +25,29 @@ func (s *Simulator) get(w http.ResponseWriter, req request) *refusal {
 
 func (s *Simulator) list(w http.ResponseWriter, p path) *refusal {
 	writeJSON(w, http.StatusOK, object{"value": s.renderChildren(s.resources[p.parentPath().key()], p.kind)})
+	return nil
+}
+
+// listAll answers with one page of a kind's resources in a subscription. Compute gives their groups in upper case here.
+func (s *Simulator) listAll(w http.ResponseWriter, r *http.Request, subscription string, kind Kind) *refusal {
+	const token = "$skiptoken"
+	query, items, page := r.URL.Query(), []object{}, object{}
+	for _, key := range slices.Sorted(maps.Keys(s.resources)) {
+		found := s.resources[key]
+		if found.kind != kind || !strings.EqualFold(found.subscription, subscription) || key < query.Get(token) {
+			continue
+		}
+		if len(items) == cmp.Or(s.config.PageSize, 50) {
+			query.Set(token, key)
+			page["nextLink"] = (&url.URL{Scheme: "https", Host: r.Host, Path: r.URL.Path, RawQuery: query.Encode()}).String()
+			break
+		}
+		if items = append(items, s.render(found, "")); kind.isCompute() {
+			items[len(items)-1]["id"] = found.shoutedID()
+		}
+	}
+	page["value"] = items
+	writeJSON(w, http.StatusOK, page)
 	return nil
 }
 
@@ -51,6 +79,10 @@ func (s *Simulator) render(r *resource, expand string) object {
 	}
 	if etag := r.versioned().etag; etag != "" {
 		body["etag"] = etag
+	}
+
+	if r.kind.isCompute() {
+		properties["timeCreated"] = r.created.UTC().Format(time.RFC3339Nano)
 	}
 
 	switch r.kind {

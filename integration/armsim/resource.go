@@ -28,6 +28,7 @@ type resource struct {
 	state    State
 	etag     string
 	version  int
+	created  time.Time
 	running  *operation
 	failure  *refusal // why the state is Failed
 	// provisioned is set once a PUT has succeeded.
@@ -78,7 +79,7 @@ func (s *Simulator) ensure(p path, location string) *resource {
 	if r, ok := s.resources[p.key()]; ok {
 		return r
 	}
-	r := &resource{path: p, location: location, state: Succeeded}
+	r := &resource{path: p, location: location, state: Succeeded, created: time.Now()}
 	if p.kind != KindGroup {
 		r.parent = s.resources[p.parentPath().key()]
 		r.parent.children = append(r.parent.children, r)

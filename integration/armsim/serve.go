@@ -11,6 +11,8 @@ import (
 
 var operationURL = regexp.MustCompile(`(?i)^/subscriptions/([^/]+)/providers/[^/]+/locations/[^/]+/(operations|DiskOperations|operationResults)/([^/]+)$`)
 
+var listingURL = regexp.MustCompile(`(?i)^/subscriptions/([^/]+)/providers/([^/]+/[^/]+)$`)
+
 // request is an ARM call to a resource or a collection.
 type request struct {
 	*http.Request
@@ -63,6 +65,12 @@ func (s *Simulator) route(r *http.Request, body []byte) (sim.Call, action) {
 		viaLocation := strings.EqualFold(m[2], "operationResults") || r.URL.Query().Get("monitor") == "true"
 		return sim.Call{Scope: m[1], Action: "GET operations", Target: s.operationTarget(m[3])},
 			func(w http.ResponseWriter) *refusal { return s.poll(w, m[1], m[3], viaLocation) }
+	}
+
+	for _, kind := range []Kind{KindSecurityGroup, KindPublicIP, KindNIC, KindVM, KindDisk} {
+		if m := listingURL.FindStringSubmatch(r.URL.Path); m != nil && r.Method == http.MethodGet && strings.EqualFold(m[2], kind.fullType()) {
+			return sim.Call{Scope: m[1], Action: "LIST " + string(kind)}, func(w http.ResponseWriter) *refusal { return s.listAll(w, r, m[1], kind) }
+		}
 	}
 
 	call := sim.Call{Write: r.Method != http.MethodGet && r.Method != http.MethodHead, Destructive: r.Method == http.MethodDelete}

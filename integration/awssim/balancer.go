@@ -102,7 +102,7 @@ func (r *Region) describeClassic(in *elb.DescribeLoadBalancersInput) (*elb.Descr
 	found, next, err := r.listBalancing(KindClassicLoadBalancer, in.LoadBalancerNames, nil, in.Marker, in.PageSize)
 	return &elb.DescribeLoadBalancersOutput{NextMarker: next, LoadBalancerDescriptions: each(found, func(t *thing) *elb.LoadBalancerDescription {
 		return &elb.LoadBalancerDescription{
-			LoadBalancerName: &t.name, DNSName: new(r.balancerHost(t)), VPCId: optional(t.vpc), Scheme: scheme(t),
+			LoadBalancerName: &t.name, DNSName: new(r.balancerHost(t)), VPCId: optional(t.vpc), Scheme: scheme(t), CreatedTime: new(t.created),
 			Subnets: aws.StringSlice(r.store.used(t, KindSubnet)), SecurityGroups: aws.StringSlice(r.store.used(t, KindSecurityGroup)),
 		}
 	})}, err
@@ -119,7 +119,7 @@ func (r *Region) describeBalancers(in *elbv2.DescribeLoadBalancersInput) (*elbv2
 	found, next, err := r.listBalancing(KindLoadBalancer, in.LoadBalancerArns, in.Names, in.Marker, in.PageSize)
 	return &elbv2.DescribeLoadBalancersOutput{NextMarker: next, LoadBalancers: each(found, func(t *thing) *elbv2.LoadBalancer {
 		return &elbv2.LoadBalancer{
-			LoadBalancerArn: &t.id, LoadBalancerName: &t.name, DNSName: new(r.balancerHost(t)), VpcId: optional(t.vpc), Scheme: scheme(t),
+			LoadBalancerArn: &t.id, LoadBalancerName: &t.name, DNSName: new(r.balancerHost(t)), VpcId: optional(t.vpc), Scheme: scheme(t), CreatedTime: new(t.created),
 			Type: new("network"), State: &elbv2.LoadBalancerState{Code: new("active")}, SecurityGroups: aws.StringSlice(r.store.used(t, KindSecurityGroup)),
 		}
 	})}, err

@@ -216,7 +216,7 @@ func (r *Region) listBuckets(*s3.ListBucketsInput) (*s3.ListBucketsOutput, *refu
 	out := &s3.ListBucketsOutput{Owner: r.owner()}
 	for _, region := range r.sim.regionsOf(r.account.id) {
 		for _, t := range region.store.all(KindBucket) {
-			out.Buckets = append(out.Buckets, &s3.Bucket{Name: &t.id, CreationDate: &t.bucket.created})
+			out.Buckets = append(out.Buckets, &s3.Bucket{Name: &t.id, CreationDate: new(t.bucket.created)})
 		}
 	}
 	slices.SortFunc(out.Buckets, func(a, b *s3.Bucket) int { return cmp.Compare(*a.Name, *b.Name) })

@@ -3,6 +3,7 @@ package awssim
 import (
 	"slices"
 	"sync"
+	"time"
 
 	cfn "github.com/aws/aws-sdk-go/service/cloudformation"
 	"github.com/giantswarm/microerror"
@@ -36,6 +37,46 @@ func (r *Region) ForceStatus(nameOrID, status, reason string) error {
 // RemoveStack makes a stack and its resources vanish, whatever protects or depends on them.
 func (r *Region) RemoveStack(nameOrID string) error {
 	return r.ForceStatus(nameOrID, cfn.StackStatusDeleteComplete, "")
+}
+
+// Backdate makes stacks, with their resources, and other things older by an age. It panics if one does not exist.
+func (r *Region) Backdate(age time.Duration, ids ...string) {
+	defer r.lock()()
+	for _, id := range ids {
+		things := []*thing{r.thing(id)}
+		if s := r.findStack(id); s != nil {
+			s.created = s.created.Add(-age)
+			things = only(each(s.members, func(m *member) *thing { return m.thing }), func(t *thing) bool { return t != nil })
+		} else if things[0] == nil {
+			panic("awssim: " + r.Scope() + " has no " + id)
+		}
+		for _, t := range things {
+			if t.created = t.created.Add(-age); t.key != nil {
+				t.key.created = t.created
+			} else if t.bucket != nil {
+				t.bucket.created = t.created
+			}
+		}
+	}
+}
+
+// Resize sets a volume's size.
+func (r *Region) Resize(volume string, giB int64) {
+	defer r.lock()()
+	r.must(KindVolume, volume).sizeGiB = giB
+}
+
+// Tag adds tags to a resource, as a person would in the console.
+func (r *Region) Tag(id string, tags Tags) {
+	defer r.lock()()
+	t := r.thing(id)
+	r.storeOf(t.kind).edit(t, func() {
+		if t.stack != nil {
+			t.added = overlay(tagList(tags), t.added)
+		} else {
+			t.tags = overlay(tagList(tags), t.tags)
+		}
+	})
 }
 
 // FailNextCreate makes one more stack creation fail and roll back. The reason

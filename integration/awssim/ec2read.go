@@ -1,10 +1,13 @@
 package awssim
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go/service/ec2"
 )
+
+const defaultVolumeGiB = 8
 
 func ec2Tags(t *thing) []*ec2.Tag {
 	return each(t.allTags(), func(t tag) *ec2.Tag { return &ec2.Tag{Key: &t.key, Value: &t.value} })
@@ -75,6 +78,7 @@ func (r *Region) describeVolumes(in *ec2.DescribeVolumesInput) (*ec2.DescribeVol
 	return &ec2.DescribeVolumesOutput{NextToken: next, Volumes: each(found, func(t *thing) *ec2.Volume {
 		return &ec2.Volume{
 			VolumeId: &t.id, State: new(t.state), AvailabilityZone: &t.zone, Tags: ec2Tags(t), KmsKeyId: optional(t.target),
+			Size: new(cmp.Or(t.sizeGiB, defaultVolumeGiB)), CreateTime: new(t.created),
 			Attachments: each(t.uses, func(instance string) *ec2.VolumeAttachment {
 				return &ec2.VolumeAttachment{VolumeId: &t.id, InstanceId: &instance, State: new("attached"), Device: new("/dev/xvdf")}
 			}),
@@ -97,7 +101,7 @@ func (r *Region) describeInstances(in *ec2.DescribeInstancesInput) (*ec2.Describ
 	found, next, err := r.search(query{KindInstance, in.InstanceIds, in.Filters, in.MaxResults, in.NextToken})
 	return &ec2.DescribeInstancesOutput{NextToken: next, Reservations: each(found, func(t *thing) *ec2.Reservation {
 		return &ec2.Reservation{OwnerId: &r.account.id, Instances: []*ec2.Instance{{
-			InstanceId: &t.id, VpcId: optional(t.vpc), SubnetId: optional(first(t.uses)), Tags: ec2Tags(t),
+			InstanceId: &t.id, VpcId: optional(t.vpc), SubnetId: optional(first(t.uses)), Tags: ec2Tags(t), LaunchTime: new(t.created),
 			PrivateIpAddress: addressOf(t), Placement: &ec2.Placement{AvailabilityZone: optional(t.zone)},
 			State: &ec2.InstanceState{Code: new(instanceStateCodes[instanceState(t)]), Name: new(instanceState(t))},
 		}}}

@@ -17,6 +17,7 @@ var ec2Operations = map[string]operation{
 	"DescribeVolumes":               op(reads, (*Region).describeVolumes),
 	"DescribeVpcPeeringConnections": op(reads, (*Region).describePeerings),
 	"DescribeInstances":             op(reads, (*Region).describeInstances),
+	"DescribeRegions":               op(reads, (*Region).describeRegions),
 	"CreateTags":                    op(writes, (*Region).createTags),
 	"DescribeAddresses":             op(reads, (*Region).describeAddresses),
 	"DescribeNatGateways":           op(reads, (*Region).describeNATGateways),

@@ -183,7 +183,7 @@ func (r *Region) keyMetadata(t *thing) *kms.KeyMetadata {
 	}
 	return &kms.KeyMetadata{
 		KeyId: &t.id, Arn: new(r.arnOf(t)), AWSAccountId: &r.account.id, Description: &t.description, KeyManager: &manager,
-		KeyState: new(t.state), Enabled: new(t.state == kms.KeyStateEnabled), CreationDate: &t.key.created, DeletionDate: optionalTime(t.key.deletion),
+		KeyState: new(t.state), Enabled: new(t.state == kms.KeyStateEnabled), CreationDate: new(t.key.created), DeletionDate: optionalTime(t.key.deletion),
 		KeySpec: new(kms.KeySpecSymmetricDefault), KeyUsage: new(kms.KeyUsageTypeEncryptDecrypt), Origin: new(kms.OriginTypeAwsKms),
 	}
 }

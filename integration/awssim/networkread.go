@@ -63,7 +63,7 @@ func (r *Region) describeNATGateways(in *ec2.DescribeNatGatewaysInput) (*ec2.Des
 	found, next, err := r.search(query{KindNATGateway, in.NatGatewayIds, in.Filter, in.MaxResults, in.NextToken})
 	return &ec2.DescribeNatGatewaysOutput{NextToken: next, NatGateways: each(found, func(t *thing) *ec2.NatGateway {
 		return &ec2.NatGateway{
-			NatGatewayId: &t.id, VpcId: &t.vpc, SubnetId: new(t.uses[0]), State: new(t.state), Tags: ec2Tags(t),
+			NatGatewayId: &t.id, VpcId: &t.vpc, SubnetId: new(t.uses[0]), State: new(t.state), Tags: ec2Tags(t), CreateTime: new(t.created),
 			NatGatewayAddresses: each(r.store.used(t, KindAddress), func(id string) *ec2.NatGatewayAddress {
 				return &ec2.NatGatewayAddress{AllocationId: &id, PublicIp: addressOf(r.store.things[id])}
 			}),
@@ -154,4 +154,16 @@ func (r *Region) describeInstanceHealth(in *elb.DescribeInstanceHealthInput) (*e
 		out.InstanceStates = append(out.InstanceStates, state)
 	}
 	return out, nil
+}
+
+// describeRegions lists the enabled ones, as EC2 does unless it is asked for all. It has no pages.
+func (r *Region) describeRegions(in *ec2.DescribeRegionsInput) (*ec2.DescribeRegionsOutput, *refusal) {
+	if in.AllRegions != nil || len(in.Filters)+len(in.RegionNames) > 0 {
+		return nil, refuse("InvalidParameterValue", "The simulator lists only all enabled regions")
+	}
+	names := slices.Concat(r.sim.config.Regions, each(r.sim.regionsOf(r.account.id), func(other *Region) string { return other.name }))
+	slices.Sort(names)
+	return &ec2.DescribeRegionsOutput{Regions: each(slices.Compact(names), func(name string) *ec2.Region {
+		return &ec2.Region{RegionName: &name, OptInStatus: new("opt-in-not-required")}
+	})}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/private/protocol/xml/xmlutil"
 	"github.com/aws/aws-sdk-go/service/s3"
 )
@@ -152,6 +153,10 @@ var s3Roots = map[string]string{
 }
 
 func encodeS3(w http.ResponseWriter, b *bytes.Buffer, action string, output any) {
+	if location, ok := output.(*s3.GetBucketLocationOutput); ok { // its one member is the root
+		b.WriteString("<LocationConstraint>" + escape(aws.StringValue(location.LocationConstraint)) + "</LocationConstraint>")
+		return
+	}
 	v := reflect.ValueOf(output).Elem()
 	hasBody := false
 	for _, member := range fieldsOf(v.Type()) {

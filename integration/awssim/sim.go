@@ -32,6 +32,8 @@ type Config struct {
 	InterfaceLinger time.Duration
 	// PageSize, if set, caps every page, whatever the caller asks for.
 	PageSize int
+	// Regions are enabled in every account, besides those that the account has been used in.
+	Regions []string
 }
 
 // Sim is a simulated AWS. It is safe for concurrent use.

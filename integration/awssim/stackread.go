@@ -41,7 +41,7 @@ func (s *stack) describe() *cfn.Stack {
 	return &cfn.Stack{
 		StackId: &s.id, StackName: &s.name, StackStatus: new(s.status), StackStatusReason: optional(s.reason),
 		Description: optional(s.description), EnableTerminationProtection: new(s.protected),
-		CreationTime: &s.created, LastUpdatedTime: optionalTime(s.updated), DeletionTime: optionalTime(s.deleted),
+		CreationTime: new(s.created), LastUpdatedTime: optionalTime(s.updated), DeletionTime: optionalTime(s.deleted),
 		Tags:    each(s.tags, func(t tag) *cfn.Tag { return &cfn.Tag{Key: &t.key, Value: &t.value} }),
 		Outputs: each(s.outputs, func(o tag) *cfn.Output { return &cfn.Output{OutputKey: &o.key, OutputValue: &o.value} }),
 	}
@@ -75,7 +75,7 @@ func (r *Region) listStacks(in *cfn.ListStacksInput) (*cfn.ListStacksOutput, *re
 		return &cfn.StackSummary{
 			StackId: &s.id, StackName: &s.name, StackStatus: new(s.status), StackStatusReason: optional(s.reason),
 			TemplateDescription: optional(s.description),
-			CreationTime:        &s.created, LastUpdatedTime: optionalTime(s.updated), DeletionTime: optionalTime(s.deleted),
+			CreationTime:        new(s.created), LastUpdatedTime: optionalTime(s.updated), DeletionTime: optionalTime(s.deleted),
 		}
 	})}, err
 }

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go/service/route53"
 )
@@ -70,6 +71,8 @@ type thing struct {
 	kind     Kind
 	id, name string
 	serial   uint64
+	created  time.Time
+	sizeGiB  int64
 	vpc      string
 	zone     string // the availability zone, or a hosted zone's sort key
 	state    string
@@ -163,6 +166,9 @@ func bySerial(a, b *thing) int { return cmp.Compare(a.serial, b.serial) }
 func (s *store) add(t *thing) *thing {
 	if t.serial == 0 {
 		t.serial = s.serial.Add(1)
+	}
+	if t.created.IsZero() {
+		t.created = time.Now()
 	}
 	s.things[t.id] = t
 	for _, key := range t.indexKeys() {

@@ -29,8 +29,7 @@ var bastionDefinition = definition{
 }
 
 func newBastion(c Config) chain.Chain {
-	settings := c.Settings.Bastion
-	pool := azure.NewPool(azure.Config{Endpoint: settings.Endpoint, Authority: settings.Authority, PollInterval: c.Settings.PollInterval})
+	settings, pool := c.Settings.Bastion, c.Azure
 	return chain.Chain{
 		Name:       key.BastionChain,
 		For:        &extensions.Bastion{},

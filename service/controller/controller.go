@@ -16,9 +16,12 @@ import (
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/azure"
 	"github.com/holdfast-operator/holdfast/service/internal/credential"
 	"github.com/holdfast-operator/holdfast/service/internal/guard"
 	"github.com/holdfast-operator/holdfast/service/internal/guard/registration"
+	"github.com/holdfast-operator/holdfast/service/internal/scan"
 )
 
 // Config is what chains are built from. Building one does no I/O.
@@ -30,6 +33,21 @@ type Config struct {
 	Client client.Client
 	REST   *rest.Config
 	Guards Guards
+
+	// The chains and the scan share these, and so the clouds' rate limits. WithClouds sets them.
+	AWS     *aws.Pool
+	Azure   *azure.Pool
+	Scanner *scan.Scanner
+}
+
+// WithClouds adds the pools and the scanner, unless they are there.
+func (c Config) WithClouds() Config {
+	if s := c.Settings; c.Scanner == nil {
+		c.AWS = aws.NewPool(aws.Config{Endpoint: s.TCCP.Endpoint, RateLimit: s.TCCP.RateLimit, MaxPasses: max(1, s.Workers/2), PollInterval: s.PollInterval})
+		c.Azure = azure.NewPool(azure.Config{Endpoint: s.Bastion.Endpoint, Authority: s.Bastion.Authority, PollInterval: s.PollInterval})
+		c.Scanner = scan.New(scan.Config{Settings: s, Client: c.Client, AWS: c.AWS, Azure: c.Azure})
+	}
+	return c
 }
 
 // Guards is what the guard chain shares with the webhook. It is zero unless that chain runs.
@@ -59,6 +77,7 @@ var definitions = map[string]definition{
 
 // New builds the enabled chains, and the credential chain if one of them needs it.
 func New(c Config) ([]chain.Chain, error) {
+	c = c.WithClouds()
 	var chains []chain.Chain
 	var users []credential.User
 	waiters := credential.NewWaiters(c.Client, c.Settings.PollInterval)

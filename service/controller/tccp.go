@@ -41,13 +41,7 @@ var tccpDefinition = definition{
 }
 
 func newTCCP(c Config) chain.Chain {
-	settings := c.Settings.TCCP
-	pool := aws.NewPool(aws.Config{
-		Endpoint:     settings.Endpoint,
-		RateLimit:    settings.RateLimit,
-		MaxPasses:    max(1, c.Settings.Workers/2),
-		PollInterval: c.Settings.PollInterval,
-	})
+	settings, pool := c.Settings.TCCP, c.AWS
 	nodeKinds, capiClusters := nodes.Kinds(settings.Cascade), capicluster.New(c.Client)
 
 	tccp := chain.Chain{

@@ -206,6 +206,12 @@ spec:
                   - things
                   type: object
                 type: array
+              failed:
+                description: Failed are the chains for which it could judge nothing,
+                  or ran out of time. The Gaps say why.
+                items:
+                  type: string
+                type: array
               finishedAt:
                 format: date-time
                 type: string
@@ -267,6 +273,11 @@ spec:
                 description: Request is the spec's, as it was when that scan began.
                 type: string
               startedAt:
+                format: date-time
+                type: string
+              succeededAt:
+                description: SucceededAt is when the last scan finished that failed
+                  for no chain.
                 format: date-time
                 type: string
               summary:

@@ -35,6 +35,10 @@ metadata:
 {{- if has "guard" .Values.chains }}
 {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-webhook" (include "holdfast.name" .))) "verbs" (list "get" "create" "patch" "update")) }}
 {{- end }}
+{{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) }}
+{{- $own = concat $own (include "holdfast.rules.scan.own" . | fromYamlArray) }}
+{{- $everywhere = concat $everywhere (include "holdfast.rules.scan.everywhere" . | fromYamlArray) }}
+{{- end }}
 {{- if $namespaces }}
 {{- /* To tell a namespace that does not exist from one that lacks its Role, and to match a Secret's selector. */}}
 {{- $everywhere = append $everywhere (dict "apiGroups" (list "") "resources" (list "namespaces") "resourceNames" $namespaces "verbs" (list "get")) }}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/flag"
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
@@ -51,11 +52,8 @@ const (
 	AWSSecretKey       = "secret"
 )
 
-var (
-	// "<id>-api-internal" must fit a load balancer's 32 characters.
-	awsClusterIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,18}$`)
-	awsRegionPattern    = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]{1,16}){1,3}-[0-9]{1,2}$`)
-)
+// "<id>-api-internal" must fit a load balancer's 32 characters.
+var awsClusterIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,18}$`)
 
 // AWSClusterID returns the cluster label.
 func AWSClusterID(cluster metav1.Object) string { return cluster.GetLabels()[AWSClusterLabel] }
@@ -69,7 +67,7 @@ func AWSRegion(cluster *giantswarm.AWSCluster) string {
 }
 
 // IsAWSRegion reports whether a name has the form of a region's. It becomes part of a host name.
-func IsAWSRegion(name string) bool { return awsRegionPattern.MatchString(name) }
+func IsAWSRegion(name string) bool { return flag.IsAWSRegion(name) }
 
 // AWSIdentity is the chain's Identity: the account, region and name of the control-plane stack.
 func AWSIdentity(identifiers map[string]string) string {

@@ -66,7 +66,7 @@ func (l *limiter) govern(clients ...*client.Client) {
 		decodeInTurn(c)
 		// By default the SDK goes on after an error, and the fence's nil would replace it.
 		c.Handlers.Sign.AfterEachFn = request.HandlerListStopOnError
-		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.tokens.Wait(r.Context()) })
+		c.Handlers.Sign.PushFront(func(r *request.Request) { r.Error = l.wait(r.Context()) })
 		c.Handlers.Sign.PushBack(func(r *request.Request) {
 			if name := r.Operation.Name; !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") && !strings.HasPrefix(name, "Get") {
 				r.Error = mayWrite(r.Context())
@@ -96,16 +96,25 @@ func mayWrite(ctx context.Context) error {
 // accounts. The SDK builds a tree of a whole page, tens of times its size.
 var decodingPages = make(chan struct{}, 2)
 
+// decodingInBackground is the same for scans, whose pages no teardown should queue behind.
+var decodingInBackground = make(chan struct{}, 1)
+
 // decodeInTurn queues pages that checkReply has read in full, so a stalled reply holds no other up.
 func decodeInTurn(c *client.Client) {
+	queue := func(r *request.Request) chan struct{} {
+		if inBackground(r.Context()) {
+			return decodingInBackground
+		}
+		return decodingPages
+	}
 	c.Handlers.Unmarshal.PushFront(func(r *request.Request) {
 		if isListing(r) {
-			decodingPages <- struct{}{}
+			queue(r) <- struct{}{}
 		}
 	})
 	c.Handlers.Unmarshal.PushBack(func(r *request.Request) {
 		if isListing(r) {
-			<-decodingPages
+			<-queue(r)
 		}
 	})
 }

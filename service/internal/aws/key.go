@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/kms"
@@ -21,6 +22,7 @@ const keyWaitingDays = 7
 type Key struct {
 	ID, State string
 	Tags      Tags
+	Created   time.Time
 }
 
 // Ref refers to the key.
@@ -44,7 +46,7 @@ func (c *Client) Key(ctx context.Context, name string) (*Key, error) {
 	} else if out.KeyMetadata == nil {
 		return nil, microerror.Mask(incomplete("AWS did not describe key " + name))
 	}
-	key := &Key{ID: sdk.StringValue(out.KeyMetadata.KeyId), State: sdk.StringValue(out.KeyMetadata.KeyState)}
+	key := &Key{ID: sdk.StringValue(out.KeyMetadata.KeyId), State: sdk.StringValue(out.KeyMetadata.KeyState), Created: sdk.TimeValue(out.KeyMetadata.CreationDate)}
 	key.Tags, err = c.keyTags(ctx, key.ID)
 	return key, microerror.Mask(err)
 }

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -14,19 +15,56 @@ const (
 	recoveryStep = 0.2
 	// calmAfter is when throttling counts as over, and the rate climbs faster.
 	calmAfter = 30 * time.Second
+
+	// A background call waits until the bucket is this full, which it is only while others leave tokens unused.
+	spareShare = 0.75
+	// backgroundShare is one in how many tokens it gets regardless, so that a busy account is scanned too.
+	backgroundShare = 20
 )
 
 // limiter paces all calls to one account and region. Throttling halves its rate.
 type limiter struct {
 	tokens  *rate.Limiter
 	ceiling rate.Limit
+	// yielding admits one background call at a time, or several would take the same spare token.
+	yielding chan struct{}
 
 	mu      sync.Mutex
 	lastCut time.Time
 }
 
 func newLimiter(perSecond float64) *limiter {
-	return &limiter{tokens: rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond))), ceiling: rate.Limit(perSecond)}
+	return &limiter{tokens: rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond))), ceiling: rate.Limit(perSecond), yielding: make(chan struct{}, 1)}
+}
+
+type backgroundKey struct{}
+
+// InBackground makes the calls that are sent with the context yield to all others in the rate limit.
+func InBackground(ctx context.Context) context.Context {
+	return context.WithValue(ctx, backgroundKey{}, true)
+}
+
+func inBackground(ctx context.Context) bool { return ctx.Value(backgroundKey{}) != nil }
+
+// wait takes a token.
+func (l *limiter) wait(ctx context.Context) error {
+	if !inBackground(ctx) {
+		return l.tokens.Wait(ctx)
+	}
+	select {
+	case l.yielding <- struct{}{}:
+		defer func() { <-l.yielding }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for passed := 1; passed < backgroundShare && l.tokens.Tokens() < max(1, spareShare*float64(l.tokens.Burst())); passed++ {
+		select {
+		case <-time.After(time.Duration(float64(time.Second) / float64(l.tokens.Limit()))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return l.tokens.Wait(ctx)
 }
 
 func (l *limiter) observe(started time.Time, throttled bool) {

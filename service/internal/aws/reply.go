@@ -91,7 +91,7 @@ var s3Roots = map[string]string{
 	"ListBuckets": "ListAllMyBucketsResult", "ListObjectVersions": "ListVersionsResult", "DeleteObjects": "DeleteResult",
 	"GetBucketTagging": "Tagging", "GetBucketLogging": "BucketLoggingStatus", "GetBucketAcl": "AccessControlPolicy",
 	"GetBucketLifecycleConfiguration": "LifecycleConfiguration", "GetBucketEncryption": "ServerSideEncryptionConfiguration",
-	"GetPublicAccessBlock": "PublicAccessBlockConfiguration",
+	"GetPublicAccessBlock": "PublicAccessBlockConfiguration", "GetBucketLocation": "LocationConstraint",
 }
 
 // isS3Answer is like isKMSAnswer in that most writes have no body to check.

@@ -73,16 +73,20 @@ func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 	}
 	for _, s := range described {
 		if sdk.StringValue(s.StackId) == nameOrID || sdk.StringValue(s.StackName) == nameOrID {
-			return &Stack{
-				ID: sdk.StringValue(s.StackId), Name: sdk.StringValue(s.StackName), Status: sdk.StringValue(s.StackStatus),
-				Reason: scrub(sdk.StringValue(s.StackStatusReason)), Protected: sdk.BoolValue(s.EnableTerminationProtection),
-				Tags:    tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
-				Outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
-				Updated: sdk.TimeValue(s.LastUpdatedTime),
-			}, nil
+			return stackFrom(s), nil
 		}
 	}
 	return nil, microerror.Mask(incomplete("AWS neither described stack " + nameOrID + " nor said that it does not exist"))
+}
+
+func stackFrom(s *cfn.Stack) *Stack {
+	return &Stack{
+		ID: sdk.StringValue(s.StackId), Name: sdk.StringValue(s.StackName), Status: sdk.StringValue(s.StackStatus),
+		Reason: scrub(sdk.StringValue(s.StackStatusReason)), Protected: sdk.BoolValue(s.EnableTerminationProtection),
+		Tags:    tagsOf(s.Tags, func(t *cfn.Tag) (_, _ *string) { return t.Key, t.Value }),
+		Outputs: tagsOf(s.Outputs, func(o *cfn.Output) (_, _ *string) { return o.OutputKey, o.OutputValue }),
+		Updated: sdk.TimeValue(s.LastUpdatedTime),
+	}
 }
 
 // Members lists the resources that a stack has not deleted.

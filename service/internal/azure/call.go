@@ -33,6 +33,7 @@ type verb string
 
 const (
 	read     verb = "read"
+	list     verb = "list"
 	write    verb = "write"
 	remove   verb = "delete"
 	follow   verb = "follow"
@@ -77,6 +78,9 @@ func (s *Session) call(ctx context.Context, v verb, part Part, send func(context
 }
 
 func (x *callInfo) failureMessage() string {
+	if x.verb == list {
+		return "Cannot list every " + x.part.title()
+	}
 	return "Cannot " + string(x.verb) + " " + x.part.title()
 }
 
@@ -113,6 +117,9 @@ func fenceAndCount(request *policy.Request) (*http.Response, error) {
 		return nil, errors.New("a request bypassed Session.call")
 	}
 	if request.Raw().Method != http.MethodGet {
+		if x.verb == list {
+			return nil, errors.New("a scan changes nothing")
+		}
 		if x.fenced = chain.MayWrite(ctx); x.fenced != nil {
 			return nil, x.fenced
 		}

@@ -51,6 +51,8 @@ func (x *callInfo) isFromARM(response *http.Response, body []byte) bool {
 		Error      struct{ Code string }
 		Properties struct{ ProvisioningState string }
 		Statuses   []struct{ Code string }
+		Value      []struct{ ID string }
+		NextLink   string
 	}
 	if len(body) > 0 && json.Unmarshal(body, &reply) != nil {
 		return false
@@ -66,6 +68,9 @@ func (x *callInfo) isFromARM(response *http.Response, body []byte) bool {
 		return slices.Contains([]string{"inprogress", "succeeded", "failed", "canceled"}, strings.ToLower(reply.Status)) || reply.Status != "" && hasRequestID
 	case x.verb == diagnose:
 		return len(reply.Statuses) > 0
+	case x.verb == list:
+		return reply.Value != nil && staysAt(response.Request.URL, reply.NextLink) &&
+			!slices.ContainsFunc(reply.Value, func(item struct{ ID string }) bool { return item.ID == "" })
 	case x.verb == read:
 		return isThePart
 	default:

@@ -106,6 +106,15 @@ func (p *policy) allows(ctx context.Context, namespace string) (bool, error) {
 	return p.selected[namespace], nil
 }
 
+// WhyNotAllowed says why the Secret's owner keeps a namespace from using it, and is "" if it may.
+func WhyNotAllowed(ctx context.Context, reader client.Reader, secret metav1.Object, namespace string) (string, error) {
+	p := readPolicy(reader, secret)
+	if allowed, err := p.allows(ctx, namespace); allowed || err != nil {
+		return "", microerror.Mask(err)
+	}
+	return p.whyNot(namespace), nil
+}
+
 // allowed returns the users that may use the Secret.
 func (p *policy) allowed(ctx context.Context, users []client.Object) (allowed []client.Object, err error) {
 	for _, user := range users {

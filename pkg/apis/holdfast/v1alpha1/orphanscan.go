@@ -42,6 +42,10 @@ type OrphanScanStatus struct {
 	// Progress is set while a newer scan runs.
 	Progress string `json:"progress,omitempty"`
 	Summary  string `json:"summary,omitempty"`
+	// Failed are the chains for which it could judge nothing, or ran out of time. The Gaps say why.
+	Failed []string `json:"failed,omitempty"`
+	// SucceededAt is when the last scan finished that failed for no chain.
+	SucceededAt *metav1.Time `json:"succeededAt,omitempty"`
 
 	// Places are where the scan looked.
 	Places []ScanPlace `json:"places,omitempty"`

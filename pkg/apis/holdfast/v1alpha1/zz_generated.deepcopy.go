@@ -702,6 +702,15 @@ func (in *OrphanScanStatus) DeepCopyInto(out *OrphanScanStatus) {
 		in, out := &in.FinishedAt, &out.FinishedAt
 		*out = (*in).DeepCopy()
 	}
+	if in.Failed != nil {
+		in, out := &in.Failed, &out.Failed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.SucceededAt != nil {
+		in, out := &in.SucceededAt, &out.SucceededAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Places != nil {
 		in, out := &in.Places, &out.Places
 		*out = make([]ScanPlace, len(*in))
