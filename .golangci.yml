@@ -30,6 +30,7 @@ linters:
             - github.com/holdfast-operator/holdfast/service/controller/resource/gardenlet/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/guard/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/migration/internal/
+            - github.com/holdfast-operator/holdfast/service/controller/resource/orphans/internal/
             - github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/
           deny:
             - pkg: github.com/holdfast-operator/holdfast/service/controller/resource/

@@ -22,7 +22,7 @@ type act struct {
 	scene        scene
 }
 
-// Two acts share one simulated AWS.
+// Three acts share one simulated AWS.
 var awsScene = &tccpScene{}
 
 var acts = []act{
@@ -30,6 +30,7 @@ var acts = []act{
 	{"guard", "a mistaken delete is refused, and a meant one goes in order", &guardScene{}},
 	{"tccp", "an AWS control-plane stack", awsScene},
 	{"tccp", "the credentials are lost, and the way out leaves a record", &abandonScene{host: awsScene}},
+	{"tccp", "a finalizer is removed by hand, and the leak is found and cleaned up", &orphansScene{host: awsScene}},
 	{"bastion", "an Azure jump host that leaves nothing behind", &bastionScene{}},
 	{"migration", "a machine pool changes API groups and keeps its nodes", &migrationScene{}},
 	{"cleanup", "a stranded finalizer goes, unless that invites a re-import", &cleanupScene{}},

@@ -31,6 +31,31 @@ type tccpScene struct {
 	installation []string
 	// neighbourBuilt is closed once the other act's cluster has its share of the management account.
 	neighbourBuilt chan struct{}
+	// built is closed once this act's cluster has its range, which must not be that of a cluster that has leaked.
+	built chan struct{}
+}
+
+// standing leaves out the stacks of the act that leaks a cluster, which come and go meanwhile.
+func (t *tccpScene) standing(account string) (ids []string) {
+	for _, item := range t.aws.Remaining(account) {
+		if !item.PendingDeletion && !strings.Contains(item.StackID, leakedCluster.ID) {
+			ids = append(ids, item.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// destructive leaves out that act's calls.
+func (t *tccpScene) destructive(filters ...sim.Filter) []sim.Call {
+	leaked := sim.In(leakedCluster.In(t.aws).Scope())
+	return slices.DeleteFunc(t.aws.Log().Calls(append(filters, sim.Destructive)...), func(c sim.Call) bool {
+		return leaked(c) || strings.Contains(c.Target, leakedCluster.ID)
+	})
+}
+
+func (t *tccpScene) stacksInManagement(clusterID string) []string {
+	return slices.DeleteFunc(t.aws.Region(tccp.ManagementAccount, tccp.Region).StackNames(), func(name string) bool { return !strings.Contains(name, clusterID) })
 }
 
 func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
@@ -38,7 +63,7 @@ func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
 func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
 	t.aws = tccp.NewAWS(awssim.Config{OperationTime: 200 * time.Millisecond})
 	s.onExit(t.aws.Close)
-	t.site, t.neighbourBuilt = demoCluster.In(t.aws), make(chan struct{})
+	t.site, t.neighbourBuilt, t.built = demoCluster.In(t.aws), make(chan struct{}), make(chan struct{})
 	daemon.Chains = append(daemon.Chains, tccp.Chain)
 	maps.Copy(daemon.Settings, tccp.Settings(t.aws.URL("holdfast")))
 	tccp.AddManagement(t.aws)
@@ -47,8 +72,9 @@ func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.Daemo
 }
 
 func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
+	defer close(t.built)
 	<-t.neighbourBuilt
-	t.bystanders, t.installation = t.site.AddBystanders(), tccp.Standing(t.aws, tccp.ManagementAccount)
+	t.bystanders, t.installation = t.site.AddBystanders(), t.standing(tccp.ManagementAccount)
 	t.cluster = demoCluster.AWSCluster()
 	t.pools = []client.Object{demoCluster.NodePool("web", "ab"), demoCluster.NodePool("batch", "a")}
 	for _, obj := range append(slices.Clone(t.pools), demoCluster.Secret(), t.cluster) {
@@ -63,10 +89,8 @@ func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 	stack := t.site.TCCP()
 	s.say("Stack %s is built: %d resources, protection on.", stack.Name, len(stack.Resources))
 	s.say("So are a KMS key, two buckets, and these stacks in the management account:")
-	for _, name := range t.aws.Region(tccp.ManagementAccount, tccp.Region).StackNames() {
-		if strings.Contains(name, demoCluster.ID) {
-			s.say("  %s", name)
-		}
+	for _, name := range t.stacksInManagement(demoCluster.ID) {
+		s.say("  %s", name)
 	}
 
 	leftovers, err := t.site.AddLeftovers()
@@ -102,7 +126,7 @@ func (t *tccpScene) drill(ctx context.Context, s *stage) error {
 	if err := errors.Join(s.Client.Delete(ctx, restored), s.AwaitGone(ctx, restored)); err != nil {
 		return err
 	}
-	if sent := t.aws.Log().Calls(sim.Destructive); len(sent) > 0 || !slices.Equal(everything, t.site.Remaining()) {
+	if sent := t.destructive(); len(sent) > 0 || !slices.Equal(everything, t.site.Remaining()) {
 		return fmt.Errorf("deleting a copy changed AWS, with %d destructive calls", len(sent))
 	}
 	s.say("Deleted the copy. It went at once, and nothing in AWS was touched.")
@@ -125,7 +149,7 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 	if err := errors.Join(err, s.show(ctx, "holdfast", "explain", "-n", demoCluster.Namespace, target)); err != nil {
 		return err
 	}
-	if early := t.aws.Log().Calls(sim.Destructive); len(early) > 0 {
+	if early := t.destructive(); len(early) > 0 {
 		return fmt.Errorf("%s was sent while node pools existed", early[0].Action)
 	}
 
@@ -139,7 +163,7 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 		return err
 	}
 	var actions []string
-	for _, call := range t.aws.Log().Calls(sim.Destructive, sim.Applied) {
+	for _, call := range t.destructive(sim.Applied) {
 		action := call.Action
 		if path := strings.Split(call.Target, "/"); action == "cloudformation:DeleteStack" {
 			action += " " + path[1]
@@ -151,7 +175,7 @@ func (t *tccpScene) tearDown(ctx context.Context, s *stage) error {
 	}
 
 	for account, want := range map[string][]string{demoCluster.Account: t.bystanders, tccp.ManagementAccount: t.installation} {
-		if left := tccp.Standing(t.aws, account); !slices.Equal(left, slices.Sorted(slices.Values(want))) {
+		if left := t.standing(account); !slices.Equal(left, slices.Sorted(slices.Values(want))) {
 			return fmt.Errorf("account %s holds %q, and should hold only %q", account, left, want)
 		}
 	}

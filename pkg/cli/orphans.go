@@ -62,6 +62,7 @@ func newOrphans(c Config) *cobra.Command {
 		return microerror.Mask(orphans.Run(ctx, s, f, o))
 	})
 	cmd.Flag("namespace").Usage = "Leave out what belonged to other namespaces' objects"
+	cmd.AddCommand(newClean(c))
 	return cmd
 }
 

@@ -24,6 +24,7 @@ import (
 
 var bastionDefinition = definition{
 	build:       newBastion,
+	orphans:     newBastionOrphans,
 	addToScheme: extensions.AddToScheme,
 	secrets:     func(obj client.Object) []types.NamespacedName { return []types.NamespacedName{key.BastionSecret(obj)} },
 }

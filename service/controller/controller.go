@@ -64,6 +64,8 @@ type definition struct {
 	secrets credential.Named
 	// inheritable is another controller's finalizer, which a setting makes the chain take over.
 	inheritable string
+	// orphans builds the chain that serves this one's OrphanCleanups, and runs wherever this one does.
+	orphans func(Config) chain.Chain
 }
 
 var definitions = map[string]definition{
@@ -75,17 +77,24 @@ var definitions = map[string]definition{
 	"guard":     {build: newGuard},
 }
 
-// New builds the enabled chains, and the credential chain if one of them needs it.
+// New builds the enabled chains, those that clean up after them, and the credential chain if one of them needs it.
 func New(c Config) ([]chain.Chain, error) {
 	c = c.WithClouds()
-	var chains []chain.Chain
-	var users []credential.User
-	waiters := credential.NewWaiters(c.Client, c.Settings.PollInterval)
+	var enabled, following []definition
 	for _, name := range c.Settings.Chains {
 		d, ok := definitions[name]
 		if !ok {
 			return nil, microerror.Mask(fmt.Errorf("chain %q has no definition", name))
 		}
+		if enabled = append(enabled, d); d.orphans != nil {
+			following = append(following, definition{build: d.orphans, secrets: cleanupSecrets})
+		}
+	}
+
+	var chains []chain.Chain
+	var users []credential.User
+	waiters := credential.NewWaiters(c.Client, c.Settings.PollInterval)
+	for _, d := range append(enabled, following...) {
 		built := d.build(c)
 		if d.secrets != nil {
 			built = relabelAfterTeardown(c, wakeForSecrets(built, waiters), d.secrets)

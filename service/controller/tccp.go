@@ -29,6 +29,7 @@ import (
 
 var tccpDefinition = definition{
 	build:       newTCCP,
+	orphans:     newTCCPOrphans,
 	addToScheme: giantswarm.AddToScheme,
 	inheritable: key.AWSOperatorFinalizer,
 	secrets: func(obj client.Object) []types.NamespacedName {

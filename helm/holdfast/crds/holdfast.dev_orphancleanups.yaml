@@ -81,6 +81,32 @@ spec:
                   them.
                 maxProperties: 50
                 type: object
+              object:
+                description: Object is the one that vanished, if the scan names it.
+                  A bastion's parts are found by its name.
+                properties:
+                  apiVersion:
+                    description: APIVersion is empty for a cloud resource.
+                    type: string
+                  cluster:
+                    description: Cluster is set for an object that lives on another
+                      API server.
+                    type: string
+                  detail:
+                    description: Detail says why it blocks, or why it is kept.
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    description: Name is the object's name or the cloud resource's
+                      id.
+                    type: string
+                  namespace:
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
               reason:
                 maxLength: 1024
                 minLength: 1

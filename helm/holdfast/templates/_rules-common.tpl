@@ -4,6 +4,9 @@
 {{- range .Values.chains }}
 {{- include (printf "holdfast.rules.%s" .) $ }}
 {{- end }}
+{{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) }}
+{{- include "holdfast.rules.orphans" . }}
+{{- end }}
 {{- if include "holdfast.usesSecrets" . }}
 {{- include "holdfast.rules.credential" . }}
 {{- end }}

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
@@ -38,7 +39,8 @@ func NewCatalog(chains []chain.Chain, scheme *runtime.Scheme) ([]Chain, error) {
 		described := Chain{Chain: c, Kind: gvk}
 		// A helper chain's Dependent.Object is the same pointer as the helped chain's For.
 		for _, other := range chains {
-			if c.AnyRelease && slices.ContainsFunc(c.Dependents, func(d *chain.Dependent) bool { return d.Object == other.For }) {
+			helps := c.AnyRelease && slices.ContainsFunc(c.Dependents, func(d *chain.Dependent) bool { return d.Object == other.For })
+			if helps || c.Name == other.Name+v1alpha1.CleanupChainSuffix {
 				described.runWith = append(described.runWith, other.Name)
 			}
 		}

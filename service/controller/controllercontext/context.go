@@ -18,6 +18,7 @@ type Context struct {
 	Migration *Migration
 	Gardenlet Gardenlet
 	Guard     *Guard
+	Orphans   *Orphans
 }
 
 type contextKey struct{}

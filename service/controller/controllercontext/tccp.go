@@ -5,6 +5,7 @@ import (
 	"time"
 
 	giantswarm "github.com/holdfast-operator/holdfast/pkg/apis/giantswarm/v1alpha3"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
@@ -27,6 +28,9 @@ type TCCP struct {
 	DoomedVolumes []string
 	// Ownership is nil unless this pass has found the object to be the owner. Nothing may be changed without it.
 	Ownership *AWSOwnership
+	// Review is set when an OrphanCleanup runs the steps. Of the things that a step has found, it returns by id why
+	// each that must stay does. A Detail on one says that it is on its way out, or otherwise not to be sent a delete now.
+	Review func(ctx context.Context, found []hold.Ref) (spared map[string]string, _ error)
 }
 
 // AWSOwnership is the evidence on which a pass may act.

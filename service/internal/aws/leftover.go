@@ -17,6 +17,8 @@ type Site struct {
 	Stack *Stack
 	// VPC is the one on record, for when the stack is gone.
 	VPC string
+	// Spared says, by id, why things stay that would otherwise be deleted.
+	Spared map[string]string
 }
 
 // Leftover is something that a workload cluster made and no stack owns. Its
@@ -62,7 +64,7 @@ var (
 // claim reports whether a thing is the cluster's to delete. One that another cluster owns too, such
 // as a volume that was restored from its snapshot, is noted as kept.
 func (l *Leftovers) claim(site Site, kind, id string, tags Tags) bool {
-	if !site.left(tags) {
+	if !site.left(tags) || l.spare(site, kind, id) {
 		return false
 	}
 	others := site.others(tags)
@@ -70,6 +72,15 @@ func (l *Leftovers) claim(site Site, kind, id string, tags Tags) bool {
 		l.Kept = append(l.Kept, hold.Ref{Kind: kind, Name: id, Detail: "also owned by cluster " + strings.Join(others, ", ")})
 	}
 	return len(others) == 0
+}
+
+// spare notes a thing as kept if the site says so.
+func (l *Leftovers) spare(site Site, kind, id string) bool {
+	why, isSpared := site.Spared[id]
+	if isSpared {
+		l.Kept = append(l.Kept, hold.Ref{Kind: kind, Name: id, Detail: why})
+	}
+	return isSpared
 }
 
 // vpcOf is "" if the cluster has no VPC, and none is on record.

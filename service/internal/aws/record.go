@@ -39,7 +39,7 @@ func (c *Client) Records(ctx context.Context, site Site) (*Leftovers, error) {
 			return nil, microerror.Mask(err)
 		}
 		if zone != "" {
-			if err := c.findRecords(ctx, found, path.Base(zone), stackRecords[logicalID]); err != nil {
+			if err := c.findRecords(ctx, site, found, path.Base(zone), stackRecords[logicalID]); err != nil {
 				return nil, microerror.Mask(err)
 			}
 		}
@@ -47,7 +47,7 @@ func (c *Client) Records(ctx context.Context, site Site) (*Leftovers, error) {
 	return found, nil
 }
 
-func (c *Client) findRecords(ctx context.Context, found *Leftovers, zone string, spared []string) error {
+func (c *Client) findRecords(ctx context.Context, site Site, found *Leftovers, zone string, spared []string) error {
 	var sets []*route53.ResourceRecordSet
 	err := c.route53.ListResourceRecordSetsPagesWithContext(ctx, &route53.ListResourceRecordSetsInput{HostedZoneId: &zone}, func(page *route53.ListResourceRecordSetsOutput, _ bool) bool {
 		sets = append(sets, page.ResourceRecordSets...)
@@ -63,11 +63,10 @@ func (c *Client) findRecords(ctx context.Context, found *Leftovers, zone string,
 	apex := sdk.StringValue(sets[soa].Name)
 	sets = slices.DeleteFunc(sets, func(set *route53.ResourceRecordSet) bool {
 		name := strings.ReplaceAll(strings.TrimSuffix(sdk.StringValue(set.Name), apex), `\052`, "*")
-		return set.SetIdentifier == nil && slices.Contains(spared, sdk.StringValue(set.Type)+" "+name)
+		return set.SetIdentifier == nil && slices.Contains(spared, sdk.StringValue(set.Type)+" "+name) || found.spare(site, "DNSRecord", recordID(zone, set))
 	})
 	for _, set := range sets {
-		id := strings.Join([]string{zone, sdk.StringValue(set.Name), sdk.StringValue(set.Type), sdk.StringValue(set.SetIdentifier)}, "/")
-		found.list("DNSRecord", strings.TrimSuffix(id, "/"))
+		found.list("DNSRecord", recordID(zone, set))
 	}
 	for _, batch := range deletionBatches(sets) {
 		found.deletes = append(found.deletes, func(ctx context.Context) error {
@@ -75,6 +74,10 @@ func (c *Client) findRecords(ctx context.Context, found *Leftovers, zone string,
 		})
 	}
 	return nil
+}
+
+func recordID(zone string, set *route53.ResourceRecordSet) string {
+	return strings.TrimSuffix(strings.Join([]string{zone, sdk.StringValue(set.Name), sdk.StringValue(set.Type), sdk.StringValue(set.SetIdentifier)}, "/"), "/")
 }
 
 // deletionBatches sends each set back as it came: Route 53 deletes only an exact match.

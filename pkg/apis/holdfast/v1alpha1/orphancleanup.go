@@ -44,6 +44,8 @@ type OrphanCleanupSpec struct {
 	// Identifiers are the cluster's, as its OrphanScan gives them.
 	// +kubebuilder:validation:MaxProperties=50
 	Identifiers map[string]string `json:"identifiers"`
+	// Object is the one that vanished, if the scan names it. A bastion's parts are found by its name.
+	Object *hold.Ref `json:"object,omitempty"`
 	// Things are the only ones that may be deleted, each with the kind and name that the scan gives it.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=500

@@ -595,6 +595,11 @@ func (in *OrphanCleanupSpec) DeepCopyInto(out *OrphanCleanupSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.Object != nil {
+		in, out := &in.Object, &out.Object
+		*out = new(hold.Ref)
+		**out = **in
+	}
 	if in.Things != nil {
 		in, out := &in.Things, &out.Things
 		*out = make([]hold.Ref, len(*in))

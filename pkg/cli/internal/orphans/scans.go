@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/clean"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/orphans"
@@ -83,6 +84,9 @@ func (r *reader) merge(stored []scan, owners orphans.Owners) (scans []scan, clus
 				continue
 			}
 			c := cluster{OrphanedCluster: found, Scan: s.Name, ScannedAt: *s.FinishedAt, Costs: costs(found.Things)}
+			if !s.Retired {
+				c.Next = clean.Suggest(r.Session, found)
+			}
 			key := [5]string{c.Chain, c.Account, c.Region, c.Name, identity}
 			if j, isListed := at[key]; !isListed {
 				at[key], clusters = len(clusters), append(clusters, c)

@@ -42,11 +42,13 @@ type Resource struct {
 	client   client.Client
 	pool     *aws.Pool
 	settings flag.Daemon
+	// chain is the one on whose behalf the Secret is protected.
+	chain string
 }
 
 // New returns the step.
 func New(c client.Client, pool *aws.Pool, settings flag.Daemon) *Resource {
-	return &Resource{client: c, pool: pool, settings: settings}
+	return &Resource{client: c, pool: pool, settings: settings, chain: key.TCCPChain}
 }
 
 // Name implements resource.Interface.
@@ -196,7 +198,7 @@ func (r *Resource) readRole(ctx context.Context, cluster *giantswarm.AWSCluster,
 			fmt.Sprintf("The Secret is neither in the cluster's namespace nor in one of --tccp-secret-namespaces %q", allowed),
 			credential.Ref(name))
 	}
-	secret, err := credential.Read(ctx, r.client, key.TCCPChain, cluster, name)
+	secret, err := credential.Read(ctx, r.client, r.chain, cluster, name)
 	if err != nil {
 		return aws.Role{}, microerror.Mask(err)
 	}

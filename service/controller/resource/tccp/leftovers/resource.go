@@ -59,7 +59,7 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	}
 	found, err := r.find(ctx)
 	if err == nil {
-		err = chain.Keep(ctx, r.name, found.Kept...)
+		err = r.keep(ctx, found.Kept)
 	}
 	if err != nil || len(found.Items) == 0 {
 		return microerror.Mask(err)
@@ -97,6 +97,15 @@ func (r *Resource) EnsureDeleted(ctx context.Context, obj any) error {
 	}
 	hold.Until(ctx, reason)
 	return nil
+}
+
+// keep stores no TeardownRecord in a cleanup, since what that leaves is listed as an orphan already.
+func (r *Resource) keep(ctx context.Context, kept []hold.Ref) error {
+	if cc, _ := controllercontext.TCCPFrom(ctx); cc != nil && cc.Review != nil {
+		chain.NoteKept(ctx, kept...)
+		return nil
+	}
+	return microerror.Mask(chain.Keep(ctx, r.name, kept...))
 }
 
 // noteKept looks only for the receipt's sake, so a role that may not look does not stop the teardown.
@@ -162,6 +171,21 @@ func (r *Resource) find(ctx context.Context) (*aws.Leftovers, error) {
 	if err != nil || site == nil {
 		return &aws.Leftovers{}, microerror.Mask(err)
 	}
+	found, err := r.finder(cloud, ctx, *site)
+	cc, _ := controllercontext.TCCPFrom(ctx) // or there would be no site
+	if err != nil || cc.Review == nil {
+		return found, microerror.Mask(err)
+	}
+	candidates := refs(found, everything)
+	for i, item := range found.Items {
+		if isStuck(item) {
+			candidates[i].Detail = "" // it is going nowhere, so the review decides whether to wait for it
+		}
+	}
+	if site.Spared, err = cc.Review(ctx, candidates); err != nil || len(site.Spared) == 0 {
+		return found, microerror.Mask(err)
+	}
+	// The finder also prepares the deletes, and those of a group or a batch of records reach beyond one item.
 	return r.finder(cloud, ctx, *site)
 }
 

@@ -93,4 +93,9 @@ func (s Stack) IsTracked(ctx context.Context) bool {
 	return chain.Pristine(ctx) || s.recorded(ctx, key.AWSClusterKey) != "" && s.recorded(ctx, untrackedKey) == ""
 }
 
+// Untrack records that things may have been built before there was a record, so that they are looked for even without a stack.
+func (s Stack) Untrack(ctx context.Context) error {
+	return s.record(ctx, map[string]string{untrackedKey: "true"})
+}
+
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

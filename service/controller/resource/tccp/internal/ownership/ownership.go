@@ -21,9 +21,11 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/controllercontext"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/cfstack"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/controlplane"
 	"github.com/holdfast-operator/holdfast/service/controller/resource/tccp/internal/whole"
 	"github.com/holdfast-operator/holdfast/service/internal/aws"
+	"github.com/holdfast-operator/holdfast/service/internal/person"
 )
 
 // CodeOwnerUnconfirmed holds a write because the owner mark has just changed, or could not be read.
@@ -81,6 +83,27 @@ func Settle(ctx context.Context, cc *controllercontext.TCCP, secret types.Namesp
 		return microerror.Mask(writeMark(ctx, cc, stack))
 	}
 	return nil
+}
+
+// Assume is Settle for a cleanup, which takes the stack for the cluster's whichever object its tags name.
+// MayWrite then refuses once its mark has changed.
+func Assume(ctx context.Context, cc *controllercontext.TCCP) error {
+	found := controlplane.Stack.Peek(ctx, cc)
+	if found.Err != nil {
+		return found.Err
+	}
+	stack := cmp.Or(found.Ours, found.Foreign)
+	if stack != nil && !controlplane.Stack.Fits(cc, stack) {
+		return person.Needed(cfstack.CodeStackNotOurs, "The stack with the cluster's name belongs to "+stack.Owner().String()+", so nothing is touched", stack.Ref())
+	} else if stack != nil {
+		controlplane.Stack.Answer(cc, controllercontext.StackLookup{Ours: stack})
+	}
+	seen, err := readVPC(ctx, cc, stack)
+	if err != nil {
+		return microerror.Mask(err)
+	}
+	cc.Ownership = &seen
+	return microerror.Mask(controlplane.Stack.Untrack(ctx))
 }
 
 // MayWrite reads the mark again before each write to AWS, so that an adoption elsewhere stops even a running pass.

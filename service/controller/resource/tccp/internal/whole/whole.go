@@ -59,6 +59,14 @@ func Notice(ctx context.Context, cc *controllercontext.TCCP) error {
 	return nil
 }
 
+// Assume is Notice for a cleanup, which also has the identifiers that a scan has given the cluster.
+func Assume(ctx context.Context, cc *controllercontext.TCCP, scanned map[string]string) error {
+	if scanned[originKey] == "" {
+		return microerror.Mask(Notice(ctx, cc))
+	}
+	return microerror.Mask(chain.Record(ctx, map[string]string{originKey: adopted, AccountKey: cmp.Or(chain.Recorded(ctx, AccountKey), scanned[AccountKey])}))
+}
+
 // Peering is the id of the control-plane stack's peering with the management account, or "".
 func Peering(ctx context.Context, cc *controllercontext.TCCP) string {
 	if stack := controlplane.Stack.Peek(ctx, cc).Ours; stack != nil {
@@ -111,9 +119,9 @@ func Tags(cc *controllercontext.TCCP) aws.Tags {
 }
 
 // Owns reports whether a part is the object's. Whoever owns the control-plane stack owns the parts,
-// whichever object their tags name. Only before there is a stack do those tags decide.
+// whichever object their tags name. Only before there is a stack do those tags decide, and in a cleanup its review does.
 func Owns(ctx context.Context, cc *controllercontext.TCCP, tags aws.Tags, isOnRecord bool) bool {
-	return cc.Owner.Matches(tags) && (isOnRecord || controlplane.Stack.ID(ctx) != "" || cc.Owner.MayHaveBuilt(tags))
+	return cc.Owner.Matches(tags) && (isOnRecord || cc.Review != nil || controlplane.Stack.ID(ctx) != "" || cc.Owner.MayHaveBuilt(tags))
 }
 
 // Stamp is the time to record beside a create.
