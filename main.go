@@ -28,7 +28,13 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsagesWrapped 80"))
-	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+	name := filepath.Base(os.Args[0])
+	// kubectl runs a program of this name to complete a plugin's arguments.
+	completes := strings.HasPrefix(name, "kubectl_complete-")
+	if completes {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
+	if completes || strings.HasPrefix(name, "kubectl-") {
 		root.Short = "See what a deletion will do, why it is stuck, and how to get out."
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + project.Name}
 		root.CompletionOptions.DisableDefaultCmd = true

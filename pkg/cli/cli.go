@@ -47,9 +47,10 @@ type cluster struct {
 	flags session.Flags
 }
 
-// command gives cmd the connection flags, and keeps objects' text in its errors off the terminal.
+// command gives cmd the connection flags and completion, and keeps objects' text in its errors off the terminal.
 func (c Config) command(cmd *cobra.Command, run func(context.Context, cluster, []string) error) *cobra.Command {
 	to := cluster{cmd: cmd, flags: session.AddFlags(cmd)}
+	c.addCompletion(to)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return screen.CleanError(run(cmd.Context(), to, args)) }
 	return cmd
 }

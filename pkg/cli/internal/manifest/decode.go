@@ -88,13 +88,18 @@ func (c *Contents) addYAML(source string, line int, text []byte) {
 		c.fail("%s is not valid YAML or JSON near line %d", source, line)
 		return
 	}
-	// Of two objects with no --- between them, the second would silently replace the first.
-	var top map[string]yamlv3.Node
-	if _, repeated := errors.AsType[*yamlv3.TypeError](yamlv3.Unmarshal(text, &top)); repeated && utilyaml.IsJSONBuffer(value) {
-		c.fail("%s: the document has a top-level key twice; is a --- missing between two objects?", place)
+	if utilyaml.IsJSONBuffer(value) && !isOneObject(text) {
+		c.fail("%s: the document has a top-level key twice, or text after its end; is a --- missing?", place)
 		return
 	}
 	c.add(place, value, document{})
+}
+
+// isOneObject catches two objects with no --- between them, of which YAMLToJSON would silently drop one.
+func isOneObject(text []byte) bool {
+	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
+	var top map[string]yamlv3.Node
+	return decoder.Decode(&top) == nil && errors.Is(decoder.Decode(&top), io.EOF)
 }
 
 // add takes one object or list. The items of a list such as a PodList get their kind from implied.

@@ -33,7 +33,7 @@ func ParseTarget(args []string) (Target, error) {
 // Find reads the object that a target names. Where several groups have the kind,
 // kubectl takes the first; Find takes the one that has such an object.
 func (s *Session) Find(ctx context.Context, target Target) (*kube.Object, error) {
-	kinds := s.spelledAs(target.kind)
+	kinds := s.SpelledAs(target.kind)
 	if len(kinds) == 0 {
 		return nil, s.noSuchKind(target.kind)
 	}
@@ -75,7 +75,8 @@ func (s *Session) noSuchKind(spelling string) error {
 	return fmt.Errorf("the server has no kind %q; `kubectl api-resources` lists those it has", spelling)
 }
 
-func (s *Session) spelledAs(spelling string) []kube.Kind {
+// SpelledAs returns the kinds that a lower-case kind, plural or short name can mean.
+func (s *Session) SpelledAs(spelling string) []kube.Kind {
 	versioned, unversioned := schema.ParseResourceArg(spelling)
 	var matches []schema.GroupVersionKind
 	// The mapper's only error is that nothing matches.

@@ -241,13 +241,13 @@ func (s Selection) matching() string {
 
 // kindsOrCategory also knows names for several kinds, such as "all".
 func (s *Session) kindsOrCategory(spelling string) []kube.Kind {
-	if kinds := s.spelledAs(spelling); len(kinds) > 0 {
+	if kinds := s.SpelledAs(spelling); len(kinds) > 0 {
 		return kinds
 	}
 	var kinds []kube.Kind
 	members, _ := restmapper.NewDiscoveryCategoryExpander(s.Discovery).Expand(spelling) // none if it is no category
 	for _, member := range members {
-		kinds = append(kinds, s.spelledAs(member.String())...)
+		kinds = append(kinds, s.SpelledAs(member.String())...)
 	}
 	return kinds
 }

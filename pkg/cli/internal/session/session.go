@@ -5,6 +5,7 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -38,8 +40,9 @@ const requestTimeout = 30 * time.Second
 
 // Flags are kubectl's connection flags.
 type Flags struct {
-	config *genericclioptions.ConfigFlags
-	set    *pflag.FlagSet
+	config    *genericclioptions.ConfigFlags
+	set       *pflag.FlagSet
+	noPrompts bool
 }
 
 // AddFlags gives a command all of them. Its help lists only the everyday ones.
@@ -56,6 +59,24 @@ func AddFlags(cmd *cobra.Command) Flags {
 	})
 	cmd.Flags().AddFlagSet(f.set)
 	return f
+}
+
+// WithoutPrompts returns flags whose credential plugin may not read from the terminal.
+func (f Flags) WithoutPrompts() Flags {
+	f.noPrompts = true
+	return f
+}
+
+// Timeout is that of --request-timeout, or else the fallback.
+func (f Flags) Timeout(fallback time.Duration) time.Duration {
+	given, _ := clientcmd.ParseTimeout(*f.config.Timeout) // Connect reports a bad one
+	return cmp.Or(given, fallback)
+}
+
+// Contexts are those of the kubeconfig, or none if it cannot be read.
+func (f Flags) Contexts() []string {
+	config, _ := f.config.ToRawKubeConfigLoader().RawConfig()
+	return slices.Collect(maps.Keys(config.Contexts))
 }
 
 // Session is one command's view of a cluster.
@@ -85,6 +106,9 @@ func (f Flags) Connect(program string) (*Session, error) {
 	config, err := f.config.ToRESTConfig()
 	if err != nil {
 		return nil, microerror.Mask(err)
+	}
+	if f.noPrompts && config.ExecProvider != nil {
+		config.ExecProvider.StdinUnavailable = true
 	}
 	config.QPS, config.Timeout = -1, cmp.Or(config.Timeout, requestTimeout)
 	config.UserAgent, config.WarningHandlerWithContext = project.Name+"-cli/"+project.Version, rest.NoWarnings{}
