@@ -59,7 +59,8 @@ func newExplain(c Config) *cobra.Command {
 			return microerror.Mask(err)
 		}
 		// A program without chains need not give a scheme.
-		inspector, err := inspect.New(inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains, DryRuns: s.Client})
+		config := inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains, DryRuns: s.Client}
+		inspector, err := inspect.New(config)
 		if err != nil {
 			return microerror.Mask(err)
 		}
@@ -74,6 +75,6 @@ func newExplain(c Config) *cobra.Command {
 		if selected.Single {
 			return microerror.Mask(explain.Object(ctx, s, inspector, selected.Objects[0], o))
 		}
-		return microerror.Mask(explain.Several(ctx, s, inspector, selected, o))
+		return microerror.Mask(explain.Several(ctx, s, config, selected, o))
 	})
 }

@@ -94,7 +94,8 @@ func TestCompletionGivesUpSilentlyOnAServerThatHangs(t *testing.T) {
 	defer close(release)
 
 	start := time.Now()
-	r := w.inProcess("", "__complete", "explain", "--server", server.URL, "--insecure-skip-tls-verify", "cm/")
+	r := execute(t.Context(), "", "__complete", "explain", "--kubeconfig", w.Kubeconfig, "--server", server.URL, "--insecure-skip-tls-verify", "cm/")
+	r.t = t
 	equal(t, "offers", ":4", r.omits("Error").offers())
 	if took := time.Since(start); took >= 30*time.Second {
 		t.Errorf("it took %s, as long as an ordinary request may", took)

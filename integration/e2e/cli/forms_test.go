@@ -3,6 +3,7 @@ package cli_test
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,20 +31,29 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/inspect"
 )
 
-// inProcess runs the real commands without the cost of starting the binary. It gives no -n.
-func (w world) inProcess(stdin string, args ...string) result {
+// A process's first command sets klog's logger, which must not race with the tests' own
+// requests. This one gets that far, and then finds no kubeconfig.
+var _ = execute(context.Background(), "", "explain", "-A", "--kubeconfig", "testdata/none")
+
+func execute(ctx context.Context, stdin string, args ...string) (r result) {
 	var stdout, stderr bytes.Buffer
 	root := &cobra.Command{Use: "holdfast", SilenceUsage: true}
 	root.AddCommand(cli.Commands(cli.Config{})...)
-	root.SetArgs(slices.Concat(args[:1], []string{"--kubeconfig", w.Kubeconfig}, args[1:]))
+	root.SetArgs(args)
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
-	r := result{t: w.T}
-	if err := root.ExecuteContext(w.T.Context()); err != nil {
+	if err := root.ExecuteContext(ctx); err != nil {
 		r.exit = cli.ExitCode(err)
 	}
 	r.stdout, r.stderr = stdout.String(), stderr.String()
+	return r
+}
+
+// inProcess runs the real commands without the cost of starting the binary. It gives no -n.
+func (w world) inProcess(stdin string, args ...string) result {
+	r := execute(w.T.Context(), stdin, slices.Insert(slices.Clone(args), 1, "--kubeconfig", w.Kubeconfig)...)
+	r.t = w.T
 	w.T.Logf("$ %.300s\n%.1500s%s", strings.Join(args, " "), r.stdout, r.stderr)
 	return r
 }

@@ -31,13 +31,13 @@ type reports struct {
 }
 
 // Several explains each selected object, and with Watch follows those until all are gone.
-func Several(ctx context.Context, s *session.Session, inspector *inspect.Inspector, selected session.Selected, o Options) error {
+func Several(ctx context.Context, s *session.Session, config inspect.Config, selected session.Selected, o Options) error {
 	if err := selected.Err(); err != nil && o.Watch {
 		screen.New(o.Err).Say("Watching the others, despite this: %s", strings.Join(selected.Failures, "; "))
 	}
 	var latest reports
 	look := func() (reports, bool, error) {
-		answer, err := explainEach(ctx, s, inspector, selected)
+		answer, err := explainEach(ctx, s, config, selected)
 		if err == nil && ctx.Err() == nil {
 			latest = answer
 		}
@@ -62,7 +62,12 @@ func Several(ctx context.Context, s *session.Session, inspector *inspect.Inspect
 }
 
 // explainEach fails only if no object can be explained.
-func explainEach(ctx context.Context, s *session.Session, inspector *inspect.Inspector, selected session.Selected) (reports, error) {
+func explainEach(ctx context.Context, s *session.Session, config inspect.Config, selected session.Selected) (reports, error) {
+	config.Reader = &sharedLists{Reader: config.Reader}
+	inspector, err := inspect.New(config)
+	if err != nil {
+		return reports{}, microerror.Mask(err)
+	}
 	explanations, errs := make([]inspect.Explanation, len(selected.Objects)), make([]error, len(selected.Objects))
 	workqueue.ParallelizeUntil(ctx, parallelExplanations, len(selected.Objects), func(i int) {
 		explanations[i], errs[i] = inspector.Explain(ctx, selected.Objects[i])

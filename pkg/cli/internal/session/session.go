@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -95,13 +96,16 @@ type Session struct {
 	requests       atomic.Int64
 }
 
+// The libraries would print the server's text as it comes. Their loggers must not change while in use.
+var silenceLibraries = sync.OnceFunc(func() {
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+})
+
 // Connect discovers the cluster afresh, since kubectl's cache can be hours old.
 // program is how the person called us.
 func (f Flags) Connect(program string) (*Session, error) {
-	// The libraries would print the server's text as it comes.
-	klog.SetLogger(logr.Discard())
-	log.SetLogger(logr.Discard())
-
+	silenceLibraries()
 	s := &Session{program: program, repeated: f.worthRepeating()}
 	config, err := f.config.ToRESTConfig()
 	if err != nil {
