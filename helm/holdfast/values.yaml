@@ -31,6 +31,21 @@ guard:
   #     readOnly: true    # enough, except for the targets of a guard with usedBy
   kinds: []
 
+# ClusterRoles for people: one to look, one to approve and one to abandon. They
+# are bound to nobody. docs/roles.md says what each really allows.
+roles:
+  enabled: true
+  # Kinds beyond those of the chains and of guard.kinds. Looking at a kind shows
+  # all that is in it, so no role covers Secrets unless you list them here.
+  #   look:
+  #     - {apiGroup: db.example.com, resources: ["*"]}
+  #   abandon:
+  #     - resources: [namespaces, persistentvolumeclaims]
+  kinds:
+    look: []
+    approve: []
+    abandon: []
+
 # Standby replicas take over when the leader's Lease expires. With the guard
 # chain, every replica serves the webhook, and 1 means 2.
 replicas: 1

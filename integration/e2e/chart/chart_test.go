@@ -141,7 +141,7 @@ func TestAnEmptyBlockRendersLikeNone(t *testing.T) {
 	values := "chains: [" + strings.Join(flag.ChainNames, ", ") + "]\n"
 	want, err := render(e, values)
 	e2e.Must(t, err)
-	blocks := "guard settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
+	blocks := "guard roles settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
 	got, err := render(e, values+strings.ReplaceAll(blocks, " ", ":\n")+":\n")
 	e2e.Must(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -149,26 +149,38 @@ func TestAnEmptyBlockRendersLikeNone(t *testing.T) {
 	}
 }
 
+func TestRolesForPeopleFollowTheValuesAndTheServersVersion(t *testing.T) {
+	e := shared.Env(t)
+	for args, want := range map[string][2]int{"": {3, 2}, "--kube-version 1.29.0": {3, 0}, "--set roles.enabled=false": {0, 0}} {
+		rendered := helm(e, append(strings.Fields("template --set chains={tccp} "+args), chart)...)
+		if got := [2]int{strings.Count(rendered, "holdfast.dev/role: "), strings.Count(rendered, "\nkind: ValidatingAdmissionPolicy")}; got != want {
+			t.Errorf("%q: the roles and the policy's objects number %v, want %v", args, got, want)
+		}
+	}
+}
+
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	e := shared.Env(t)
 	e2e.Program(t, "helm")
 	for values, want := range map[string]string{
-		"release: '1'":                                             "/chains",
-		"chains: [tcp]":                                            "/chains/0",
-		"chains: [tccp]\nrelease: 20.10":                           "/release",
-		"chains: [tccp]\nrelease: 20.0":                            "/release",
-		"chains: [tccp]\nrelease:":                                 "release",
-		"chains: [tccp]\nimage:":                                   "'image'",
-		"chains: [tccp]\nalerts: {deletionHeldMinutes: }":          "deletionHeldMinutes",
-		"chains: [tccp]\nsettings:\n  selector: !canary":           "/settings/selector",
-		"chains: [guard]\nguard: {kinds: [{resources: [Secret]}]}": "/guard/kinds/0/resources/0",
-		"chains: [guard]\nsettings: {watch-namespaces: [a]}":       "watch-namespaces cannot be used",
-		"chains: [tccp]\nreplica: 2":                               "replica",
-		"chains: [tccp]\nimage: {tag: 1.10}":                       "/image/tag",
-		"chains: [tccp]\nsettings: {tccp-cascad: true}":            "tccp-cascad",
-		"chains: [tccp]\nsettings: {tccp-cascade: 'false'}":        "/settings/tccp-cascade",
-		"chains: [tccp]\nsettings: {installation: 1.10}":           "/settings/installation",
-		"chains: [tccp]\nsettings: {listen-address: ':9090'}":      "listen-address",
+		"release: '1'":                                                 "/chains",
+		"chains: [tcp]":                                                "/chains/0",
+		"chains: [tccp]\nrelease: 20.10":                               "/release",
+		"chains: [tccp]\nrelease: 20.0":                                "/release",
+		"chains: [tccp]\nrelease:":                                     "release",
+		"chains: [tccp]\nimage:":                                       "'image'",
+		"chains: [tccp]\nalerts: {deletionHeldMinutes: }":              "deletionHeldMinutes",
+		"chains: [tccp]\nsettings:\n  selector: !canary":               "/settings/selector",
+		"chains: [guard]\nguard: {kinds: [{resources: [Secret]}]}":     "/guard/kinds/0/resources/0",
+		"chains: [guard]\nsettings: {watch-namespaces: [a]}":           "watch-namespaces cannot be used",
+		"chains: [tccp]\nroles: {kinds: {look: [{resources: ['*']}]}}": "roles.kinds.look",
+		"chains: [tccp]\nroles: {kinds: {view: []}}":                   "view",
+		"chains: [tccp]\nreplica: 2":                                   "replica",
+		"chains: [tccp]\nimage: {tag: 1.10}":                           "/image/tag",
+		"chains: [tccp]\nsettings: {tccp-cascad: true}":                "tccp-cascad",
+		"chains: [tccp]\nsettings: {tccp-cascade: 'false'}":            "/settings/tccp-cascade",
+		"chains: [tccp]\nsettings: {installation: 1.10}":               "/settings/installation",
+		"chains: [tccp]\nsettings: {listen-address: ':9090'}":          "listen-address",
 	} {
 		if output, err := render(e, values); err == nil || !strings.Contains(output.Stderr, want) {
 			t.Errorf("%q: want a refusal that names %s, got %q", values, want, output.Stderr)
