@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +17,9 @@ import (
 
 // completionTimeout is how long a press of Tab may block the shell, unless --request-timeout is given.
 const completionTimeout = 3 * time.Second
+
+// formatName finds a command's formats in the help of its -o.
+var formatName = regexp.MustCompile(`\b(json|yaml|html|dot)\b`)
 
 // lookup finds words on the server.
 type lookup func(ctx context.Context, s *session.Session, args []string, typed string) []string
@@ -45,19 +48,15 @@ func (c Config) addCompletion(to cluster) {
 			obj, states := c.lookUp(ctx, s, args)
 			return complete.Finalizers(ctx, s, obj, states)
 		}),
+		"output": func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return complete.Matching(formatName.FindAllString(cmd.Flag("output").Usage, -1), typed), cobra.ShellCompDirectiveNoFileComp
+		},
 		"filename": cobra.FixedCompletions(manifest.Extensions, cobra.ShellCompDirectiveFilterFileExt),
 		"selector": cobra.NoFileCompletions,
 		"reason":   cobra.NoFileCompletions,
 	} {
 		_ = to.cmd.RegisterFlagCompletionFunc(name, offer) // fails if the command has no such flag
 	}
-}
-
-// completeChoices completes a flag that takes one of a few words.
-func completeChoices(cmd *cobra.Command, flag string, choices ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return complete.Matching(slices.Clone(choices), typed), cobra.ShellCompDirectiveNoFileComp
-	}))
 }
 
 func (c cluster) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -70,7 +70,7 @@ func newApprove(c Config) *cobra.Command {
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "Take back an approval that the operator has not acted on; needs no reason")
 	what := cmd.Flags().String("for", "", "What to approve, if both could be meant: change or deletion")
-	completeChoices(cmd, "for", ownership.ForChange, ownership.ForDeletion)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions([]string{ownership.ForChange, ownership.ForDeletion}, cobra.ShellCompDirectiveNoFileComp)))
 	return c.decision(cmd, requestTimeout, func(ctx context.Context, f decide.Flow) error {
 		switch subject := strings.ToLower(strings.TrimSpace(*what)); {
 		case subject != "" && subject != ownership.ForChange && subject != ownership.ForDeletion:

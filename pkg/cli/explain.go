@@ -27,7 +27,6 @@ func newExplain(c Config) *cobra.Command {
 	cmd.Flag("all-namespaces").Usage = "Look in every namespace"
 	formats := []string{"json", "yaml", "dot", "html"}
 	cmd.Flags().StringVarP(&o.Output, "output", "o", "", "json, yaml, html, or dot for Graphviz")
-	completeChoices(cmd, "output", formats...)
 	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "Print each change until the objects are gone")
 
 	return c.command(cmd, func(ctx context.Context, to cluster, args []string) (err error) {

@@ -49,6 +49,7 @@ func TestCompletionOffersWhatACommandTakes(t *testing.T) {
 		"explain gizmo/":                   ":4",
 		"explain cm -A ":                   ":4",
 		"explain cm/one -o y":              "yaml :4",
+		"plan cm/one -o ":                  "html json yaml :4",
 		"explain -f ":                      "yaml yml json :8",
 		"explain -n NS":                    w.Namespace + " :4",
 		"explain --context ":               "envtest :4",

@@ -194,7 +194,7 @@ func teardown(w world) {
 	w.Create(c.Secret(), c.ControlPlane("a"), cluster)
 	w.Ready(cluster, tccp.Chain)
 	w.Create(pool)
-	w.run("look", "plan awscluster/a1b2c", true, c.StackName())
+	w.run("look", "plan awscluster/a1b2c", true, c.StackName(), "You may not list", "Secret")
 
 	w.Delete(c.ControlPlane("a"), pool, cluster)
 	w.Held(cluster, tccp.Chain, "NodesRemain")
