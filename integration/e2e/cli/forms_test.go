@@ -162,9 +162,9 @@ func TestExplainReadsManifests(t *testing.T) {
 		says("ConfigMap default/"+w.Namespace+" does not exist", w.Namespace+"/a: not being deleted")
 	w.explain("-f -", "# nothing").says("The manifests name no object.")
 
-	equal(t, "with mistakes", "ConfigMap/a error error error", w.explain("-f - -n NS -o json",
-		manifestOf("v1", "ConfigMap", "name: a, namespace: other"), manifestOf("v1", "Deployment", "name: d"), "k: *hunter2", a,
-	).fails("other/a is not in namespace", "the server has Deployment in apps/v1", "not valid YAML").omits("hunter2").explained())
+	equal(t, "with mistakes", "ConfigMap/a error error error error", w.explain("-f - -n NS -o json",
+		manifestOf("v1", "ConfigMap", "name: a, namespace: other"), manifestOf("v1", "Deployment", "name: d"), manifestOf("v1", "ConfgMap", "name: a"), "k: *hunter2", a,
+	).fails("other/a is not in namespace", "the server has Deployment in apps/v1", `v1 has no kind "ConfgMap"`, "not valid YAML").omits("hunter2").explained())
 
 	file := filepath.Join(t.TempDir(), "secret.yaml")
 	e2e.Must(t, os.WriteFile(file, []byte(manifestOf("v1", "Secret", "name: s")), 0o600))

@@ -174,6 +174,10 @@ func (s *Session) kindOf(ref hold.Ref) (kind kube.Kind, served bool, err error) 
 			return kind, false, fmt.Errorf("%s has no kind %s; the server has %s in %s", ref.APIVersion, ref.Kind, other.Kind, other.GroupVersion())
 		}
 	}
+	// No CRD can be missing from a version that is built into the server, so the kind is misspelt.
+	if !strings.Contains(wanted.Group, ".") && slices.ContainsFunc(s.Kinds(), func(k kube.Kind) bool { return k.GroupVersion().String() == ref.APIVersion }) {
+		return kind, false, fmt.Errorf("%s has no kind %q", ref.APIVersion, ref.Kind)
+	}
 	return kind, false, nil
 }
 
