@@ -15,6 +15,12 @@ type Cause struct {
 	Minor bool
 	// Who and Message are for people, and their wording may change.
 	Who, Message string
+	// Frees says what would end the wait, and Forcing what is lost by forcing a way past it. Either may be empty.
+	Frees, Forcing string
+	// Finalizer is the one of Node that waits, and whose removal Forcing describes.
+	Finalizer string
+	// Related is another object to look at, such as the Pod that uses a claim, a Node or a webhook's configuration.
+	Related *hold.Ref
 
 	// Owner is the other object that a hold is about: the one that owns the same things, or an owner
 	// that is paused. If it is in another management cluster, Cluster is that one's id.

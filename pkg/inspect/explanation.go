@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -49,6 +51,9 @@ type Node struct {
 	Finalizers []*Finalizer `json:"finalizers,omitempty"`
 	// Dependents are terminating too, and may be what a finalizer waits for.
 	Dependents Blockers `json:"dependents,omitzero"`
+
+	// Errors are what a terminating object's own status and events report.
+	Errors []ReportedError `json:"errors,omitempty"`
 
 	// urgency is that of the most urgent cause here or below.
 	urgency urgency
@@ -111,10 +116,45 @@ type Finalizer struct {
 	Name string `json:"name"`
 	// SetBy is the field manager that added it.
 	SetBy string `json:"setBy,omitempty"`
-	// Notes are the conditions of a namespace.
+	// WaitsFor completes "It waits for", if holdfast knows the finalizer.
+	WaitsFor string `json:"waitsFor,omitempty"`
+	// Controller is set if it is the turn of the finalizer's controller.
+	Controller *Controller `json:"controller,omitempty"`
+	// Notes are further facts, such as the conditions of a namespace.
 	Notes    []string `json:"notes,omitempty"`
 	Blockers Blockers `json:"blockers,omitzero"`
 }
+
+// Controller is the evidence on whether a finalizer's controller runs. It rests on names that resemble one another, so it is no proof.
+type Controller struct {
+	// Seems is Running, Stopped or Unknown.
+	Seems string `json:"seems"`
+	// Evidence are clauses.
+	Evidence []string `json:"evidence,omitempty"`
+}
+
+// String is the verdict and its evidence, as a sentence.
+func (c Controller) String() string {
+	verdict := "It is unknown whether its controller runs"
+	switch c.Seems {
+	case seemsRunning:
+		verdict = "Its controller seems to be running"
+	case seemsStopped:
+		verdict = "Its controller seems to have stopped"
+	}
+	return verdict + ": " + strings.Join(c.Evidence, "; ") + "."
+}
+
+// ReportedError is an error that some controller has reported about an object.
+type ReportedError struct {
+	// Source is a condition's type, a field of the status, or "event" and an event's reason.
+	Source  string `json:"source"`
+	Message string `json:"message"`
+	// DuringDeletion is set if the error speaks of the deletion, or is a condition that has changed since that began.
+	DuringDeletion bool `json:"duringDeletion,omitempty"`
+}
+
+func (e ReportedError) String() string { return e.Source + ": " + e.Message }
 
 // NeedsPerson reports whether a cause at or below the node needs a person.
 func (n *Node) NeedsPerson() bool { return n.urgency >= likely }

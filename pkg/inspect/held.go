@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,7 +23,7 @@ type HeldList struct {
 	Limits []string `json:"limits,omitempty"`
 }
 
-// HeldObject is one held object. Without a chain, only Finalizers hold it.
+// HeldObject is one held object. Without a chain, Finalizers hold it or it is Overdue.
 type HeldObject struct {
 	hold.Ref
 	State State `json:"state"`
@@ -33,6 +34,9 @@ type HeldObject struct {
 	Code        string      `json:"code,omitempty"`
 	NeedsPerson bool        `json:"needsPerson,omitempty"`
 	Finalizers  []string    `json:"finalizers,omitempty"`
+	// Overdue is set on a Pod whose node has not confirmed its end within the grace period,
+	// and on any other object that stays although it has no finalizer.
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 func (w *walk) listHeld(ctx context.Context) (HeldList, error) {
@@ -59,13 +63,18 @@ func mayBeHeld(obj *kube.Object) bool {
 			return true
 		}
 	}
-	return obj.DeletionTimestamp != nil && (len(obj.Finalizers) > 0 || obj.GroupVersionKind().GroupKind() == namespaceKind)
+	return obj.DeletionTimestamp != nil && (len(obj.Finalizers) > 0 || obj.GroupVersionKind().GroupKind() == namespaceKind || isOverdue(obj))
+}
+
+func isOverdue(obj *kube.Object) bool {
+	return obj.DeletionTimestamp != nil && time.Now().After(obj.DeletionTimestamp.Time) &&
+		(awaitsNode(obj) || len(obj.Finalizers) == 0 && obj.GroupVersionKind().GroupKind() != namespaceKind)
 }
 
 func newHeldObject(obj *kube.Object, states []fleet.ChainState) (HeldObject, bool) {
-	e := HeldObject{Ref: kube.Ref(obj), State: StateLive, Finalizers: obj.Finalizers}
-	if obj.DeletionTimestamp != nil {
-		e.State, e.Since = StateTerminating, *obj.DeletionTimestamp
+	e := HeldObject{Ref: kube.Ref(obj), State: StateLive, Finalizers: obj.Finalizers, Overdue: isOverdue(obj)}
+	if state, since := stateOf(obj); since != nil {
+		e.State, e.Since = state, *since
 	}
 	for _, s := range states {
 		held := s.CurrentHold(obj)

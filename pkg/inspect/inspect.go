@@ -1,8 +1,8 @@
 // Package inspect reads a cluster and says why an object is held.
 //
-// It works on any kind and needs no running operator. It only reads, and of a
-// Secret it reads only the metadata. What it may not read becomes part of the
-// answer rather than an error.
+// It works on any kind and needs no running operator. It changes nothing, and of a
+// Secret or a ConfigMap it reads only the metadata. What it may not read becomes
+// part of the answer rather than an error.
 //
 // An answer has text from the cluster's objects as it was found. Clean or escape
 // that text before it reaches a terminal or a web page.
@@ -25,6 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/admission"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
@@ -92,8 +94,8 @@ func (i *Inspector) Explain(ctx context.Context, obj client.Object) (Explanation
 }
 
 // ListHeld lists every object on which a chain has a hold, every terminating
-// object with a finalizer, and every terminating namespace. It reads the metadata
-// of every kind except events, and fails if it can list none.
+// object that has a finalizer or has outstayed its grace period, and every terminating
+// namespace. It reads the metadata of every kind except events, and fails if it can list none.
 func (i *Inspector) ListHeld(ctx context.Context) (HeldList, error) {
 	w, err := i.newWalk(ctx)
 	if err != nil {
@@ -109,9 +111,11 @@ func (i *Inspector) newWalk(ctx context.Context) (*walk, error) {
 		return nil, fmt.Errorf("discovering the server's kinds: %w", err)
 	}
 	return &walk{
-		Cluster:  cluster,
-		Snapshot: fleet.TakeSnapshot(ctx, i.config.Reader, i.catalog),
-		visited:  map[types.UID]bool{},
-		contents: map[string][]*kube.Object{},
+		Cluster:     cluster,
+		Snapshot:    fleet.TakeSnapshot(ctx, i.config.Reader, i.catalog),
+		visited:     map[types.UID]bool{},
+		terminating: map[hold.Ref]bool{},
+		hooks:       admission.New(cluster, i.config.DryRuns),
+		contents:    map[string][]*kube.Object{},
 	}, nil
 }

@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/internal/cause"
+	"github.com/holdfast-operator/holdfast/pkg/internal/finalizers"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
@@ -29,6 +31,20 @@ func newCause(code string, u urgency, who, format string, args ...any) Cause {
 func (c Cause) about(subject string) Cause {
 	c.subject = subject
 	return c
+}
+
+// concerning names the other object that a person should look at, if its name is known.
+func (c Cause) concerning(ref hold.Ref) Cause {
+	if ref.Name != "" {
+		c.Related = new(kube.Identity(ref))
+	}
+	return c
+}
+
+// by says which finalizer waits.
+func (c Cause) by(f *Finalizer, rule finalizers.Rule) Cause {
+	c.Finalizer, c.Frees, c.Forcing = f.Name, rule.Frees, rule.Forcing
+	return c.about(f.Name)
 }
 
 func nothingHeld(n *Node) Cause {
@@ -116,25 +132,6 @@ func (w *walk) liveBlocker(n, blocker *Node) Cause {
 
 func otherCluster(n *Node) Cause {
 	return newCause(cause.OtherCluster, likely, "someone with access to cluster "+n.Cluster, "%s is on another API server.", n.String()).about(n.Cluster)
-}
-
-func (w *walk) foreignFinalizer(n *Node, f *Finalizer) Cause {
-	c := newCause(cause.ForeignFinalizer, likely, "the owner of the controller behind "+f.Name,
-		"That controller has not let %s go. Check that it runs, and read its log. Removing its finalizer by hand skips its cleanup.", w.Name(n.Ref))
-	if n.Dependents.Count > 0 || slices.ContainsFunc(n.Chains, func(c *Chain) bool { return c.Hold != nil }) {
-		c.urgency, c.Who = perhaps, c.Who+ifThisLasts
-	}
-	return c.about(f.Name)
-}
-
-func (w *walk) kubernetesBusy(n *Node, controller string) Cause {
-	return newCause(cause.Kubernetes, perhaps, administrator+ifThisLasts,
-		"Kubernetes' %s has yet to finish with %s. If it does not, read the log of kube-controller-manager.", controller, w.Name(n.Ref)).about(controller)
-}
-
-func (w *walk) gracePeriod(n *Node) Cause {
-	return newCause(cause.GracePeriod, perhaps, administrator+ifThisLasts,
-		"No finalizer holds %s. A Pod stays until its node confirms that it has stopped.", w.Name(n.Ref))
 }
 
 func (w *walk) namespaceFailure(n *Node, condition corev1.NamespaceCondition) Cause {

@@ -53,6 +53,7 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 	for i, result := range results {
 		objects = append(objects, result.objects...)
 		name := w.KindName(kinds[i].GroupKind())
+		w.searchWasPartial = w.searchWasPartial || result.err != nil || result.remaining < 0
 		if result.err != nil {
 			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, shortError(result.err)))
 		} else if result.remaining < 0 {

@@ -5,12 +5,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/admission"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
@@ -37,8 +41,16 @@ type walk struct {
 	visited   map[types.UID]bool
 	followed  int
 	// contents are the objects of each namespace that was searched; "" is the whole cluster.
-	contents  map[string][]*kube.Object
-	guardView *guardView
+	contents map[string][]*kube.Object
+	// searchWasPartial is set once a search has missed a kind, or some of its objects.
+	searchWasPartial bool
+	// terminating has every terminating object that the walk has met, whatever its node's state says.
+	terminating    map[hold.Ref]bool
+	guardView      *guardView
+	controllerView *controllerView
+	hooks          *admission.Checker
+	// dryRuns and reporters count towards their bounds.
+	dryRuns, reporters int
 }
 
 func (w *walk) explain(ctx context.Context, obj *kube.Object) Explanation {
@@ -49,12 +61,13 @@ func (w *walk) explain(ctx context.Context, obj *kube.Object) Explanation {
 	}
 	slices.SortStableFunc(w.causes, func(a, b Cause) int { return cmp.Compare(b.urgency, a.urgency) })
 	for i, c := range w.causes {
-		w.causes[i].Minor = c.urgency < min(w.causes[0].urgency, likely)
+		w.causes[i].Minor = c.Minor && i > 0 || c.urgency < min(w.causes[0].urgency, likely)
 	}
 	return Explanation{Object: root, Causes: w.causes, Limits: w.limits}
 }
 
 func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
+	w.terminating[kube.Identity(n.Ref)] = obj.DeletionTimestamp != nil
 	switch {
 	case len(w.path) > 0 && w.path[len(w.path)-1] == obj.UID:
 		n.State = StateItself // a step names its own object when that has to change
@@ -71,10 +84,7 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 	w.path = append(w.path, obj.UID)
 	defer func() { w.path = w.path[:len(w.path)-1] }()
 
-	n.State, n.DeletingSince = StateLive, obj.DeletionTimestamp
-	if obj.DeletionTimestamp != nil {
-		n.State = StateTerminating
-	}
+	n.State, n.DeletingSince = stateOf(obj)
 	foreign := slices.Clone(obj.Finalizers)
 	for _, state := range first(w, w.ChainStates(ctx, obj), "chains") {
 		// An inherited finalizer stays the original controller's until a deployment takes the object on.
@@ -92,6 +102,15 @@ func (w *walk) inspect(ctx context.Context, n *Node, obj *kube.Object) {
 	for _, blocker := range n.below() {
 		n.urgency = max(n.urgency, blocker.urgency)
 	}
+}
+
+// stateOf also says when the deletion was requested, which for a Pod is a grace period before its deletionTimestamp.
+func stateOf(obj *kube.Object) (State, *metav1.Time) {
+	if obj.DeletionTimestamp == nil {
+		return StateLive, nil
+	}
+	grace := time.Duration(ptr.Deref(obj.DeletionGracePeriodSeconds, 0)) * time.Second
+	return StateTerminating, new(metav1.NewTime(obj.DeletionTimestamp.Add(-grace)))
 }
 
 func (w *walk) atRoot() bool { return len(w.path) == 1 }
@@ -117,13 +136,17 @@ func (w *walk) follow(ctx context.Context, refs []hold.Ref, count int) Blockers 
 	return w.ranked(blockers)
 }
 
-// descend is follow for objects that have been listed.
-func (w *walk) descend(ctx context.Context, objects []*kube.Object) Blockers {
+// descend is follow for objects that have been listed. whyLive is optional, and looks
+// into each object that is still live although no guard holds it up.
+func (w *walk) descend(ctx context.Context, objects []*kube.Object, whyLive func(*Node, *kube.Object)) Blockers {
 	blockers := Blockers{Count: len(objects)}
 	for _, obj := range objects[:min(len(objects), maxBreadth)] {
 		n := &Node{Ref: kube.Ref(obj)}
 		if w.mayFollow(n) {
 			w.inspect(ctx, n, obj)
+		}
+		if whyLive != nil && n.State == StateLive && len(n.Guards) == 0 {
+			whyLive(n, obj)
 		}
 		blockers.Items = append(blockers.Items, n)
 	}
@@ -154,7 +177,7 @@ func (w *walk) lookUp(ctx context.Context, n *Node) *kube.Object {
 		gvk = kind.GroupVersionKind
 	}
 	obj, err := w.Get(ctx, gvk, n.Namespace, n.Name)
-	if apierrors.IsNotFound(err) {
+	if isGone(err) {
 		n.State = StateGone
 	} else if err != nil {
 		n.State, n.Error = StateUnreadable, shortError(err)
@@ -207,6 +230,8 @@ func atMost[T any](w *walk, count int, list []T, what string) []T {
 	}
 	return list[:min(len(list), count)]
 }
+
+func isGone(err error) bool { return apierrors.IsNotFound(err) }
 
 func shortError(err error) string {
 	if apierrors.IsForbidden(err) {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,19 +31,32 @@ func (c *Checker) TryDelete(ctx context.Context, obj *kube.Object, policy metav1
 
 // TryRemoveFinalizer asks what would become of the caller's removal of a finalizer from the object's metadata.
 func (c *Checker) TryRemoveFinalizer(ctx context.Context, obj *kube.Object, name string) Result {
+	return c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
+		m.Finalizers = slices.DeleteFunc(m.Finalizers, func(f string) bool { return f == name })
+	})
+}
+
+// TryRemoveOwner is the same for an owner reference, which the garbage collector removes from an object that stays.
+func (c *Checker) TryRemoveOwner(ctx context.Context, obj *kube.Object, owner types.UID) Result {
+	return c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
+		m.OwnerReferences = slices.DeleteFunc(m.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner })
+	})
+}
+
+func (c *Checker) tryEdit(ctx context.Context, obj *kube.Object, edit func(*metav1.ObjectMeta)) Result {
 	if why := c.whyNotTry(ctx, "patch", obj); why != "" {
 		return Result{Outcome: NotTried, Message: why}
 	}
 	var result Result
 	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error { // result has the error
 		now, err := c.cluster.Reread(ctx, obj)
-		if err != nil || now == nil || !slices.Contains(now.Finalizers, name) {
-			result = Result{Outcome: NotTried, Message: changed}
+		if err != nil || now == nil {
+			result = Result{Outcome: NotTried, Message: "the object could not be read again"}
 			return nil
 		}
-		without := now.DeepCopy()
-		without.Finalizers = slices.DeleteFunc(without.Finalizers, func(f string) bool { return f == name })
-		err = c.dryRuns.Patch(ctx, without, client.MergeFromWithOptions(now, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
+		edited := now.DeepCopy()
+		edit(&edited.ObjectMeta)
+		err = c.dryRuns.Patch(ctx, edited, client.MergeFromWithOptions(now, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
 		result = c.classify(ctx, Update, obj, err)
 		return err
 	})

@@ -33,7 +33,9 @@ type Hook struct {
 	FailsClosed bool
 	// Service is where a webhook is called, and nil for one that has a URL.
 	Service *hold.Ref
-	// Maybe is set if it could not be settled whether the hook sees the request, as with matchConditions.
+	// HasConditions is set if matchConditions narrow the requests that it sees, perhaps by their user.
+	HasConditions bool
+	// Maybe is set if it could not be settled whether the hook sees the request, as when it HasConditions.
 	Maybe bool
 
 	// filters must all match. A webhook has one, and a policy has its own and its binding's.
@@ -101,7 +103,7 @@ func newWebhook(configuration hold.Ref, w registrationv1.ValidatingWebhook) Hook
 	}
 	h := Hook{
 		Name: w.Name, Configuration: configuration, FailsClosed: failsClosed(w.FailurePolicy),
-		Maybe: len(w.MatchConditions) > 0, filters: []registrationv1.MatchResources{filter},
+		HasConditions: len(w.MatchConditions) > 0, filters: []registrationv1.MatchResources{filter},
 	}
 	if service := w.ClientConfig.Service; service != nil {
 		h.Service = &hold.Ref{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name}
@@ -112,7 +114,7 @@ func newWebhook(configuration hold.Ref, w registrationv1.ValidatingWebhook) Hook
 func newPolicy(p *registrationv1.ValidatingAdmissionPolicy, binding *registrationv1.ValidatingAdmissionPolicyBinding) Hook {
 	h := Hook{
 		Name: p.Name, IsPolicy: true, Configuration: hold.Object(p.GroupVersionKind(), p), FailsClosed: failsClosed(p.Spec.FailurePolicy),
-		Maybe: len(p.Spec.MatchConditions) > 0, filters: []registrationv1.MatchResources{*p.Spec.MatchConstraints},
+		HasConditions: len(p.Spec.MatchConditions) > 0, filters: []registrationv1.MatchResources{*p.Spec.MatchConstraints},
 	}
 	if narrower := binding.Spec.MatchResources; narrower != nil {
 		if len(narrower.ResourceRules) == 0 { // unlike a webhook without rules, such a binding matches everything

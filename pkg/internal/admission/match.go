@@ -62,7 +62,7 @@ func (c *Checker) Applying(ctx context.Context, op Operation, obj *kube.Object) 
 			result = min(result, c.matchFilter(ctx, filter, op, kind, obj))
 		}
 		if result != no {
-			h.Maybe = h.Maybe || result == maybe
+			h.Maybe = h.HasConditions || result == maybe
 			hooks = append(hooks, h)
 		}
 	}

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -29,38 +30,55 @@ type Result struct {
 	Message string
 	// By is the webhook or policy that refused, or nil if the API server did so itself.
 	By *Hook
-	// Unreachable is set if By gave no answer. It then refuses every user alike.
+	// Unreachable is set if By gave no answer. It then refuses every request that it sees.
 	Unreachable bool
 }
 
-const changed = "the object has changed or gone"
-
 // The API server names a webhook or a policy nowhere but in its message.
-var (
-	webhookDenied = regexp.MustCompile(`^admission webhook "([^"]+)" denied the request`)
-	webhookFailed = regexp.MustCompile(`^Internal error occurred: failed calling webhook "([^"]+)"`)
-	policyDenied  = regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)' (?:with binding '[^']+' )?denied request`)
-)
+var namedHook = regexp.MustCompile(`admission webhook "([^"]+)" denied the request` +
+	`|failed calling webhook "([^"]+)"` +
+	`|ValidatingAdmissionPolicy '([^']+)' (?:with binding '[^']+' )?denied request`)
+
+// Refusals finds the refusals that a message of the API server reports, such as one that a controller
+// has copied into a condition. Their Message is only the part that names the hook.
+func (c *Checker) Refusals(ctx context.Context, message string) []Result {
+	var results []Result
+	for _, found := range namedHook.FindAllStringSubmatch(message, -1) {
+		by := Hook{Name: cmp.Or(found[1], found[2], found[3]), IsPolicy: found[3] != ""}
+		by, _ = by.among(c.read(ctx).hooks)
+		results = append(results, Result{Outcome: Refused, Message: found[0], By: &by, Unreachable: found[2] != ""})
+	}
+	return results
+}
+
+// among returns the hook of that name with its configuration, or else h.
+func (h Hook) among(hooks []Hook) (Hook, bool) {
+	if i := slices.IndexFunc(hooks, func(other Hook) bool { return other.Name == h.Name && other.IsPolicy == h.IsPolicy }); i >= 0 {
+		return hooks[i], true
+	}
+	return h, false
+}
 
 func (c *Checker) classify(ctx context.Context, op Operation, obj *kube.Object, err error) Result {
 	if err == nil {
 		return Result{Outcome: Allowed}
 	}
 	message := err.Error()
-	for _, pattern := range []*regexp.Regexp{webhookDenied, webhookFailed, policyDenied} {
-		if found := pattern.FindStringSubmatch(message); found != nil {
-			by := Hook{Name: found[1], IsPolicy: pattern == policyDenied}
-			hooks := c.Applying(ctx, op, obj)
-			if i := slices.IndexFunc(hooks, func(h Hook) bool { return h.Name == by.Name && h.IsPolicy == by.IsPolicy }); i >= 0 {
-				by = hooks[i]
-				by.Maybe = false
-			}
-			return Result{Outcome: Refused, Message: message, By: &by, Unreachable: pattern == webhookFailed}
+	if refusals := c.Refusals(ctx, message); len(refusals) > 0 {
+		result := refusals[0]
+		// Two configurations can have webhooks of one name.
+		if by, applies := result.By.among(c.Applying(ctx, op, obj)); applies {
+			by.Maybe, result.By = false, &by
 		}
+		// A hook's own words may quote the object's data.
+		if result.Unreachable || !kube.IsConfidential(obj.GroupVersionKind().GroupKind()) {
+			result.Message = message
+		}
+		return result
 	}
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
-		return Result{Outcome: NotTried, Message: changed}
+		return Result{Outcome: NotTried, Message: "the object has changed or gone"}
 	case apierrors.IsForbidden(err) && !strings.Contains(message, " is forbidden: User "), apierrors.IsInvalid(err):
 		return Result{Outcome: Refused, Message: message}
 	}

@@ -32,4 +32,16 @@ const (
 	Moving               = "Moving"
 	Detached             = "Detached"
 	OwnerPaused          = "OwnerPaused"
+
+	InUse             = "InUse"
+	ReportedError     = "ReportedError"
+	AdmissionRefused  = "AdmissionRefused"
+	DryRunRefused     = "DryRunRefused"
+	APIUnavailable    = "APIUnavailable"
+	ConversionFailing = "ConversionFailing"
+	NodeNotReady      = "NodeNotReady"
+	NodeGone          = "NodeGone"
+	Overdue           = "Overdue"
+	OwnerUnresolvable = "OwnerUnresolvable"
+	AwaitingOwner     = "AwaitingOwner"
 )

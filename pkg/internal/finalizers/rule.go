@@ -2,10 +2,15 @@
 package finalizers
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/holdfast-operator/holdfast/pkg/hold"
+	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 )
 
 // Rule is one row of the table.
@@ -18,11 +23,19 @@ type Rule struct {
 	Controller string
 	// BuiltIn is set if the controller is part of Kubernetes.
 	BuiltIn bool
+	// Program is the one in which Controller runs, and whose log to read.
+	Program string
 	// WaitsFor completes "It waits for".
 	WaitsFor string
 	// Frees and Forcing are sentences: what ends the wait, and what is lost if a person removes the finalizer.
 	Frees, Forcing string
+	// Find is optional.
+	Find Finder
 }
+
+// Finder returns the objects for which a finalizer waits now. It must pick exactly those that the
+// controller does, since explain names them as the cause.
+type Finder func(ctx context.Context, c *kube.Cluster, obj *kube.Object) ([]hold.Ref, error)
 
 // UnknownForcing is Forcing for a finalizer that has no rule.
 const UnknownForcing = "Its controller's cleanup is skipped, and only that controller knows what this leaves behind."
@@ -33,6 +46,15 @@ func All() []Rule { return slices.Clone(table) }
 // For returns the rule for a finalizer on an object of some kind.
 func For(kind schema.GroupKind, name string) (Rule, bool) {
 	return find(func(r Rule) bool { return r.names(name) && (r.On.Empty() || r.On == kind) })
+}
+
+// InMetadata is For where the finalizer is known to be in the metadata. Kubernetes removes
+// "kubernetes" only from a Namespace's spec.
+func InMetadata(kind schema.GroupKind, name string) (Rule, bool) {
+	if name == string(corev1.FinalizerKubernetes) {
+		return Rule{}, false
+	}
+	return For(kind, name)
 }
 
 // Named returns the first rule for a finalizer, whatever kind it is meant for.

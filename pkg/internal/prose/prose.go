@@ -25,3 +25,6 @@ func Some(names []string) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
 }
+
+// Capital lets a phrase of ours begin a sentence.
+func Capital(phrase string) string { return strings.ToUpper(phrase[:1]) + phrase[1:] }

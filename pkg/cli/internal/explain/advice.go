@@ -19,10 +19,17 @@ const sayWhy = "--reason 'say why'"
 func advise(s *session.Session, c inspect.Cause) action {
 	ref := kube.Identity(c.Node.Ref)
 	a := action{Cause: c.Code, Object: ref, Owner: c.Owner, Alike: c.Alike, NeedsPerson: c.NeedsPerson, Who: c.Who, What: c.Message, minor: c.Minor}
+	a.Related, a.Finalizer, a.Frees, a.Forcing, a.Force = c.Related, c.Finalizer, c.Frees, c.Forcing, force(s, c, ref)
 	hasPlan := len(c.Node.Chains) > 0
 	describe := s.Kubectl("describe", ref)
 
+	if c.Related != nil && c.Related.APIVersion != "" && c.Code != cause.NodeGone && c.Code != cause.GracePeriod && c.Code != cause.Overdue {
+		describe = s.Kubectl("describe", *c.Related)
+	}
+
 	switch c.Code {
+	case cause.AwaitingOwner:
+		return a.suggest("", s.Holdfast("explain", *c.Related))
 	case cause.NotHeld:
 		if hasPlan {
 			return a.suggest(" To see what deleting it would do:", s.Holdfast("plan", ref))
@@ -69,6 +76,19 @@ func advise(s *session.Session, c inspect.Cause) action {
 		return a.suggest(":", s.Holdfast("explain", ref))
 	}
 	return a.suggest("", describe)
+}
+
+// force is offered only where a person must act anyway.
+func force(s *session.Session, c inspect.Cause, ref hold.Ref) screen.Command {
+	switch {
+	case !c.NeedsPerson || c.Code == cause.Unreadable:
+		return nil
+	case c.Finalizer != "":
+		return s.Holdfast("abandon", ref, screen.Flag("--finalizer", c.Finalizer), sayWhy)
+	case c.Code == cause.NodeNotReady, c.Code == cause.NodeGone, c.Code == cause.Overdue:
+		return s.Kubectl("delete", ref, "--force", "--grace-period=0")
+	}
+	return nil
 }
 
 func (a action) suggest(leadIn string, try ...screen.Command) action {

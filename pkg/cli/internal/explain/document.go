@@ -30,6 +30,12 @@ type action struct {
 	Who         string           `json:"who"`
 	What        string           `json:"what"`
 	Try         []screen.Command `json:"try,omitempty"`
+	Related     *hold.Ref        `json:"related,omitempty"`
+	Finalizer   string           `json:"finalizer,omitempty"`
+	Frees       string           `json:"frees,omitempty"`
+	Forcing     string           `json:"forcing,omitempty"`
+	// Force is the command whose cost Forcing gives. It is never among Try.
+	Force screen.Command `json:"force,omitempty"`
 
 	minor bool
 }

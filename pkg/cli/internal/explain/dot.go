@@ -56,6 +56,9 @@ func (g graph) node(n *inspect.Node) string {
 		lines = append(lines, "finalizer "+f.Name)
 		g.edges(id, f.Name, f.Blockers)
 	}
+	for _, e := range n.Errors {
+		lines = append(lines, e.String())
+	}
 	g.edges(id, "owns", n.Dependents)
 
 	look := ""

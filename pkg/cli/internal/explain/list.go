@@ -31,6 +31,10 @@ func (t text) list(p screen.Page, l list) {
 
 func heldBy(e inspect.HeldObject) string {
 	switch {
+	case e.Chain == "" && e.Overdue && e.APIVersion == "v1" && e.Kind == "Pod":
+		return prose.Some(append([]string{"its node (overdue)"}, e.Finalizers...))
+	case e.Chain == "" && e.Overdue:
+		return "nothing (overdue)"
 	case e.Chain == "" && len(e.Finalizers) == 0:
 		return "its content"
 	case e.Chain == "":

@@ -38,7 +38,7 @@ func (t text) report(p screen.Page, r report) {
 		p.Blank()
 		t.guards(p, root, shownBlockers)
 	}
-	if len(root.Finalizers) > 0 {
+	if len(root.Finalizers) > 0 || len(root.Errors) > 0 {
 		p.Blank()
 		t.finalizers(p, root, shownBlockers)
 	}
@@ -144,6 +144,9 @@ func (t text) finalizers(p screen.Page, n *inspect.Node, room int) {
 			line += ", waits for " + screen.Count(f.Blockers.Count, "object")
 		}
 		p.Say("%s", line)
+		if f.Controller != nil {
+			p.Indented().Say("%s", f.Controller)
+		}
 		for _, note := range f.Notes {
 			p.Indented().Say("%s", prose.Clip(note, shownMessage))
 		}
@@ -151,6 +154,13 @@ func (t text) finalizers(p screen.Page, n *inspect.Node, room int) {
 	}
 	if rest := len(n.Finalizers) - len(shown); rest > 0 {
 		p.Say("and %s", screen.Count(rest, "more finalizer"))
+	}
+	for _, e := range n.Errors {
+		if e.DuringDeletion {
+			p.In(screen.Red).Say("It reports %s", prose.Clip(e.String(), shownMessage))
+		} else {
+			p.Say("Perhaps unrelated, it reports %s", prose.Clip(e.String(), shownMessage))
+		}
 	}
 	if n.Dependents.Count > 0 {
 		p.Say("It owns these, and may be waiting for them:")
@@ -214,6 +224,15 @@ func (t text) actions(p screen.Page, all []action) {
 		p.Indented().Say("%s", a.What)
 		for _, command := range a.Try {
 			p.Indented().Indented().Command(command)
+		}
+		if a.Frees != "" {
+			p.Indented().Item("To free it: ", "%s", a.Frees)
+		}
+		if a.Forcing != "" && a.NeedsPerson {
+			p.Indented().Item("If forced:  ", "%s", a.Forcing)
+		}
+		if a.Force != nil {
+			p.Indented().Indented().Command(a.Force)
 		}
 		if a.Alike > 0 {
 			p.Indented().Say("The same goes for at least %s.", screen.Count(a.Alike, "other"))
