@@ -106,7 +106,7 @@ func (w *walk) followUsers(ctx context.Context, n *Node, obj *kube.Object, f *Fi
 	if len(staying) > 0 {
 		c.Message = w.Name(n.Ref) + " is kept for " + prose.Some(staying) + "."
 		// Several finalizers of a volume wait for one claim.
-		w.found(n, c.by(f, rule).about(""))
+		w.found(n, c.by(f, rule).about(c.Related.Kind))
 	}
 	return slices.ContainsFunc(f.Blockers.Items, func(user *Node) bool { return user.State != StateGone })
 }

@@ -2,20 +2,24 @@ package inspect
 
 import (
 	"context"
+	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/internal/admission"
+	"github.com/holdfast-operator/holdfast/pkg/internal/cause"
 	"github.com/holdfast-operator/holdfast/pkg/internal/finalizers"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
+
+// onlyPodsLinger is how the namespace controller reports Pods that have outstayed their grace period.
+var onlyPodsLinger = regexp.MustCompile(`, 1 remaining: unexpected items still remain .* Resource=pods$`)
 
 // inspectNamespace shows the finalizers in a namespace's spec, the first of
 // which stays until the namespace is empty.
@@ -54,7 +58,7 @@ func (w *walk) followContent(ctx context.Context, n *Node, f *Finalizer) {
 		if slices.ContainsFunc(content, func(obj *kube.Object) bool { return !isPod(obj) && obj.DeletionTimestamp == nil }) {
 			f.Notes = append(f.Notes, "Kubernetes deletes the Pods first, and the rest when they have gone.")
 		}
-		// A Pod that is still live comes before the other live objects, which only wait for it.
+		// A Pod that is still live comes before the objects whose turn has not come.
 		isLater := func(obj *kube.Object) bool {
 			return !isPod(obj) && obj.DeletionTimestamp == nil && len(w.guards(ctx).waits[obj.UID]) == 0
 		}
@@ -80,9 +84,12 @@ func (w *walk) readNamespaceConditions(ctx context.Context, n *Node, f *Finalize
 			continue
 		}
 		c := w.namespaceFailure(n, condition)
-		if condition.Type == corev1.NamespaceDeletionDiscoveryFailure {
-			c.Minor = slices.ContainsFunc(w.Undiscovered, func(version string) bool { return strings.Contains(condition.Message, version) })
-		} else {
+		switch {
+		case condition.Type == corev1.NamespaceDeletionDiscoveryFailure:
+			c.Minor = slices.ContainsFunc(w.causes, func(c Cause) bool { return c.Code == cause.APIUnavailable })
+		case onlyPodsLinger.MatchString(condition.Message) && accountsFor(f.Blockers):
+			c.urgency, c.Minor = perhaps, true
+		default:
 			refused := w.checkReportedRefusals(ctx, n, condition.Message)
 			c.Minor = w.checkConversion(ctx, n, condition.Message, surely) || refused
 		}

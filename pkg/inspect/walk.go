@@ -145,7 +145,7 @@ func (w *walk) descend(ctx context.Context, objects []*kube.Object, whyLive func
 		if w.mayFollow(n) {
 			w.inspect(ctx, n, obj)
 		}
-		if whyLive != nil && n.State == StateLive && len(n.Guards) == 0 {
+		if whyLive != nil && obj.DeletionTimestamp == nil && n.State != StateNotFollowed && len(w.guards(ctx).waits[obj.UID]) == 0 {
 			whyLive(n, obj)
 		}
 		blockers.Items = append(blockers.Items, n)

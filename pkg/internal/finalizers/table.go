@@ -11,6 +11,7 @@ const (
 var (
 	namespaceKind       = schema.GroupKind{Kind: "Namespace"}
 	podKind             = schema.GroupKind{Kind: "Pod"}
+	jobKind             = schema.GroupKind{Group: "batch", Kind: "Job"}
 	serviceKind         = schema.GroupKind{Kind: "Service"}
 	claimKind           = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	volumeKind          = schema.GroupKind{Kind: "PersistentVolume"}
@@ -101,6 +102,7 @@ var table = []Rule{
 		WaitsFor: "the Pod to be counted in its Job's status",
 		Frees:    "Let the Pod stop, and make sure that its Job's controller runs and may update the Pod and the Job.",
 		Forcing:  "The Job may miscount this Pod, and so run its work again or exceed its backoff limit.",
+		Find:     jobManagedElsewhere,
 	},
 	{
 		Name: "networking.k8s.io/service-cidr-finalizer", On: serviceCIDRKind,
