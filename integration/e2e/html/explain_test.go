@@ -52,18 +52,39 @@ func TestExplainLeadsToTheCause(t *testing.T) {
 	tab.InView("#section-0 li h3")
 	tab.Shows("#section-0", "Who must act", foreign)
 	tab.Shows("#section-0 code", "-n "+w.Namespace)
+	tab.Shows("#section-0 dl", "If forced", "cleanup is skipped")
+	tab.Shows("#section-0 dd code", "holdfast abandon configmap/settings", "--finalizer "+foreign)
 	tab.Shows("#tree", "chain widget parts: PartsRemain for 3h", "waits for Secret "+w.Namespace+"/login", "Volume vol-1")
 
 	tab.Click(".label", "chain widget")
 	tab.Shows("#details", "Waiting for the parts", "Steps held parts", "Steps waiting disks, network")
 	tab.Press("/", "backup-controller", kb.ArrowDown)
-	tab.Shows("#tree", "/settings")
+	tab.Shows("#details", "Set by backup-controller", "whether its controller runs")
 	tab.Omits("#tree", "vol-1")
 	tab.Press(kb.Escape, "/", "attached")
 	tab.Shows(selected, "vol-1")
 	tab.Click("#section-0 .locate", "")
 	tab.Shows(selected, "needs a person")
 	readable(tab)
+}
+
+func TestExplainSaysWhatFreesAClaim(t *testing.T) {
+	w := newWorld(t)
+	w.apply(`
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: db}
+spec: {nodeName: a, containers: [{name: db, image: db}], volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}`)
+	w.Delete(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "data"}})
+	tab := w.open("explain", "pvc/data")
+
+	tab.Shows("#section-0 dl", "To free it", "If forced")
+	tab.Shows("#tree", "finalizer kubernetes.io/pvc-protection waits for Pod "+w.Namespace+"/db")
 }
 
 func TestExplainKeepsHostileTextAsText(t *testing.T) {

@@ -99,6 +99,10 @@ func (t text) finding(a action, node *page.Node) page.Finding {
 	for _, command := range a.Try {
 		found.Commands = append(found.Commands, command.String())
 	}
+	found.Facts = []page.Fact{{Label: "To free it", Value: a.Frees}}
+	if a.NeedsPerson {
+		found.Facts = append(found.Facts, page.Fact{Label: "If forced", Value: a.Forcing, Command: a.Force.String()})
+	}
 	if a.Alike > 0 {
 		found.Facts = append(found.Facts, page.Fact{Label: "The same goes for", Value: "at least " + screen.Count(a.Alike, "other")})
 	}

@@ -46,6 +46,13 @@ func newTree(t text, actions []action) tree {
 func (t tree) node(edge string, n *inspect.Node) *page.Node {
 	node := page.NewNode(t.Cluster, edge, n.Ref)
 	node.Facts = append(node.Facts, page.Fact{Label: "Error", Value: n.Error}, timeFact("Deleting since", n.DeletingSince))
+	for _, e := range n.Errors {
+		label := "Perhaps unrelated, it reports"
+		if e.DuringDeletion {
+			label = "It reports"
+		}
+		node.Facts = append(node.Facts, page.Fact{Label: label, Value: e.String()})
+	}
 	if n.State == inspect.StateTerminating {
 		node.Badges = append(node.Badges, page.Badge{Text: "deleting for " + screen.Age(n.DeletingSince.Time)})
 	} else if badge, known := stateBadges[n.State]; known {
@@ -121,7 +128,11 @@ func (t tree) chainNode(c *inspect.Chain) *page.Node {
 }
 
 func (t tree) finalizerNode(f *inspect.Finalizer) *page.Node {
-	facts := append([]page.Fact{{Label: "Set by", Value: f.SetBy}}, notes(f.Notes)...)
+	facts := []page.Fact{{Label: "Set by", Value: f.SetBy}, {Label: "Waits for", Value: f.WaitsFor}}
+	if f.Controller != nil {
+		facts = append(facts, page.Fact{Label: "Controller", Value: f.Controller.String()})
+	}
+	facts = append(facts, notes(f.Notes)...)
 	return &page.Node{Edge: "finalizer", Name: f.Name, Facts: facts, Children: t.below("waits for", f.Blockers)}
 }
 
