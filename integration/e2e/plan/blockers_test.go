@@ -116,6 +116,14 @@ func TestWhatKubernetesItselfRefusesOrWaitsFor(t *testing.T) {
 	w.equal("keeps", d.Keeps.brief(), "Uncollectable "+role.Name)
 	w.equal("blockers in the background", d.Blockers.brief())
 	w.equal("blockers in the foreground", w.plan("cm/owner", "-n", w.Namespace, "--cascade=foreground").Blockers.brief(), "Uncollectable owner")
+
+	// The garbage collector has seen the role once it has collected a later one.
+	gone := metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: "gone", UID: "gone"}
+	later := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace + "-later", OwnerReferences: []metav1.OwnerReference{gone}}}
+	w.Create(later)
+	w.Gone(later)
+	e2e.Must(t, w.Client.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+	w.Consistently(func() error { return w.Refresh(t.Context(), owner) })
 }
 
 func TestAnUnavailableAPIHoldsANamespace(t *testing.T) {

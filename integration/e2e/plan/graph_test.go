@@ -98,9 +98,9 @@ func (g *graph) add(gvk schema.GroupVersionKind, namespace, name string) {
 }
 
 // chooseOwners mostly takes earlier objects. A later one can close a ring, or be namespaced although
-// its dependent is not. Those do not block, since Kubernetes can then wait for ever.
+// its dependent is not. Such a dependent blocks no owner, since Kubernetes could then wait for ever.
 func (g *graph) chooseOwners(at int) {
-	o := g.objects[at]
+	o, hasLater := g.objects[at], false
 	for range pick(g.Rand, []int{0, 1, 1, 1, 1, 2, 2, 3}) {
 		i := g.IntN(at)
 		if g.IntN(12) == 0 {
@@ -112,7 +112,10 @@ func (g *graph) chooseOwners(at int) {
 			continue
 		}
 		ref.BlockOwnerDeletion = new(i < at && g.IntN(2) == 0)
-		o.OwnerReferences = append(o.OwnerReferences, ref)
+		o.OwnerReferences, hasLater = append(o.OwnerReferences, ref), hasLater || i > at
+	}
+	for _, ref := range o.OwnerReferences {
+		*ref.BlockOwnerDeletion = *ref.BlockOwnerDeletion && !hasLater
 	}
 }
 

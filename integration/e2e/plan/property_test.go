@@ -79,6 +79,11 @@ func TestPlanMatchesWhatTheControllersDo(t *testing.T) {
 
 // try plans a delete, carries it out, and compares. It returns what plan said of each object.
 func (g *graph) try() (outcomes []string) {
+	g.T.Cleanup(func() {
+		if g.T.Failed() {
+			g.T.Logf("the graph:\n%s", g)
+		}
+	})
 	// An earlier deletion, which a finalizer holds up.
 	if held := slices.DeleteFunc(slices.Clone(g.objects), func(o *object) bool { return !slices.Contains(o.Finalizers, foreign) || isContainer(o) }); len(held) > 0 && g.IntN(3) == 0 {
 		e2e.Must(g.T, g.Client.Delete(g.T.Context(), pick(g.Rand, held), client.PropagationPolicy(metav1.DeletePropagationBackground)))
@@ -124,9 +129,6 @@ func (g *graph) try() (outcomes []string) {
 		}
 	}
 	g.checkOrder(d, inPlan, earlier, began)
-	if g.T.Failed() {
-		g.T.Logf("the graph:\n%s", g)
-	}
 	return outcomes
 }
 
