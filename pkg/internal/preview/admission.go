@@ -60,7 +60,7 @@ func (p *previewer) checkAdmission(ctx context.Context) {
 		p.checkTrial(ctx, checker, t)
 	}
 	if kinds := checker.Unreadable(ctx); len(kinds) > 0 && untried {
-		p.result.Unknowns.remark(CodeAdmission, "%s could not be listed, so a webhook or a policy may refuse a part of this.", prose.Some(kinds))
+		p.result.Unknowns.remark(AboutAdmission, "%s could not be listed, so a webhook or a policy may refuse a part of this.", prose.Some(kinds))
 	}
 	p.checkGuards(ctx, judged)
 }
@@ -70,13 +70,13 @@ func (p *previewer) checkTrial(ctx context.Context, checker *admission.Checker, 
 	byGuard := t.result.By != nil && t.result.By.IsGuard()
 	switch {
 	case t.result.Outcome == admission.Refused && isNamed && byGuard:
-		p.result.Blockers.note(CodeGuard, t.Ref, "The delete is refused: %s", refusal)
+		p.result.Blockers.note(AboutGuard, t.Ref, "The delete is refused: %s", refusal)
 	case t.result.Outcome == admission.Refused && isNamed:
-		p.result.Blockers.note(CodeAdmission, t.Ref, "The delete is refused: %s", refusal)
+		p.result.Blockers.note(AboutAdmission, t.Ref, "The delete is refused: %s", refusal)
 	case t.result.Outcome == admission.Refused && !byGuard:
-		p.result.Blockers.note(CodeAdmission, t.Ref, "Your dry run of its delete is refused, so Kubernetes' own probably is too: %s", refusal)
+		p.result.Blockers.note(AboutAdmission, t.Ref, "Your dry run of its delete is refused, so Kubernetes' own probably is too: %s", refusal)
 	case t.kind() == namespaceKind && slices.Contains(immortal, t.Name):
-		p.result.Blockers.note(CodeAdmission, t.Ref, "The API server refuses to delete this namespace.")
+		p.result.Blockers.note(AboutAdmission, t.Ref, "The API server refuses to delete this namespace.")
 	case t.result.Outcome == admission.Allowed && isNamed:
 	case p.checkOutages(ctx, checker, t.Object, t.hooks, "its delete"), t.result.Outcome == admission.Allowed:
 	case len(t.hooks) > 0:
@@ -84,7 +84,7 @@ func (p *previewer) checkTrial(ctx context.Context, checker *admission.Checker, 
 		if byGuard {
 			why = "a guard answered first"
 		}
-		p.result.Unknowns.note(CodeAdmission, t.Ref, "Its delete passes through %s. No dry run could tell the verdict: %s", t.hooks[0], prose.Sentence(why))
+		p.result.Unknowns.note(AboutAdmission, t.Ref, "Its delete passes through %s. No dry run could tell the verdict: %s", t.hooks[0], prose.Sentence(why))
 	}
 }
 
@@ -99,11 +99,11 @@ func (p *previewer) checkOutages(ctx context.Context, checker *admission.Checker
 			findings = &p.result.Unknowns
 		}
 		if why := checker.Down(ctx, h); why != "" {
-			findings.note(CodeAdmission, o.Ref, "Admission sends %s to %s, which is down and so refuses it: %s", request, h, prose.Sentence(why))
+			findings.note(AboutAdmission, o.Ref, "Admission sends %s to %s, which is down and so refuses it: %s", request, h, prose.Sentence(why))
 			return true
 		}
 		if p.reached(p.graph.byName[nameOf(*h.Service)]) != nil {
-			findings.note(CodeAdmission, o.Ref, "Admission sends %s to %s, and this delete takes that webhook's %s too. From then on it refuses every request.", request, h, h.Service)
+			findings.note(AboutAdmission, o.Ref, "Admission sends %s to %s, and this delete takes that webhook's %s too. From then on it refuses every request.", request, h, h.Service)
 			return true
 		}
 	}

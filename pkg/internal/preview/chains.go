@@ -168,10 +168,10 @@ func (p *previewer) checkChains() {
 		}
 		for _, s := range t.states {
 			if why := obstacle(o, s, removed); why != "" && s.HasFinalizer(o.meta) && t.Note == "" {
-				p.result.Blockers.note(CodeChain, o.Ref, "%s", why)
+				p.result.Blockers.note(AboutChain, o.Ref, "%s", why)
 			}
 			if s.Name != t.Chain && s.HasFinalizer(o.meta) {
-				p.result.Unknowns.note(CodeChain, o.Ref, "Chain %s works on it too, and was not asked.", s.Name)
+				p.result.Unknowns.note(AboutChain, o.Ref, "Chain %s works on it too, and was not asked.", s.Name)
 			}
 		}
 		if t.Unanswered != nil {
@@ -207,7 +207,7 @@ func obstacle(o *Object, s fleet.ChainState, removed map[schema.GroupKind]bool) 
 
 func (p *previewer) checkUnanswered(o *Object) {
 	s := o.Teardown.states[0]
-	p.result.Unknowns.note(CodeChain, o.Ref, "There is no plan from chain %s: %s", s.Name, prose.Sentence(o.Teardown.Unanswered.Error()))
+	p.result.Unknowns.note(AboutChain, o.Ref, "There is no plan from chain %s: %s", s.Name, prose.Sentence(o.Teardown.Unanswered.Error()))
 	if !s.MayOwn() || len(s.Status.Record) == 0 || s.Status.CopyOf != nil {
 		return
 	}
@@ -217,7 +217,7 @@ func (p *previewer) checkUnanswered(o *Object) {
 	}
 	ref := o.Ref
 	ref.Detail = strings.Join(identifiers, ", ")
-	p.result.Losses.add(Finding{Code: CodeCloudData, Objects: []hold.Ref{ref}, Unconfirmed: true,
+	p.result.Losses.add(Finding{Code: AboutCloudData, Objects: []hold.Ref{ref}, Unconfirmed: true,
 		Message: "Chain " + s.Name + " tears down what it built for it, with any data in that. Only the operator could list it."})
 }
 
@@ -227,23 +227,23 @@ func (p *previewer) checkStep(o *Object, step v1alpha1.StepPlan) {
 		if isLocal(ref) && p.reached(p.graph.byName[nameOf(ref)]) != nil {
 			step.Keeps[i].Detail = strings.TrimPrefix(ref.Detail+"; but this delete reaches it another way", "; ")
 		} else {
-			p.result.Keeps.note(CodeChain, ref, "Chain %s leaves it.", t.Chain)
+			p.result.Keeps.note(AboutChain, ref, "Chain %s leaves it.", t.Chain)
 		}
 	}
 	if step.Abandoned {
 		for _, ref := range step.Deletes {
-			p.result.Keeps.note(CodeChain, ref, "Step %s of chain %s was abandoned.", step.Name, t.Chain)
+			p.result.Keeps.note(AboutChain, ref, "Step %s of chain %s was abandoned.", step.Name, t.Chain)
 		}
 		return
 	}
 
 	for _, ref := range step.Deletes {
 		if ref.APIVersion == "" && slices.Contains(dataKinds, ref.Kind) {
-			p.result.Losses.add(Finding{Code: CodeCloudData, Objects: []hold.Ref{ref}, Unconfirmed: o.Perhaps,
+			p.result.Losses.add(Finding{Code: AboutCloudData, Objects: []hold.Ref{ref}, Unconfirmed: o.Perhaps,
 				Message: fmt.Sprintf("Chain %s destroys it with %s.", t.Chain, p.Name(o.Ref))})
 		} else if isLocal(ref) {
 			if _, seen := p.graph.find(nameOf(ref)); seen == unseen {
-				p.result.Unknowns.note(CodeUnlisted, ref, "Chain %s deletes it. It could not be read, so what goes with it is not known.", t.Chain)
+				p.result.Unknowns.note(AboutUnlisted, ref, "Chain %s deletes it. It could not be read, so what goes with it is not known.", t.Chain)
 			}
 		}
 	}
@@ -257,9 +257,9 @@ func (p *previewer) checkStep(o *Object, step v1alpha1.StepPlan) {
 		staying = append(staying, p.Name(ref))
 	}
 	if len(staying) > 0 {
-		p.result.Blockers.note(CodeChain, o.Ref, "Step %s of chain %s waits for %s, which this delete does not reach.", step.Name, t.Chain, prose.Some(staying))
+		p.result.Blockers.note(AboutChain, o.Ref, "Step %s of chain %s waits for %s, which this delete does not reach.", step.Name, t.Chain, prose.Some(staying))
 	}
 	if step.Unknown != "" || step.Omitted > 0 {
-		p.result.Unknowns.note(CodeChain, o.Ref, "Some steps of chain %s could not list all that they delete.", t.Chain)
+		p.result.Unknowns.note(AboutChain, o.Ref, "Some steps of chain %s could not list all that they delete.", t.Chain)
 	}
 }

@@ -42,13 +42,13 @@ func (p *previewer) checkFinalizers(ctx context.Context) {
 				if manager := kube.Manager(o.meta, "f:finalizers", "v:"+strconv.Quote(name)); manager != "" {
 					name += ", set by " + manager + ","
 				}
-				p.result.Unknowns.note(CodeFinalizer, o.Ref, "Finalizer %s holds it until another controller has cleaned up. What that deletes cannot be seen from here.", name)
+				p.result.Unknowns.note(AboutFinalizer, o.Ref, "Finalizer %s holds it until another controller has cleaned up. What that deletes cannot be seen from here.", name)
 			case name == claimProtection:
 				p.checkClaim(ctx, o, pods)
 			case name == balancerCleanup:
-				p.result.Effects.note(CodeFinalizer, o.Ref, "Its load balancer in the cloud is deleted with it.")
+				p.result.Effects.note(AboutFinalizer, o.Ref, "Its load balancer in the cloud is deleted with it.")
 			case o.Way == inspect.WayDirect && !slices.Contains(followed, name):
-				p.result.Unknowns.note(CodeFinalizer, o.Ref, "Finalizer %s may hold it. It waits for %s", name, prose.Sentence(rule.WaitsFor))
+				p.result.Unknowns.note(AboutFinalizer, o.Ref, "Finalizer %s may hold it. It waits for %s", name, prose.Sentence(rule.WaitsFor))
 			}
 		}
 	}
@@ -61,7 +61,7 @@ func (p *previewer) specFinalizers(ctx context.Context, o *Object) (names []stri
 	namespace, err := kube.Read[corev1.Namespace](ctx, p.Cluster, namespaceKind, "", o.Name)
 	if err != nil {
 		if client.IgnoreNotFound(err) != nil {
-			p.result.Unknowns.note(CodeFinalizer, o.Ref, "The finalizers in its spec could not be read (%s).", shortError(err))
+			p.result.Unknowns.note(AboutFinalizer, o.Ref, "The finalizers in its spec could not be read (%s).", shortError(err))
 		}
 		return nil
 	}
@@ -98,8 +98,8 @@ func (p *previewer) checkClaim(ctx context.Context, claim *Object, pods map[stri
 		}
 	}
 	if len(users) > 0 {
-		p.result.Blockers.note(CodeInUse, claim.Ref, "It stays Terminating until %s has gone, which this delete does not reach.", prose.Some(users))
+		p.result.Blockers.note(AboutInUse, claim.Ref, "It stays Terminating until %s has gone, which this delete does not reach.", prose.Some(users))
 	} else if list.err != nil {
-		p.result.Unknowns.note(CodeInUse, claim.Ref, "Pods could not be listed (%s), so one may keep it.", shortError(list.err))
+		p.result.Unknowns.note(AboutInUse, claim.Ref, "Pods could not be listed (%s), so one may keep it.", shortError(list.err))
 	}
 }

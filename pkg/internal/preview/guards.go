@@ -27,14 +27,14 @@ func (p *previewer) checkGuards(ctx context.Context, judged map[*Object]bool) {
 		}
 		for _, finalizer := range o.Finalizers {
 			if name, isGuards := strings.CutPrefix(finalizer, v1alpha1.GuardFinalizerPrefix); isGuards && o.Way == inspect.WayDirect && !o.Terminating {
-				p.result.Blockers.note(CodeGuard, o.Ref, "It is in use, and DeletionGuard %s keeps it until its users have gone.", name)
+				p.result.Blockers.note(AboutGuard, o.Ref, "It is in use, and DeletionGuard %s keeps it until its users have gone.", name)
 			}
 		}
 	}
 
 	all, err := guards.List(ctx, p.Cluster)
 	if err != nil && len(unjudged) > 0 {
-		p.result.Unknowns.remark(CodeGuard, "The DeletionGuards could not be listed (%s), so one may refuse a part of this.", shortError(err))
+		p.result.Unknowns.remark(AboutGuard, "The DeletionGuards could not be listed (%s), so one may refuse a part of this.", shortError(err))
 	}
 	namespaces := map[string]*kube.Object{}
 	for _, g := range all {
@@ -61,9 +61,9 @@ func (p *previewer) checkTarget(g v1alpha1.DeletionGuard, o *Object, isSelected 
 	approval, _ := request.Read(o.meta, v1alpha1.GuardChain, v1alpha1.ActionApprove) // a damaged one counts for nothing
 	switch {
 	case g.Spec.Approval != nil && approval == nil && isSelected && g.Spec.Targets.Condition == "" && guards.IsReady(g):
-		p.result.Blockers.note(CodeGuard, o.Ref, "DeletionGuard %s refuses its delete, since it has no approval.", g.Name)
+		p.result.Blockers.note(AboutGuard, o.Ref, "DeletionGuard %s refuses its delete, since it has no approval.", g.Name)
 	case g.Spec.Approval != nil || len(g.Spec.UsedBy) > 0:
-		p.result.Unknowns.note(CodeGuard, o.Ref, "DeletionGuard %s may refuse or hold its delete. Only a dry run by someone who may delete it can tell.", g.Name)
+		p.result.Unknowns.note(AboutGuard, o.Ref, "DeletionGuard %s may refuse or hold its delete. Only a dry run by someone who may delete it can tell.", g.Name)
 	}
 }
 
@@ -79,7 +79,7 @@ func (p *previewer) checkWaits(g v1alpha1.DeletionGuard) {
 			return wait.Reason != v1alpha1.WaitCycle && obj != nil && (p.reached(obj) != nil || obj.DeletionTimestamp != nil)
 		})
 		if len(staying) > 0 {
-			p.result.Blockers.note(CodeGuard, o.Ref, "DeletionGuard %s keeps it for %s.", g.Name, prose.Some(p.names(staying)))
+			p.result.Blockers.note(AboutGuard, o.Ref, "DeletionGuard %s keeps it for %s.", g.Name, prose.Some(p.names(staying)))
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (p *previewer) markRaces() {
 
 	for _, o := range p.result.Objects {
 		if o.Perhaps && !o.Parent.Perhaps {
-			p.result.Unknowns.note(CodeRace, o.Ref, "It may stay, with what it takes along. That depends on which controller acts first, or on an owner that could not be read.")
+			p.result.Unknowns.note(AboutRace, o.Ref, "It may stay, with what it takes along. That depends on which controller acts first, or on an owner that could not be read.")
 		}
 	}
 }
@@ -77,7 +77,7 @@ func (p *previewer) checkSurvivors() {
 				continue
 			}
 			code, why := p.whyItStays(obj)
-			if code == CodeUncollectable && o.policy == metav1.DeletePropagationForeground && slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
+			if code == AboutUncollectable && o.policy == metav1.DeletePropagationForeground && slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
 				return ref.UID == o.meta.UID && ptr.Deref(ref.BlockOwnerDeletion, false)
 			}) {
 				p.result.Blockers.note(code, o.Ref, "In the foreground it waits for %s, which the garbage collector never deletes.", p.Name(kube.Ref(obj)))
@@ -91,16 +91,16 @@ func (p *previewer) checkSurvivors() {
 }
 
 func (p *previewer) whyItStays(obj *kube.Object) (code, why string) {
-	code, why = CodeOrphaned, "Its owner orphans it."
+	code, why = AboutOrphaned, "Its owner orphans it."
 	for _, ref := range obj.OwnerReferences {
 		if o := p.objects[ref.UID]; o != nil && o.policy == metav1.DeletePropagationOrphan {
 			continue
 		}
 		switch owner, seen := p.graph.owner(obj, ref); {
 		case seen == unresolvable:
-			return CodeUncollectable, "The garbage collector cannot look up its owner " + ref.Kind + " " + ref.Name + ", whose kind is not served or out of its scope."
+			return AboutUncollectable, "The garbage collector cannot look up its owner " + ref.Kind + " " + ref.Name + ", whose kind is not served or out of its scope."
 		case seen == found && p.reached(owner) == nil:
-			code, why = CodeOtherOwner, "It is also owned by "+p.Name(kube.Ref(owner))+", which stays."
+			code, why = AboutOtherOwner, "It is also owned by "+p.Name(kube.Ref(owner))+", which stays."
 		}
 	}
 	return code, why

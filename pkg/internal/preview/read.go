@@ -129,23 +129,23 @@ func (p *previewer) checkUnlisted() {
 			case apierrors.IsForbidden(err):
 				forbidden = append(forbidden, name)
 			case err != nil:
-				p.result.Unknowns.remark(CodeUnlisted, "Kind %s could not be listed %s: %s", name, where(scope), prose.Sentence(err.Error()))
+				p.result.Unknowns.remark(AboutUnlisted, "Kind %s could not be listed %s: %s", name, where(scope), prose.Sentence(err.Error()))
 			}
 		}
 		if len(forbidden) > 0 {
-			p.result.Unknowns.add(Finding{Code: CodeUnlisted, Kinds: forbidden,
+			p.result.Unknowns.add(Finding{Code: AboutUnlisted, Kinds: forbidden,
 				Message: fmt.Sprintf("You may not list %s %s. The delete may reach such objects, and go on through them.", prose.Some(forbidden), where(scope))})
 		}
 	}
 	if len(p.Undiscovered) > 0 {
-		p.result.Unknowns.remark(CodeUnlisted, "The API %s is unavailable, so its objects could not be listed.", prose.Some(p.Undiscovered))
+		p.result.Unknowns.remark(AboutUnlisted, "The API %s is unavailable, so its objects could not be listed.", prose.Some(p.Undiscovered))
 	}
 
 	for _, o := range p.result.Objects {
 		switch o.kind() {
 		case namespaceKind:
 			if len(p.Undiscovered) > 0 {
-				p.result.Blockers.note(CodeAPIUnavailable, o.Ref, "Its content is deleted, but it stays Terminating until the API %s is back, or its APIService is deleted.", prose.Some(p.Undiscovered))
+				p.result.Blockers.note(AboutAPIUnavailable, o.Ref, "Its content is deleted, but it stays Terminating until the API %s is back, or its APIService is deleted.", prose.Some(p.Undiscovered))
 			}
 			for _, kind := range p.Kinds() {
 				p.checkListable(o, kind, o.Name)
@@ -154,7 +154,7 @@ func (p *previewer) checkUnlisted() {
 			if kind, served := p.graph.kindOfCRD(o.Name); served {
 				p.checkListable(o, kind, everywhere)
 			} else {
-				p.result.Unknowns.note(CodeUnlisted, o.Ref, "No version of its kind is served, so its objects could not be listed. They go with it.")
+				p.result.Unknowns.note(AboutUnlisted, o.Ref, "No version of its kind is served, so its objects could not be listed. They go with it.")
 			}
 		}
 	}
@@ -163,6 +163,6 @@ func (p *previewer) checkUnlisted() {
 func (p *previewer) checkListable(container *Object, kind kube.Kind, scope string) {
 	err := p.graph.listed[listing{kind.GroupKind(), scope}]
 	if apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) {
-		p.result.Blockers.note(CodeAPIUnavailable, container.Ref, "It stays Terminating for as long as the API server cannot list kind %s.", p.KindName(kind.GroupKind()))
+		p.result.Blockers.note(AboutAPIUnavailable, container.Ref, "It stays Terminating for as long as the API server cannot list kind %s.", p.KindName(kind.GroupKind()))
 	}
 }

@@ -16,28 +16,28 @@ import (
 // The codes of findings are part of the JSON output, so they never change.
 const (
 	// Of losses.
-	CodeVolume    = "Volume"
-	CodeSnapshot  = "Snapshot"
-	CodeCloudData = "CloudData"
+	AboutVolume    = "Volume"
+	AboutSnapshot  = "Snapshot"
+	AboutCloudData = "CloudData"
 
 	// Of blockers, and of unknowns where the same cannot be ruled out.
-	CodeAdmission      = "Admission"
-	CodeGuard          = "Guard"
-	CodeChain          = "Chain"
-	CodeInUse          = "InUse"
-	CodeAPIUnavailable = "APIUnavailable"
-	CodeUncollectable  = "Uncollectable"
+	AboutAdmission      = "Admission"
+	AboutGuard          = "Guard"
+	AboutChain          = "Chain"
+	AboutInUse          = "InUse"
+	AboutAPIUnavailable = "APIUnavailable"
+	AboutUncollectable  = "Uncollectable"
 
 	// Of unknowns alone.
-	CodeFinalizer = "Finalizer"
-	CodeUnlisted  = "Unlisted"
-	CodeRace      = "Race"
-	CodeInput     = "Input"
+	AboutFinalizer = "Finalizer"
+	AboutUnlisted  = "Unlisted"
+	AboutRace      = "Race"
+	AboutInput     = "Input"
 
-	// Of what stays, beside CodeChain and CodeUncollectable.
-	CodeOtherOwner = "OtherOwner"
-	CodeOrphaned   = "Orphaned"
-	CodeRetained   = "Retained"
+	// Of what stays, beside AboutChain and AboutUncollectable.
+	AboutOtherOwner = "OtherOwner"
+	AboutOrphaned   = "Orphaned"
+	AboutRetained   = "Retained"
 )
 
 // Preview is what a delete would do.

@@ -31,9 +31,9 @@ type binding struct {
 var (
 	claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	bindings  = []*binding{
-		{CodeVolume, claimKind, schema.GroupKind{Kind: "PersistentVolume"}, "spec.claimRef", "spec.persistentVolumeReclaimPolicy",
+		{AboutVolume, claimKind, schema.GroupKind{Kind: "PersistentVolume"}, "spec.claimRef", "spec.persistentVolumeReclaimPolicy",
 			[]string{"spec.capacity.storage", "spec.csi.volumeHandle", "spec.awsElasticBlockStore.volumeID", "spec.azureDisk.diskName", "spec.gcePersistentDisk.pdName"}},
-		{CodeSnapshot, schema.GroupKind{Group: snapshots, Kind: "VolumeSnapshot"}, schema.GroupKind{Group: snapshots, Kind: "VolumeSnapshotContent"},
+		{AboutSnapshot, schema.GroupKind{Group: snapshots, Kind: "VolumeSnapshot"}, schema.GroupKind{Group: snapshots, Kind: "VolumeSnapshotContent"},
 			"spec.volumeSnapshotRef", "spec.deletionPolicy", []string{"status.snapshotHandle"}},
 	}
 )
@@ -110,7 +110,7 @@ func (p *previewer) checkStores(ctx context.Context) {
 		if list.err == nil {
 			continue
 		}
-		p.result.Unknowns.remark(CodeUnlisted, "Kind %s could not be read (%s), so it is not known whose data is destroyed.", b.store.Kind, shortError(list.err))
+		p.result.Unknowns.remark(AboutUnlisted, "Kind %s could not be read (%s), so it is not known whose data is destroyed.", b.store.Kind, shortError(list.err))
 		for _, o := range p.result.Objects {
 			if o.kind() == b.claim || o.kind() == b.store {
 				p.result.Losses.add(Finding{Code: b.code, Objects: []hold.Ref{o.Ref}, Unconfirmed: true,
@@ -133,9 +133,9 @@ func (p *previewer) checkStore(ctx context.Context, b *binding, s store) {
 	case policy == corev1.PersistentVolumeReclaimRecycle && claim != nil:
 		lose(claim, "Its policy is Recycle, so it is wiped once %s has gone.", s.claim)
 	case policy != corev1.PersistentVolumeReclaimDelete && o != nil:
-		p.result.Keeps.note(CodeRetained, ref, "The object goes, but its policy is %s, so the storage behind it stays.", policy)
+		p.result.Keeps.note(AboutRetained, ref, "The object goes, but its policy is %s, so the storage behind it stays.", policy)
 	case policy != corev1.PersistentVolumeReclaimDelete:
-		p.result.Keeps.note(CodeRetained, ref, "Its policy is %s, so its data outlives %s.", policy, s.claim)
+		p.result.Keeps.note(AboutRetained, ref, "Its policy is %s, so its data outlives %s.", policy, s.claim)
 	case claim != nil:
 		lose(o, "Its policy is Delete, so it is destroyed with %s.", s.claim)
 	default:
@@ -145,7 +145,7 @@ func (p *previewer) checkStore(ctx context.Context, b *binding, s store) {
 	if kind, served := p.Kind(b.claim); served && claim == nil && s.claimUID != "" && len(s.Finalizers) > 0 {
 		bound, err := p.Get(ctx, kind.GroupVersionKind, s.claim.Namespace, s.claim.Name)
 		if err == nil && bound.UID == s.claimUID && bound.DeletionTimestamp == nil {
-			p.result.Blockers.note(CodeInUse, o.Ref, "It stays Terminating while it is bound to %s, which this delete does not reach.", s.claim)
+			p.result.Blockers.note(AboutInUse, o.Ref, "It stays Terminating while it is bound to %s, which this delete does not reach.", s.claim)
 		}
 	}
 }

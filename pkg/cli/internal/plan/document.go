@@ -41,7 +41,7 @@ type verdict struct {
 
 func newDocument(selected session.Selected, result *preview.Preview) document {
 	for _, gap := range slices.Concat(selected.Failures, selected.Limits) {
-		result.Unknowns = append(result.Unknowns, &preview.Finding{Code: preview.CodeInput, Message: gap})
+		result.Unknowns = append(result.Unknowns, &preview.Finding{Code: preview.AboutInput, Message: gap})
 	}
 	d := document{
 		Version: formatVersion, Steps: []v1alpha1.StepPlan{}, Cascade: strings.ToLower(string(result.Policy)),

@@ -94,14 +94,14 @@ func lossBadge(f *preview.Finding) string {
 }
 
 func unknownBadge(f *preview.Finding) string {
-	if f.Code == preview.CodeRace {
+	if f.Code == preview.AboutRace {
 		return "may stay"
 	}
 	return "effects not known"
 }
 
 func keepBadge(f *preview.Finding) string {
-	if f.Code == preview.CodeRetained {
+	if f.Code == preview.AboutRetained {
 		return "data stays"
 	}
 	return "stays"

@@ -43,7 +43,7 @@ func (t text) show(p screen.Page) {
 	t.teardowns(p)
 	t.findings(p, screen.Plain, "Deleted outside the cluster:", t.Effects, shownFindings)
 	// The steps have said what a chain keeps.
-	t.findings(p, screen.Green, "Stays:", slices.DeleteFunc(slices.Clone(t.Keeps), func(f *preview.Finding) bool { return f.Code == preview.CodeChain }), shownFindings)
+	t.findings(p, screen.Green, "Stays:", slices.DeleteFunc(slices.Clone(t.Keeps), func(f *preview.Finding) bool { return f.Code == preview.AboutChain }), shownFindings)
 	if len(t.Missing) > 0 {
 		t.findings(p, screen.Plain, "Not in the cluster:", preview.Findings{{Objects: t.Missing}}, 1)
 	}
