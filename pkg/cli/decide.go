@@ -100,10 +100,9 @@ func (c Config) decision(cmd *cobra.Command, timeout time.Duration, run func(con
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		f, err := c.snapshot(ctx, s)
-		if err != nil {
+		if o.Fleet, err = c.snapshot(ctx, s); err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(run(ctx, decide.New(s, obj, f.ChainStates(ctx, obj), o)))
+		return microerror.Mask(run(ctx, decide.New(s, obj, o.Fleet.ChainStates(ctx, obj), o)))
 	})
 }

@@ -39,6 +39,13 @@ func TestInABrokenCluster(t *testing.T) {
 		w.has(fmt.Sprint(e.Causes[0].NeedsPerson, e.Object.Finalizers[0].Controller), "true", "seems to have stopped: Lease kube-system/kube-controller-manager")
 	})
 
+	run("no-record", func(w world) {
+		held := w.configMap("held, finalizers: [" + foreign + "]")
+		w.Delete(held)
+		w.has(w.abandon(1, "cm/held", foreign, "--yes"), "the TeardownRecord CRD is not installed", "holdfast.dev_teardownrecords.yaml")
+		w.Get(held)
+	})
+
 	run("unavailable-api", func(w world) {
 		api := w.createGlobal("apiregistration.k8s.io/v1", "APIService", "v1.metrics.example.com",
 			"spec: {group: metrics.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100, service: {namespace: default, name: uninstalled}}")

@@ -20,9 +20,8 @@ type Checker struct {
 	// namespaces has each one's metadata, or nil if that cannot be read.
 	namespaces memo[string, *kube.Object]
 	outages    memo[client.ObjectKey, string]
-	// unsafeAPIs and denials have the reason for which no dry run is sent, or "".
+	// unsafeAPIs has the reason for which a kind is sent no dry run, or "".
 	unsafeAPIs memo[string, string]
-	denials    memo[permission, string]
 }
 
 // New sends no request. dryRuns may be nil, and then no dry run is tried.

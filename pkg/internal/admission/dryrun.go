@@ -1,13 +1,13 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -19,7 +19,7 @@ import (
 
 // TryDelete asks what would become of the caller's delete. An empty policy is that of a delete which names none.
 func (c *Checker) TryDelete(ctx context.Context, obj *kube.Object, policy metav1.DeletionPropagation) Result {
-	if why := c.whyNotTry(ctx, "delete", obj); why != "" {
+	if why := c.whyNotTry(ctx, Delete, obj); why != "" {
 		return Result{Outcome: NotTried, Message: why}
 	}
 	options := &client.DeleteOptions{DryRun: []string{metav1.DryRunAll}, Preconditions: metav1.NewUIDPreconditions(string(obj.UID))}
@@ -31,56 +31,71 @@ func (c *Checker) TryDelete(ctx context.Context, obj *kube.Object, policy metav1
 
 // TryRemoveFinalizer asks what would become of the caller's removal of a finalizer from the object's metadata.
 func (c *Checker) TryRemoveFinalizer(ctx context.Context, obj *kube.Object, name string) Result {
-	return c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
+	result, after := c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
 		m.Finalizers = slices.DeleteFunc(m.Finalizers, func(f string) bool { return f == name })
 	})
+	if result.Outcome == Allowed && slices.Contains(after.Finalizers, name) {
+		return Result{Outcome: Refused, Message: "a mutating webhook or policy puts the finalizer back"}
+	}
+	return result
+}
+
+// TryFinalize is the same for a finalizer in a Namespace's spec.
+func (c *Checker) TryFinalize(ctx context.Context, obj *kube.Object, name string) Result {
+	if why := c.whyNotTry(ctx, Finalize, obj); why != "" {
+		return Result{Outcome: NotTried, Message: why}
+	}
+	namespace := &corev1.Namespace{}
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if err := c.cluster.Reader.Get(ctx, client.ObjectKeyFromObject(obj), namespace); err != nil {
+			return err
+		}
+		namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, func(f corev1.FinalizerName) bool { return string(f) == name })
+		return c.dryRuns.SubResource(Finalize.subresource).Update(ctx, namespace, client.DryRunAll)
+	})
+	return c.classify(ctx, Finalize, obj, err)
 }
 
 // TryRemoveOwner is the same for an owner reference, which the garbage collector removes from an object that stays.
 func (c *Checker) TryRemoveOwner(ctx context.Context, obj *kube.Object, owner types.UID) Result {
-	return c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
+	result, _ := c.tryEdit(ctx, obj, func(m *metav1.ObjectMeta) {
 		m.OwnerReferences = slices.DeleteFunc(m.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == owner })
-	})
-}
-
-func (c *Checker) tryEdit(ctx context.Context, obj *kube.Object, edit func(*metav1.ObjectMeta)) Result {
-	if why := c.whyNotTry(ctx, "patch", obj); why != "" {
-		return Result{Outcome: NotTried, Message: why}
-	}
-	var result Result
-	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error { // result has the error
-		now, err := c.cluster.Reread(ctx, obj)
-		if err != nil || now == nil {
-			result = Result{Outcome: NotTried, Message: "the object could not be read again"}
-			return nil
-		}
-		edited := now.DeepCopy()
-		edit(&edited.ObjectMeta)
-		err = c.dryRuns.Patch(ctx, edited, client.MergeFromWithOptions(now, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
-		result = c.classify(ctx, Update, obj, err)
-		return err
 	})
 	return result
 }
 
+// tryEdit also returns the object as an allowed edit would leave it.
+func (c *Checker) tryEdit(ctx context.Context, obj *kube.Object, edit func(*metav1.ObjectMeta)) (Result, *kube.Object) {
+	if why := c.whyNotTry(ctx, Update, obj); why != "" {
+		return Result{Outcome: NotTried, Message: why}, nil
+	}
+	var after *kube.Object
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		now, err := c.cluster.Reread(ctx, obj)
+		if err != nil || now == nil {
+			return cmp.Or(err, errChanged)
+		}
+		after = now.DeepCopy()
+		edit(&after.ObjectMeta)
+		return c.dryRuns.Patch(ctx, after, client.MergeFromWithOptions(now, client.MergeFromWithOptimisticLock{}), client.DryRunAll)
+	})
+	return c.classify(ctx, Update, obj, err), after
+}
+
 // whyNotTry is "" only if a dry run is harmless, and RBAC lets it through to admission.
-func (c *Checker) whyNotTry(ctx context.Context, verb string, obj *kube.Object) string {
+func (c *Checker) whyNotTry(ctx context.Context, op Operation, obj *kube.Object) string {
 	gvk := obj.GroupVersionKind()
-	kind, served := c.cluster.Kind(gvk.GroupKind())
-	switch {
-	case c.dryRuns == nil:
+	if c.dryRuns == nil {
 		return "dry runs are turned off"
-	case !served:
-		return kube.ErrNotServed.Error()
 	}
 	if why := c.unsafeAPIs.get(gvk.String(), func() string { return c.whyUnsafe(ctx, gvk) }); why != "" {
 		return why
 	}
-	wanted := permission{verb: verb, group: kind.Group, resource: kind.Resource, namespace: obj.Namespace, name: obj.Name}
-	if gvk == namespaceKind {
-		wanted.namespace = obj.Name // as the API server authorizes it
+	denial, err := c.Denial(ctx, op, obj)
+	if err != nil {
+		return "your permissions could not be checked: " + err.Error()
 	}
-	return c.denials.get(wanted, func() string { return c.whyDenied(ctx, wanted) })
+	return denial
 }
 
 // whyUnsafe keeps dry runs from any server but kube-apiserver, since another may ignore the flag and really delete.
@@ -102,20 +117,4 @@ func isBuiltIn(gvk schema.GroupVersionKind) bool {
 	}
 	goType, known := clientgoscheme.Scheme.AllKnownTypes()[gvk]
 	return known && strings.HasPrefix(goType.PkgPath(), "k8s.io/api/")
-}
-
-type permission struct{ verb, group, resource, namespace, name string }
-
-func (c *Checker) whyDenied(ctx context.Context, p permission) string {
-	review := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"resourceAttributes": map[string]any{
-		"verb": p.verb, "group": p.group, "resource": p.resource, "namespace": p.namespace, "name": p.name,
-	}}}}
-	review.SetGroupVersionKind(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"))
-	if err := c.dryRuns.Create(ctx, review, client.DryRunAll); err != nil {
-		return "your permissions could not be checked: " + err.Error()
-	}
-	if allowed, _, _ := unstructured.NestedBool(review.Object, "status", "allowed"); !allowed {
-		return "you may not " + p.verb + " " + schema.GroupResource{Group: p.group, Resource: p.resource}.String()
-	}
-	return ""
 }

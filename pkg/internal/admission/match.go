@@ -18,15 +18,17 @@ import (
 type Operation struct {
 	verb        registrationv1.OperationType
 	subresource string
+	// permission is the verb that RBAC asks for when holdfast sends it.
+	permission string
 }
 
 // The operations.
 var (
-	Delete = Operation{verb: registrationv1.Delete}
+	Delete = Operation{verb: registrationv1.Delete, permission: "delete"}
 	// Update is how a finalizer is removed.
-	Update = Operation{verb: registrationv1.Update}
+	Update = Operation{verb: registrationv1.Update, permission: "patch"}
 	// Finalize is how a finalizer is removed from a Namespace's spec.
-	Finalize = Operation{verb: registrationv1.Update, subresource: "finalize"}
+	Finalize = Operation{verb: registrationv1.Update, subresource: "finalize", permission: "update"}
 )
 
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")

@@ -3,6 +3,7 @@ package admission
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ type Result struct {
 	// Unreachable is set if By gave no answer. It then refuses every request that it sees.
 	Unreachable bool
 }
+
+var errChanged = errors.New("the object has changed or gone")
 
 // The API server names a webhook or a policy nowhere but in its message.
 var namedHook = regexp.MustCompile(`admission webhook "([^"]+)" denied the request` +
@@ -77,8 +80,8 @@ func (c *Checker) classify(ctx context.Context, op Operation, obj *kube.Object, 
 		return result
 	}
 	switch {
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
-		return Result{Outcome: NotTried, Message: "the object has changed or gone"}
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err), errors.Is(err, errChanged):
+		return Result{Outcome: NotTried, Message: errChanged.Error()}
 	case apierrors.IsForbidden(err) && !strings.Contains(message, " is forbidden: User "), apierrors.IsInvalid(err):
 		return Result{Outcome: Refused, Message: message}
 	}

@@ -70,7 +70,7 @@ var table = []Rule{
 		Controller: "Kubernetes' volume protection controller", Program: controllerManager, BuiltIn: true,
 		WaitsFor: "the claim to which the volume is bound to go",
 		Frees:    "Delete its claim. If the reclaim policy is Delete, that destroys the data.",
-		Forcing:  "The claim becomes Lost, so no new Pod can use it, and the disk stays behind with nothing to track it.",
+		Forcing:  "When the volume has gone, its claim is Lost and no new Pod can use it. The disk stays behind unless another finalizer sees to it.",
 		Find:     boundClaim,
 	},
 	{

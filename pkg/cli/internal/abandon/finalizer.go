@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/giantswarm/microerror"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +17,8 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/session"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
+	"github.com/holdfast-operator/holdfast/pkg/internal/admission"
+	"github.com/holdfast-operator/holdfast/pkg/internal/prose"
 )
 
 // removal is one finalizer of one object.
@@ -28,11 +27,13 @@ type removal struct {
 	name string
 	// all are the object's finalizers, with those that a Namespace has in its spec.
 	all []string
+	// inSpec is set if the finalizer is in a Namespace's spec. One that is in the metadata too is removed only from there.
+	inSpec bool
 }
 
 // Finalizer shows what removing a finalizer skips, asks, stores a record, and then removes it. It needs no operator.
 func Finalizer(ctx context.Context, f decide.Flow, name string) error {
-	r := removal{Flow: f, name: name, all: slices.Clone(f.Object.Finalizers)}
+	r := removal{Flow: f, name: name, all: slices.Clone(f.Object.Finalizers), inSpec: !slices.Contains(f.Object.Finalizers, name)}
 	namespace, err := r.namespace(ctx)
 	if err != nil {
 		return microerror.Mask(err)
@@ -44,7 +45,13 @@ func Finalizer(ctx context.Context, f decide.Flow, name string) error {
 		return microerror.Mask(err)
 	}
 
-	r.preview()
+	left, err := r.preview(ctx)
+	if err != nil {
+		return fmt.Errorf("no preview, so nothing was changed: %w", err)
+	}
+	if err := r.checkAllowed(ctx); err != nil {
+		return microerror.Mask(err)
+	}
 	asked, err := r.Confirm(ctx, "Remove this finalizer?")
 	if err != nil {
 		return microerror.Mask(err)
@@ -52,7 +59,7 @@ func Finalizer(ctx context.Context, f decide.Flow, name string) error {
 	record := &v1alpha1.TeardownRecord{Spec: v1alpha1.TeardownRecordSpec{
 		Object: r.Ref(), ObjectUID: r.Object.UID, Chain: "finalizer", Action: v1alpha1.ActionAbandon, Step: name,
 		Reason: asked.Reason, Requester: asked.Requester, RequestedAt: asked.Time, Summary: "whatever the finalizer stood for",
-		Left: []v1alpha1.LeftBehind{{Step: name, NotListed: r.effect()}},
+		Left: []v1alpha1.LeftBehind{left},
 	}}
 	err = retry.RetryOnConflict(session.Conflicts, func() error { return r.remove(context.WithoutCancel(ctx), record) })
 	switch {
@@ -97,41 +104,47 @@ func (r removal) check() error {
 	return nil
 }
 
-// effect says what is lost, as far as that can be known from the finalizer's name.
-func (r removal) effect() string {
-	switch guard, isGuards := strings.CutPrefix(r.name, v1alpha1.GuardFinalizerPrefix); {
-	case isGuards:
-		return "DeletionGuard " + guard + " no longer keeps the object for those that use it"
-	case r.name == string(corev1.FinalizerKubernetes):
-		return "What is still in the namespace stays in storage, and comes back with a new namespace of that name"
-	case r.name == metav1.FinalizerOrphanDependents:
-		return "The objects that it owns are deleted instead of kept"
-	case r.name == metav1.FinalizerDeleteDependents:
-		return "It no longer waits for the objects that it owns, which are still deleted"
+// checkAllowed keeps a record from being stored for a removal that would fail.
+func (r removal) checkAllowed(ctx context.Context) error {
+	if _, served := r.Kind(v1alpha1.GroupVersion.WithKind("TeardownRecord").GroupKind()); !served {
+		return screen.Suggest(r.KubectlCommand("apply", "--server-side", "-f helm/holdfast/crds/holdfast.dev_teardownrecords.yaml"),
+			"nothing was changed, because the TeardownRecord CRD is not installed, and no finalizer is removed without a record; that CRD needs no operator, so install it from holdfast's chart:")
 	}
-	return "Its controller's cleanup is skipped, and only that controller knows what this leaves behind"
-}
+	hooks := admission.New(r.Cluster, r.Client)
+	op, try := admission.Update, hooks.TryRemoveFinalizer
+	if r.inSpec {
+		op, try = admission.Finalize, hooks.TryFinalize
+	}
+	if denial, _ := hooks.Denial(ctx, op, r.Object); denial != "" { // if that cannot be checked, the removal itself shows it
+		return fmt.Errorf("nothing was changed: %s", denial)
+	}
 
-func (r removal) preview() {
-	r.Page.In(screen.Bold).Say("Giving up on finalizer %s of %s", r.name, r.Title())
-	r.Page.Blank()
-	if manager := kube.Manager(r.Object, "f:finalizers", "v:"+strconv.Quote(r.name)); manager != "" {
-		r.Page.Say("It was set by %s.", manager)
+	result := try(ctx, r.Object, r.name)
+	// A guard refuses until the record exists, and its refusal can hide another webhook's.
+	awaitsRecord := result.By != nil && result.By.IsGuard() && !result.Unreachable
+	switch {
+	case result.Outcome == admission.Allowed:
+		return nil
+	case result.Outcome == admission.Refused && !awaitsRecord:
+		return fmt.Errorf("nothing was changed, because the removal would be refused: %s", result.Message)
 	}
-	r.Page.In(screen.Yellow).Say("%s.", r.effect())
-	switch others := slices.DeleteFunc(slices.Clone(r.all), func(name string) bool { return name == r.name }); {
-	case r.Object.DeletionTimestamp == nil:
-		r.Page.Say("The object is not being deleted, and stays. The finalizer's controller may add it again.")
-	case len(others) == 0:
-		r.Page.In(screen.Yellow).Say("It is the last finalizer, so the object goes.")
-	default:
-		r.Page.Say("The object stays until these are removed too: %s.", strings.Join(others, ", "))
+	for _, h := range hooks.Applying(ctx, op, r.Object) {
+		if why := hooks.Down(ctx, h); why != "" && !h.Maybe {
+			return fmt.Errorf("nothing was changed, because %s would refuse the removal: %s", h, why)
+		}
 	}
+	if result.Outcome == admission.NotTried {
+		r.Page.Say("It is not known whether admission allows the removal: %s", prose.Sentence(result.Message))
+	}
+	return nil
 }
 
 // remove stores the record for the version of the object that it then changes, and gives it its name.
 func (r removal) remove(ctx context.Context, record *v1alpha1.TeardownRecord) error {
 	store := func(obj metav1.Object) error {
+		if obj.GetDeletionTimestamp() != nil && r.Object.DeletionTimestamp == nil {
+			return fmt.Errorf("%s was deleted after the preview; run the command again", r.Title())
+		}
 		stored := &v1alpha1.TeardownRecord{ObjectMeta: metav1.ObjectMeta{Name: chain.FinalizerRecordName(obj, r.name, record.Spec.Requester)}, Spec: record.Spec}
 		if err := client.IgnoreAlreadyExists(r.Client.Create(ctx, stored)); err != nil {
 			return fmt.Errorf("storing the TeardownRecord: %w", err)
@@ -140,24 +153,21 @@ func (r removal) remove(ctx context.Context, record *v1alpha1.TeardownRecord) er
 		return nil
 	}
 
-	namespace, err := r.namespace(ctx)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	if at := slices.Index(namespace.Spec.Finalizers, corev1.FinalizerName(r.name)); at >= 0 {
+	if r.inSpec {
+		namespace, err := r.namespace(ctx)
+		if err != nil || !slices.Contains(namespace.Spec.Finalizers, corev1.FinalizerName(r.name)) {
+			return microerror.Mask(err)
+		}
 		if err := store(namespace); err != nil {
 			return err
 		}
-		namespace.Spec.Finalizers = slices.Delete(namespace.Spec.Finalizers, at, at+1)
+		namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, func(name corev1.FinalizerName) bool { return string(name) == r.name })
 		return microerror.Mask(client.IgnoreNotFound(r.Client.SubResource("finalize").Update(ctx, namespace)))
 	}
 
 	obj, err := r.Reread(ctx, r.Object)
 	if err != nil || obj == nil || !slices.Contains(obj.Finalizers, r.name) {
 		return microerror.Mask(err)
-	}
-	if obj.DeletionTimestamp != nil && r.Object.DeletionTimestamp == nil {
-		return fmt.Errorf("%s was deleted after the preview; run the command again", r.Title())
 	}
 	if err := store(obj); err != nil {
 		return err

@@ -42,8 +42,10 @@ type Options struct {
 	// Yes skips the question.
 	Yes  bool
 	Plan plan.Options
-	In   io.Reader
-	Out  io.Writer
+	// Fleet is the deployments as the command found them.
+	Fleet *fleet.Snapshot
+	In    io.Reader
+	Out   io.Writer
 }
 
 // CheckReason refuses a reason that a record could not keep.
