@@ -46,7 +46,7 @@ func newAftermath(result *preview.Preview) (a aftermath) {
 			return apart[kube.Identity(ref)] || kube.Identity(ref) == root.Ref && !f.Unconfirmed
 		})
 		switch {
-		case named && len(f.Objects) == 0, f.Code == preview.CodeAdmission:
+		case named && len(f.Objects) == 0, f.Code == preview.AboutAdmission:
 		case slices.Contains(result.Losses, f):
 			a.losses = append(a.losses, f)
 		default:
