@@ -129,7 +129,8 @@ func TestSnapshotsAndClonesKeepTheirSources(t *testing.T) {
 
 func TestALoadBalancersWarningIsRepeated(t *testing.T) {
 	w := newWorld(t)
-	service := w.create("v1", "Service", "web, finalizers: [service.kubernetes.io/load-balancer-cleanup]", "spec: {type: LoadBalancer, ports: [{port: 80}]}")
+	// Left to itself, the API server could take the address from another test's ServiceCIDR.
+	service := w.create("v1", "Service", "web, finalizers: [service.kubernetes.io/load-balancer-cleanup]", "spec: {type: LoadBalancer, clusterIP: 10.0.0.50, ports: [{port: 80}]}")
 	warn := func(name, reason, message string, at time.Time) {
 		w.create("v1", "Event", name, fmt.Sprintf("type: Warning\nreason: %s\nmessage: %s\nlastTimestamp: %s\ninvolvedObject: {kind: Service, namespace: $NS, name: web, uid: %s}",
 			reason, message, at.Format(time.RFC3339), service.GetUID()))
