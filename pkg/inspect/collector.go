@@ -95,7 +95,7 @@ func (w *walk) resolveOwners(ctx context.Context, obj *kube.Object) (owners owne
 			owners.unknown = true
 			// An ordinary live object is not worth a word on owners that its reader may not see.
 			if !w.atRoot() || w.path[0] != obj.UID {
-				w.limit("The owner %s could not be read: %s.", w.Name(kube.Ref(wanted)), shortError(err))
+				w.limit("The owner %s could not be read: %s.", w.Name(kube.Ref(wanted)), kube.ShortError(err))
 			}
 		} else if owner != nil && (owner.DeletionTimestamp == nil || !slices.Contains(owner.Finalizers, metav1.FinalizerDeleteDependents)) {
 			owners.solid = append(owners.solid, owner)

@@ -17,7 +17,7 @@ import (
 func (w *walk) followInstances(ctx context.Context, n *Node, f *Finalizer) bool {
 	crd, err := kube.Read[apiextensionsv1.CustomResourceDefinition](ctx, w.Cluster, crdKind, "", n.Name)
 	if err != nil {
-		w.limit("%s could not be read: %s.", w.Name(n.Ref), shortError(err))
+		w.limit("%s could not be read: %s.", w.Name(n.Ref), kube.ShortError(err))
 		return false
 	}
 	for _, condition := range crd.Status.Conditions {
@@ -43,7 +43,7 @@ func (w *walk) followInstances(ctx context.Context, n *Node, f *Finalizer) bool 
 	switch {
 	case isGone(err):
 	case err != nil && !w.checkConversion(ctx, n, err.Error(), likely):
-		w.limit("Could not search %s (%s).", kind.Kind, shortError(err))
+		w.limit("Could not search %s (%s).", kind.Kind, kube.ShortError(err))
 		w.found(n, newCause(cause.Unreadable, likely, "someone who can list "+n.Name+" in all namespaces", "%s waits for %s.", w.Name(n.Ref), f.WaitsFor))
 	case len(instances) == maxPerKind:
 		w.limit("Only the first %d objects of kind %s were searched.", maxPerKind, kind.Kind)

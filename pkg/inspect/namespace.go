@@ -26,7 +26,7 @@ var onlyPodsLinger = regexp.MustCompile(`, 1 remaining: unexpected items still r
 func (w *walk) inspectNamespace(ctx context.Context, n *Node, obj *kube.Object) {
 	var namespace corev1.Namespace
 	if err := w.Reader.Get(ctx, client.ObjectKey{Name: n.Name}, &namespace); err != nil {
-		w.limit("The namespace's conditions could not be read: %s.", shortError(err))
+		w.limit("The namespace's conditions could not be read: %s.", kube.ShortError(err))
 		return
 	}
 	explained := len(namespace.Spec.Finalizers) > 0 && w.checkOutage(ctx, n, obj, step{admission.Finalize, "the removal of the finalizers in its spec"})

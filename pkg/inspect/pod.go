@@ -59,7 +59,7 @@ func (w *walk) inspectPod(ctx context.Context, n *Node, obj *kube.Object) {
 		c.Frees = "Kubernetes removes such a Pod within about a minute. If it does not, read the log of kube-controller-manager."
 		c.Forcing = podForcing
 	case err != nil:
-		w.limit("It is unknown whether the node of %s is ready: %s could not be read (%s).", w.Name(n.Ref), cmp.Or(ref.Name, "the Pod"), shortError(err))
+		w.limit("It is unknown whether the node of %s is ready: %s could not be read (%s).", w.Name(n.Ref), cmp.Or(ref.Name, "the Pod"), kube.ShortError(err))
 	default:
 		ready := corev1.NodeCondition{Status: corev1.ConditionUnknown, Reason: "it has never reported"}
 		if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {

@@ -48,7 +48,7 @@ func (w *walk) readErrors(ctx context.Context, n *Node, obj *kube.Object) {
 		if err := w.Reader.Get(ctx, client.ObjectKeyFromObject(obj), whole); err == nil {
 			n.addErrors(statusErrors(whole.Object, n.DeletingSince.Time)...)
 		} else if !isGone(err) {
-			w.limit("The conditions of %s could not be read: %s.", w.Name(n.Ref), shortError(err))
+			w.limit("The conditions of %s could not be read: %s.", w.Name(n.Ref), kube.ShortError(err))
 		}
 	}
 	w.readEvents(ctx, n, obj)
@@ -99,7 +99,7 @@ func (w *walk) readEvents(ctx context.Context, n *Node, obj *kube.Object) {
 	events, err := kube.ReadAll(ctx, w.Cluster, schema.GroupKind{Kind: "Event"}, func(e *corev1.Event) bool { return !lastSeen(e).Before(n.DeletingSince.Time) },
 		client.InNamespace(cmp.Or(obj.Namespace, metav1.NamespaceDefault)), client.MatchingFields{"involvedObject.uid": string(obj.UID), "type": corev1.EventTypeWarning})
 	if err != nil {
-		w.limit("Events could not be read: %s.", shortError(err))
+		w.limit("Events could not be read: %s.", kube.ShortError(err))
 	}
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
 	for _, e := range events {

@@ -55,7 +55,7 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 		name := w.KindName(kinds[i].GroupKind())
 		w.searchWasPartial = w.searchWasPartial || result.err != nil || result.remaining < 0
 		if result.err != nil {
-			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, shortError(result.err)))
+			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, kube.ShortError(result.err)))
 		} else if result.remaining < 0 {
 			w.limit("Only the first %d objects of kind %s were searched.", w.searchLimit(kinds[i]), name)
 		}

@@ -180,7 +180,7 @@ func (w *walk) lookUp(ctx context.Context, n *Node) *kube.Object {
 	if isGone(err) {
 		n.State = StateGone
 	} else if err != nil {
-		n.State, n.Error = StateUnreadable, shortError(err)
+		n.State, n.Error = StateUnreadable, kube.ShortError(err)
 		w.found(n, w.unreadable(n))
 	}
 	return obj
@@ -232,10 +232,3 @@ func atMost[T any](w *walk, count int, list []T, what string) []T {
 }
 
 func isGone(err error) bool { return apierrors.IsNotFound(err) }
-
-func shortError(err error) string {
-	if apierrors.IsForbidden(err) {
-		return "forbidden"
-	}
-	return err.Error()
-}

@@ -80,7 +80,8 @@ func (c *Checker) read(ctx context.Context) configurations {
 		}
 		for _, binding := range list[registrationv1.ValidatingAdmissionPolicyBinding](ctx, c, bindingKind, &all) {
 			i := slices.IndexFunc(policies, func(p *registrationv1.ValidatingAdmissionPolicy) bool { return p.Name == binding.Spec.PolicyName })
-			if i >= 0 && policies[i].Spec.MatchConstraints != nil && slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny) {
+			// The chart's own policy limits only the holders of its roles, and never a controller.
+			if i >= 0 && !strings.HasSuffix(policies[i].Name, ".roles.holdfast.dev") && policies[i].Spec.MatchConstraints != nil && slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny) {
 				all.hooks = append(all.hooks, newPolicy(policies[i], binding))
 			}
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 func podsUsingClaim(ctx context.Context, c *kube.Cluster, claim *kube.Object) ([]hold.Ref, error) {
-	pods, err := kube.ReadAll(ctx, c, podKind, func(pod *corev1.Pod) bool { return keepsClaim(pod, claim) }, client.InNamespace(claim.Namespace))
+	pods, err := kube.ReadAll(ctx, c, podKind, func(pod *corev1.Pod) bool { return KeepsClaim(pod, claim) }, client.InNamespace(claim.Namespace))
 	var refs []hold.Ref
 	for _, pod := range pods {
 		ref := hold.Object(pod.GroupVersionKind(), pod)
@@ -27,7 +27,8 @@ func podsUsingClaim(ctx context.Context, c *kube.Cluster, claim *kube.Object) ([
 	return refs, err
 }
 
-func keepsClaim(pod *corev1.Pod, claim *kube.Object) bool {
+// KeepsClaim reports whether the claim protection controller waits for a Pod. One that has no node yet keeps nothing.
+func KeepsClaim(pod *corev1.Pod, claim *kube.Object) bool {
 	shutDown := pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0
 	return pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		if v.Ephemeral != nil {

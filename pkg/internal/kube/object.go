@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/giantswarm/microerror"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,6 +38,14 @@ func Identity(ref hold.Ref) hold.Ref {
 // GroupKind is the kind that a reference names.
 func GroupKind(ref hold.Ref) schema.GroupKind {
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+}
+
+// ShortError leaves out the server's long account of a missing right.
+func ShortError(err error) string {
+	if apierrors.IsForbidden(err) {
+		return "forbidden"
+	}
+	return err.Error()
 }
 
 // Get reads an object.

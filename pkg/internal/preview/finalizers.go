@@ -61,7 +61,7 @@ func (p *previewer) specFinalizers(ctx context.Context, o *Object) (names []stri
 	namespace, err := kube.Read[corev1.Namespace](ctx, p.Cluster, namespaceKind, "", o.Name)
 	if err != nil {
 		if client.IgnoreNotFound(err) != nil {
-			p.result.Unknowns.note(AboutFinalizer, o.Ref, "The finalizers in its spec could not be read (%s).", shortError(err))
+			p.result.Unknowns.note(AboutFinalizer, o.Ref, "The finalizers in its spec could not be read (%s).", kube.ShortError(err))
 		}
 		return nil
 	}
@@ -77,7 +77,7 @@ type podList struct {
 	err   error
 }
 
-// checkClaim finds the Pods that would keep a claim. One that has no node yet keeps nothing.
+// checkClaim finds the Pods that would keep a claim.
 func (p *previewer) checkClaim(ctx context.Context, claim *Object, pods map[string]podList) {
 	if p.reached(p.graph.byName[nameOf(p.RefTo(namespaceKind, "", claim.Namespace))]) != nil {
 		return
@@ -85,21 +85,19 @@ func (p *previewer) checkClaim(ctx context.Context, claim *Object, pods map[stri
 	list, read := pods[claim.Namespace]
 	if !read {
 		list.items, list.err = kube.ReadAll(ctx, p.Cluster, schema.GroupKind{Kind: "Pod"}, func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && p.objects[pod.UID] == nil
+			return pod.DeletionTimestamp == nil && p.objects[pod.UID] == nil
 		}, client.InNamespace(claim.Namespace))
 		pods[claim.Namespace] = list
 	}
 	var users []string
 	for _, pod := range list.items {
-		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name || v.Ephemeral != nil && metav1.IsControlledBy(claim.meta, pod)
-		}) {
+		if finalizers.KeepsClaim(pod, claim.meta) {
 			users = append(users, "Pod "+pod.Namespace+"/"+pod.Name)
 		}
 	}
 	if len(users) > 0 {
 		p.result.Blockers.note(AboutInUse, claim.Ref, "It stays Terminating until %s has gone, which this delete does not reach.", prose.Some(users))
 	} else if list.err != nil {
-		p.result.Unknowns.note(AboutInUse, claim.Ref, "Pods could not be listed (%s), so one may keep it.", shortError(list.err))
+		p.result.Unknowns.note(AboutInUse, claim.Ref, "Pods could not be listed (%s), so one may keep it.", kube.ShortError(list.err))
 	}
 }

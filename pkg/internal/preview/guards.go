@@ -34,7 +34,7 @@ func (p *previewer) checkGuards(ctx context.Context, judged map[*Object]bool) {
 
 	all, err := guards.List(ctx, p.Cluster)
 	if err != nil && len(unjudged) > 0 {
-		p.result.Unknowns.remark(AboutGuard, "The DeletionGuards could not be listed (%s), so one may refuse a part of this.", shortError(err))
+		p.result.Unknowns.remark(AboutGuard, "The DeletionGuards could not be listed (%s), so one may refuse a part of this.", kube.ShortError(err))
 	}
 	namespaces := map[string]*kube.Object{}
 	for _, g := range all {

@@ -106,13 +106,6 @@ func (g *graph) listAll(ctx context.Context, scope string) {
 	}
 }
 
-func shortError(err error) string {
-	if apierrors.IsForbidden(err) {
-		return "forbidden"
-	}
-	return err.Error()
-}
-
 func where(scope string) string {
 	if scope == everywhere || scope == clusterScoped {
 		return "across the cluster"

@@ -110,7 +110,7 @@ func (p *previewer) checkStores(ctx context.Context) {
 		if list.err == nil {
 			continue
 		}
-		p.result.Unknowns.remark(AboutUnlisted, "Kind %s could not be read (%s), so it is not known whose data is destroyed.", b.store.Kind, shortError(list.err))
+		p.result.Unknowns.remark(AboutUnlisted, "Kind %s could not be read (%s), so it is not known whose data is destroyed.", b.store.Kind, kube.ShortError(list.err))
 		for _, o := range p.result.Objects {
 			if o.kind() == b.claim || o.kind() == b.store {
 				p.result.Losses.add(Finding{Code: b.code, Objects: []hold.Ref{o.Ref}, Unconfirmed: true,
