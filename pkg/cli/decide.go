@@ -70,6 +70,7 @@ func newApprove(c Config) *cobra.Command {
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "Take back an approval that the operator has not acted on; needs no reason")
 	what := cmd.Flags().String("for", "", "What to approve, if both could be meant: change or deletion")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions([]string{ownership.ForChange, ownership.ForDeletion}, cobra.ShellCompDirectiveNoFileComp)))
 	return c.decision(cmd, requestTimeout, func(ctx context.Context, f decide.Flow) error {
 		switch subject := strings.ToLower(strings.TrimSpace(*what)); {
 		case subject != "" && subject != ownership.ForChange && subject != ownership.ForDeletion:
@@ -99,10 +100,9 @@ func (c Config) decision(cmd *cobra.Command, timeout time.Duration, run func(con
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		f, err := c.snapshot(ctx, s)
-		if err != nil {
+		if o.Fleet, err = c.snapshot(ctx, s); err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(run(ctx, decide.New(s, obj, f.ChainStates(ctx, obj), o)))
+		return microerror.Mask(run(ctx, decide.New(s, obj, o.Fleet.ChainStates(ctx, obj), o)))
 	})
 }

@@ -53,8 +53,9 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 	for i, result := range results {
 		objects = append(objects, result.objects...)
 		name := w.KindName(kinds[i].GroupKind())
+		w.searchWasPartial = w.searchWasPartial || result.err != nil || result.remaining < 0
 		if result.err != nil {
-			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, shortError(result.err)))
+			unlisted = append(unlisted, fmt.Sprintf("%s (%s)", name, kube.ShortError(result.err)))
 		} else if result.remaining < 0 {
 			w.limit("Only the first %d objects of kind %s were searched.", w.searchLimit(kinds[i]), name)
 		}

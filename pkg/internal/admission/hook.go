@@ -33,7 +33,9 @@ type Hook struct {
 	FailsClosed bool
 	// Service is where a webhook is called, and nil for one that has a URL.
 	Service *hold.Ref
-	// Maybe is set if it could not be settled whether the hook sees the request, as with matchConditions.
+	// HasConditions is set if matchConditions narrow the requests that it sees, perhaps by their user.
+	HasConditions bool
+	// Maybe is set if it could not be settled whether the hook sees the request, as when it HasConditions.
 	Maybe bool
 
 	// filters must all match. A webhook has one, and a policy has its own and its binding's.
@@ -78,7 +80,8 @@ func (c *Checker) read(ctx context.Context) configurations {
 		}
 		for _, binding := range list[registrationv1.ValidatingAdmissionPolicyBinding](ctx, c, bindingKind, &all) {
 			i := slices.IndexFunc(policies, func(p *registrationv1.ValidatingAdmissionPolicy) bool { return p.Name == binding.Spec.PolicyName })
-			if i >= 0 && policies[i].Spec.MatchConstraints != nil && slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny) {
+			// The chart's own policy limits only the holders of its roles, and never a controller.
+			if i >= 0 && !strings.HasSuffix(policies[i].Name, ".roles.holdfast.dev") && policies[i].Spec.MatchConstraints != nil && slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny) {
 				all.hooks = append(all.hooks, newPolicy(policies[i], binding))
 			}
 		}
@@ -101,7 +104,7 @@ func newWebhook(configuration hold.Ref, w registrationv1.ValidatingWebhook) Hook
 	}
 	h := Hook{
 		Name: w.Name, Configuration: configuration, FailsClosed: failsClosed(w.FailurePolicy),
-		Maybe: len(w.MatchConditions) > 0, filters: []registrationv1.MatchResources{filter},
+		HasConditions: len(w.MatchConditions) > 0, filters: []registrationv1.MatchResources{filter},
 	}
 	if service := w.ClientConfig.Service; service != nil {
 		h.Service = &hold.Ref{APIVersion: "v1", Kind: "Service", Namespace: service.Namespace, Name: service.Name}
@@ -112,7 +115,7 @@ func newWebhook(configuration hold.Ref, w registrationv1.ValidatingWebhook) Hook
 func newPolicy(p *registrationv1.ValidatingAdmissionPolicy, binding *registrationv1.ValidatingAdmissionPolicyBinding) Hook {
 	h := Hook{
 		Name: p.Name, IsPolicy: true, Configuration: hold.Object(p.GroupVersionKind(), p), FailsClosed: failsClosed(p.Spec.FailurePolicy),
-		Maybe: len(p.Spec.MatchConditions) > 0, filters: []registrationv1.MatchResources{*p.Spec.MatchConstraints},
+		HasConditions: len(p.Spec.MatchConditions) > 0, filters: []registrationv1.MatchResources{*p.Spec.MatchConstraints},
 	}
 	if narrower := binding.Spec.MatchResources; narrower != nil {
 		if len(narrower.ResourceRules) == 0 { // unlike a webhook without rules, such a binding matches everything

@@ -174,6 +174,10 @@ func (s *Session) kindOf(ref hold.Ref) (kind kube.Kind, served bool, err error) 
 			return kind, false, fmt.Errorf("%s has no kind %s; the server has %s in %s", ref.APIVersion, ref.Kind, other.Kind, other.GroupVersion())
 		}
 	}
+	// No CRD can be missing from a version that is built into the server, so the kind is misspelt.
+	if !strings.Contains(wanted.Group, ".") && slices.ContainsFunc(s.Kinds(), func(k kube.Kind) bool { return k.GroupVersion().String() == ref.APIVersion }) {
+		return kind, false, fmt.Errorf("%s has no kind %q", ref.APIVersion, ref.Kind)
+	}
 	return kind, false, nil
 }
 
@@ -241,13 +245,13 @@ func (s Selection) matching() string {
 
 // kindsOrCategory also knows names for several kinds, such as "all".
 func (s *Session) kindsOrCategory(spelling string) []kube.Kind {
-	if kinds := s.spelledAs(spelling); len(kinds) > 0 {
+	if kinds := s.SpelledAs(spelling); len(kinds) > 0 {
 		return kinds
 	}
 	var kinds []kube.Kind
 	members, _ := restmapper.NewDiscoveryCategoryExpander(s.Discovery).Expand(spelling) // none if it is no category
 	for _, member := range members {
-		kinds = append(kinds, s.spelledAs(member.String())...)
+		kinds = append(kinds, s.SpelledAs(member.String())...)
 	}
 	return kinds
 }
