@@ -123,9 +123,7 @@ func (p *Pass) openReceipt() *v1alpha1.Receipt {
 // carryReceipt gives the spec of an Inventory what the teardown has stored in it so far, or else a new receipt.
 func (p *Pass) carryReceipt(stored *v1alpha1.Inventory, spec *v1alpha1.InventorySpec) {
 	if stored != nil && stored.Spec.ObjectUID == p.store.UID && (stored.Spec.Receipt != nil || checksum.HasLostReceipt(stored)) {
-		if p.deleting || inventory.IsLone(stored) {
-			spec.Receipt = stored.Spec.Receipt
-		}
+		spec.Receipt = stored.Spec.Receipt
 		if p.deleting && checksum.IsIntact(stored) && stored.Spec.State == v1alpha1.InventoryDeleted {
 			spec.State, spec.Note, spec.AbandonedSteps, spec.Left = stored.Spec.State, stored.Spec.Note, stored.Spec.AbandonedSteps, stored.Spec.Left
 		}
