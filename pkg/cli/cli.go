@@ -29,7 +29,7 @@ type Config struct {
 
 // Commands returns the subcommands.
 func Commands(c Config) []*cobra.Command {
-	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newAdopt(c), newDetach(c), newApprove(c), newOrphans(c), newHandover(c), newVersion()}
+	return []*cobra.Command{newExplain(c), newPlan(c), newAbandon(c), newAdopt(c), newDetach(c), newApprove(c), newOrphans(c), newHistory(c), newHandover(c), newVersion()}
 }
 
 // ExitCode is the status with which a program ends after a command's error: 2 if plan found what
