@@ -179,6 +179,7 @@ func TestAnUnlistedDNSRecordStaysWhileTheOthersGo(t *testing.T) {
 	listed := w.site.AddRecord(zone, "old"+domain, "A", "192.0.2.1")
 	w.review()
 	late := w.site.AddRecord(zone, "new"+domain, "A", "192.0.2.2")
+	w.scan(2)
 	equal(t, "CleanupBlocked", w.run())
 	equal(t, [2]bool{false, true}, [2]bool{w.site.Exists(listed), w.site.Exists(late)})
 }
