@@ -31,7 +31,7 @@ core.giantswarm.io: [sparks]
 exp.cluster.x-k8s.io: [machinepools]
 exp.infrastructure.cluster.x-k8s.io: [azuremachinepools]
 extensions.gardener.cloud: [bastions, clusters, infrastructures]
-holdfast.dev: [deletionguards, gardenletinstallations, inventories, teardownplans, teardownrecords]
+holdfast.dev: [deletionguards, gardenletinstallations, inventories, orphancleanups, orphanscans, teardownplans, teardownrecords]
 infrastructure.cluster.x-k8s.io: [azuremachinepools]
 infrastructure.giantswarm.io: [awsclusters, awscontrolplanes, awsmachinedeployments, networkpools]
 management.cattle.io: [clusters]
@@ -39,12 +39,12 @@ management.cattle.io: [clusters]
 
 {{/* The kinds on which a person decides, by chain. */}}
 {{- define "holdfast.roles.decidable" }}
-bastion: [{apiGroup: extensions.gardener.cloud, resources: [bastions]}]
+bastion: [{apiGroup: extensions.gardener.cloud, resources: [bastions]}, {apiGroup: holdfast.dev, resources: [orphancleanups]}]
 cleanup: [{apiGroup: management.cattle.io, resources: [clusters]}]
 gardenlet: [{apiGroup: holdfast.dev, resources: [gardenletinstallations]}]
 guard: [{apiGroup: holdfast.dev, resources: [deletionguards]}, {resources: [namespaces]}]
 migration: [{apiGroup: exp.cluster.x-k8s.io, resources: [machinepools]}]
-tccp: [{apiGroup: infrastructure.giantswarm.io, resources: [awsclusters]}]
+tccp: [{apiGroup: infrastructure.giantswarm.io, resources: [awsclusters]}, {apiGroup: holdfast.dev, resources: [orphancleanups]}]
 {{- end }}
 
 {{/*

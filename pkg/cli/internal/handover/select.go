@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
@@ -52,7 +53,9 @@ func (h *handover) selectMoves(ctx context.Context) ([]*move, error) {
 	var moves []*move
 	for _, c := range h.Catalog {
 		kind, served := h.Kind(c.Kind.GroupKind())
-		if c.AnyRelease || !served || h.Options.Namespace != "" && !kind.Namespaced {
+		// A cleanup rests on its own deployment's scans, which do not move.
+		_, isCleanup := c.For.(*v1alpha1.OrphanCleanup)
+		if c.AnyRelease || isCleanup || !served || h.Options.Namespace != "" && !kind.Namespaced {
 			continue
 		}
 		enabled := len(h.Where(func(d fleet.Deployment) bool {
