@@ -56,8 +56,9 @@ spec:
                 maxLength: 63
                 type: string
               secrets:
-                description: Secrets are further credentials, each as namespace/name,
-                  for where the objects' own have gone.
+                description: |-
+                  Secrets are further credentials, each as namespace/name, for where the objects' own have gone.
+                  One that says who may use it has to allow the operator's namespace.
                 items:
                   maxLength: 317
                   type: string

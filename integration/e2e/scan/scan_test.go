@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,7 +25,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
-// A scan reads every namespace, so the package has only one test for each chain.
+// A scan reads every namespace, so only one test for each chain shares this cluster.
 var shared = &e2e.Shared{Options: harness.ClusterOptions{CRDs: []string{tccp.CRDs(), harness.CRDs("capi"), bastion.CRDs()}}}
 
 func TestMain(m *testing.M) { e2e.Main(m, shared) }
@@ -46,6 +48,12 @@ func TestAWS(t *testing.T) {
 	old.ID = "old01"
 	planted, err := old.In(aws).PlantOrphan(management, "10.9.0.0/24")
 	e2e.Must(t, err)
+
+	// Only a Cluster API Cluster knows of this one.
+	known := old
+	known.ID = "known"
+	known.In(aws).AddVolume("", known.In(aws).Owned())
+	e.Create(known.CAPICluster())
 
 	first := scan(t, d)
 	equal(t, 1, len(first.Clusters))
@@ -125,6 +133,29 @@ func TestAzureOnASchedule(t *testing.T) {
 	equal(t, planned, deletedBySteps(object.Status.Clusters[0]))
 	equal(t, v1alpha1.AttributionRecord, object.Status.Clusters[0].Attribution)
 	equal(t, inventoryOf(e, gone).Spec.Identifiers, object.Status.Clusters[0].Identifiers)
+}
+
+// helm upgrade installs no CRD.
+func TestTheCRDMayComeLater(t *testing.T) {
+	t.Parallel()
+	e, aws := e2e.Private(t, harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}), tccp.NewAWS(awssim.Config{})
+	t.Cleanup(aws.Close)
+	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "orphanscans.holdfast.dev"}}
+	e.Get(crd)
+	again := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: crd.Name}, Spec: crd.Spec}
+	e.Delete(crd)
+	e.Gone(crd)
+
+	d := tccp.Deploy(e, aws.URL("holdfast"), map[string]any{"scan-interval": "1h"})
+	e.Create(again)
+	object := d.OrphanScan()
+	e.Eventually(func() error {
+		if err := e.Refresh(t.Context(), object); err != nil || object.Status.SucceededAt != nil {
+			return err
+		}
+		return errors.New("no scan has succeeded")
+	})
+	equal(t, false, strings.Contains(d.Logs(), "cannot serve the OrphanScan"))
 }
 
 // vanish removes an object without a teardown, and waits until its Inventory says so.

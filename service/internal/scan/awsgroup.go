@@ -124,9 +124,7 @@ func (v *view) tenantOf(stack *aws.Resource, management *regionIndex, indexes ma
 	} else if v.claimant(name, stack.Tenant, region) != "" {
 		return nil
 	} else if stack.Tenant != "" {
-		if v.pastOf(map[string]string{key.AWSAccountKey: stack.Tenant, key.AWSRegionKey: region, key.AWSClusterKey: name}).live == "" {
-			v.doubt(v1alpha1.ScanGap{Account: stack.Tenant, Region: region, Message: "Stack " + stack.StackName + " in the management account is for a cluster here, where the scan could not look"})
-		}
+		v.doubt(v1alpha1.ScanGap{Account: stack.Tenant, Region: region, Message: "Stack " + stack.StackName + " in the management account is for a cluster here, where the scan could not look"})
 		return nil
 	}
 

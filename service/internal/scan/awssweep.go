@@ -47,7 +47,10 @@ func (v *view) awsAccounts(ctx context.Context) map[string]*awsAccount {
 	accounts, worked := map[string]*awsAccount{}, map[types.NamespacedName]bool{}
 	add := func(role awsRole) {
 		a := cmp.Or(accounts[role.Account], &awsAccount{regions: sets.New[string]()})
-		if accounts[role.Account] = a; !slices.ContainsFunc(a.roles, func(other awsRole) bool { return other.Role == role.Role }) {
+		accounts[role.Account] = a
+		if i := slices.IndexFunc(a.roles, func(other awsRole) bool { return other.Role == role.Role }); i >= 0 {
+			v.twins[role.secret] = a.roles[i].secret
+		} else {
 			a.roles = append(a.roles, role)
 		}
 	}
@@ -130,7 +133,9 @@ func (r *run) sweepAccount(ctx context.Context, before *view, id string, account
 		return
 	}
 	isLive := func(region string) func(string) bool {
-		return func(cluster string) bool { return before.claimant(cluster, id, region) != "" }
+		return func(cluster string) bool {
+			return before.claimant(cluster, id, region) != "" || r.isOtherOrphan(cluster)
+		}
 	}
 	buckets, err := cloud.Buckets(ctx, isLive(""))
 	if err != nil {
@@ -156,6 +161,12 @@ func (r *run) sweepAccount(ctx context.Context, before *view, id string, account
 	if len(listed) > 0 {
 		r.place(v1alpha1.ScanPlace{Account: id, Regions: sets.List(listed), Secret: role.secret})
 	}
+}
+
+// isOtherOrphan saves a second look at one cluster the calls for the others' keys, buckets and records.
+func (r *run) isOtherOrphan(cluster string) bool {
+	return r.only != nil && cluster != r.only.identifiers[key.AWSClusterKey] &&
+		slices.ContainsFunc(r.previous, func(c v1alpha1.OrphanedCluster) bool { return c.Name == cluster })
 }
 
 // enter picks the first role that can list the account's regions. If none can, it makes do

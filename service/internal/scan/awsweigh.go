@@ -24,12 +24,14 @@ type awsCase struct {
 	*view
 	*awsCluster
 	past *past
-	// stack is its control-plane stack, and vpc the id of that stack's or the recorded one's. Either may be missing.
+	// stack is its control-plane stack, and vpc is that stack's or the recorded one's. Either may be missing.
 	stack, vpc *aws.Resource
 	// mark is the owner mark in force.
 	mark v1alpha1.OwnerMark
 	// hasNamesake is set if anything shows that another cluster has used the name.
 	hasNamesake bool
+	// isContested is set if a teardown would have taken that cluster's things for its own.
+	isContested bool
 }
 
 // weighCluster returns nil if the name is only mentioned, as in a "shared" tag.
@@ -76,16 +78,20 @@ func (c *awsCase) gather() {
 			}
 		}
 	}
-	c.hasNamesake = c.stack != nil && !c.past.lists(c.stack.Name, c.stack.Created) || slices.ContainsFunc(c.resources, func(r *aws.Resource) bool {
-		elsewhere := !c.isInVPC(r) && slices.ContainsFunc(r.VPCs, func(vpc string) bool { return c.vpcs[vpc] != nil })
-		return c.isAnothers(r) || elsewhere && r.Kind != aws.KindPeering
-	})
+	c.isContested = c.past.sharedName
+	c.hasNamesake = c.isContested || c.stack != nil && !c.past.lists(c.stack.Name, c.stack.Created)
+	for _, r := range c.resources {
+		// A peering is in the other side's VPC too.
+		elsewhere := r.Kind != aws.KindPeering && !c.isInVPC(r) && slices.ContainsFunc(r.VPCs, func(vpc string) bool { return c.vpcs[vpc] != nil })
+		c.hasNamesake = c.hasNamesake || elsewhere || c.isAnothers(r)
+		c.isContested = c.isContested || elsewhere && !c.isAnothers(r) && slices.Contains(r.Owned, c.id)
+	}
 }
 
 // owner says who looks after the cluster, or is "".
 func (c *awsCase) owner() string {
 	name := c.id
-	if live := cmp.Or(c.claimant(name, c.account, c.region), c.past.live); live != "" {
+	if live := c.claimant(name, c.account, c.region); live != "" {
 		return live
 	} else if name == c.Settings.Installation {
 		return "it is the management cluster"
@@ -175,7 +181,7 @@ func (c *awsCase) attribute(r *aws.Resource) v1alpha1.Attribution {
 	switch {
 	case r.Unreadable != nil:
 		return v1alpha1.AttributionName
-	case c.past.lists(r.Name, r.Created):
+	case c.past.lists(r.Name, r.Created) && (!c.isContested || c.isTaggedOurs(r)):
 		return v1alpha1.AttributionRecord
 	case c.isInVPC(r) && (c.stack == nil || c.past.lists(c.stack.Name, c.stack.Created)):
 		return v1alpha1.AttributionRecord

@@ -68,7 +68,10 @@ func (v *view) azureLogins(ctx context.Context) map[string][]azureLogin {
 		worked[u.secret] = true
 		for _, subscription := range subscriptions {
 			login := azureLogin{identity, azure.Place{Cloud: cmp.Or(cloud, azure.Cloud(v.Settings.Bastion.FallbackCloud)), Subscription: subscription}, u.secret}
-			if id := strings.ToLower(subscription); id != "" && !slices.ContainsFunc(logins[id], func(l azureLogin) bool { return l.identity == identity && l.place == login.place }) {
+			id := strings.ToLower(subscription)
+			if i := slices.IndexFunc(logins[id], func(l azureLogin) bool { return l.identity == identity && l.place == login.place }); i >= 0 {
+				v.twins[u.secret.String()] = logins[id][i].secret.String()
+			} else if id != "" {
 				logins[id] = append(logins[id], login)
 			}
 		}
@@ -147,7 +150,7 @@ func (b *bastion) identifiers(place azure.Place) map[string]string {
 func (v *view) weighBastion(b *bastion) *suspect {
 	p := v.pastOf(b.identifiers(b.locate(nil)))
 	place := b.locate(p.identifiers)
-	s := &suspect{past: p, live: cmp.Or(v.claimant(b.name, "", ""), p.live), OrphanedCluster: v1alpha1.OrphanedCluster{
+	s := &suspect{past: p, live: v.claimant(b.name, place.Subscription, ""), OrphanedCluster: v1alpha1.OrphanedCluster{
 		Name: b.name, Account: place.Subscription, Region: place.Region, Identifiers: b.identifiers(place), Secret: b.secret.String(), Object: p.object,
 	}}
 	var owners []string

@@ -11,9 +11,9 @@ import (
 
 // Together these keep a status under etcd's 1.5 MiB, with room for the spec.
 const (
-	maxClusterBytes = 900 << 10
+	maxClusterBytes = 1100 << 10
 	maxThings       = 1000
-	maxGaps         = 200
+	maxGapBytes     = 100 << 10
 	maxPlaceBytes   = 150 << 10
 	maxMessage      = 600
 )
@@ -38,8 +38,8 @@ func condense(status v1alpha1.OrphanScanStatus) v1alpha1.OrphanScanStatus {
 
 	fit := fitting(status.Clusters, maxClusterBytes)
 	status.Clusters, status.Omitted = status.Clusters[:fit], len(status.Clusters)-fit
-	if more := len(status.Gaps) - maxGaps; more > 0 {
-		status.Gaps = append(status.Gaps[:maxGaps], v1alpha1.ScanGap{Message: "This list leaves out " + count(more, "more gap")})
+	if fit := fitting(status.Gaps, maxGapBytes); fit < len(status.Gaps) {
+		status.Gaps = append(status.Gaps[:fit], v1alpha1.ScanGap{Message: "This list leaves out " + count(len(status.Gaps)-fit, "more gap")})
 	}
 	if fit := fitting(status.Places, maxPlaceBytes); fit < len(status.Places) {
 		status.Gaps = append(status.Gaps, v1alpha1.ScanGap{Message: "The list of places leaves out " + count(len(status.Places)-fit, "scanned account")})

@@ -4,18 +4,21 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/giantswarm/microerror"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/service/controller/key"
+	"github.com/holdfast-operator/holdfast/service/internal/aws"
 )
 
 // isIntact is a variable for the tests, which have no runner to seal their Inventories.
@@ -23,9 +26,6 @@ var isIntact = chain.IsIntact
 
 // past is what the Inventories and TeardownRecords say of one identity.
 type past struct {
-	// live says who looks after it, if a record does.
-	live string
-
 	// The latest record gives these.
 	source      hold.Ref
 	object      *hold.Ref
@@ -41,6 +41,8 @@ type past struct {
 	listed map[string]time.Time
 	// kept has, for each id that a teardown kept on purpose, why.
 	kept map[string]string
+	// sharedName is set if a teardown has met another cluster of the same name.
+	sharedName bool
 }
 
 // pastOf is empty if nothing is on record.
@@ -64,6 +66,23 @@ func (p *past) lists(id string, created time.Time) bool {
 func (p *past) list(id string, until time.Time) {
 	if until.After(p.listed[id]) {
 		p.listed[id] = until
+	}
+}
+
+func (p *past) keep(refs []hold.Ref) {
+	for _, ref := range refs {
+		p.kept[ref.Name] = ref.Detail
+	}
+}
+
+func (p *past) noteReceipt(receipt *v1alpha1.Receipt, until time.Time) {
+	for _, step := range cmp.Or(receipt, &v1alpha1.Receipt{}).Steps {
+		p.keep(step.Kept)
+		for _, ref := range step.Unconfirmed {
+			if !receipt.Edited {
+				p.list(ref.Name, until)
+			}
+		}
 	}
 }
 
@@ -97,20 +116,21 @@ func (v *view) noteInventory(inv *v1alpha1.Inventory) {
 		return
 	}
 	p, until := v.pastFor(spec.Identifiers), endOf(spec.Since)
-	switch {
+	switch name, account, region := clusterOf(spec.Identifiers); {
 	case chain.HasNewOwner(inv):
-		p.live = "Inventory " + inv.Name + " says: " + spec.Note
+		v.claim(name, claim{account, region, "Inventory " + inv.Name + " says: " + spec.Note})
 	case spec.State == v1alpha1.InventoryActive, spec.State == v1alpha1.InventoryDeleting:
-		p.live = "Inventory " + inv.Name + " is " + string(spec.State)
+		v.claim(name, claim{account, region, "Inventory " + inv.Name + " is " + string(spec.State)})
 	case spec.ManagementCluster != v.home || !v.isOwnInstallation(spec.Identifiers):
 		// A restored one is no evidence of what is ours.
 	default:
 		v.noteEvidence(p, spec.Object, spec.Identifiers, spec.Left, until)
+		p.noteReceipt(spec.Receipt, until)
 		// Of two from one second, the receipt is the earlier cluster's.
 		if until.After(p.until) || until.Equal(p.until) && spec.State != v1alpha1.InventoryDeleted {
 			p.source, p.object, p.identifiers = hold.Ref{Kind: "Inventory", Name: inv.Name}, &spec.Object, spec.Identifiers
 			p.from, p.until, p.purpose = inv.CreationTimestamp.Time, until, ""
-			p.finished = spec.State == v1alpha1.InventoryDeleted && len(spec.AbandonedSteps)+len(spec.Left) == 0
+			p.finished = spec.State == v1alpha1.InventoryDeleted && len(spec.AbandonedSteps)+len(spec.Left) == 0 && (spec.Receipt == nil || !spec.Receipt.Unfinished)
 			if spec.State == v1alpha1.InventoryDetached {
 				p.purpose = detached(spec.Note)
 			}
@@ -136,9 +156,7 @@ func (v *view) noteRecord(record *v1alpha1.TeardownRecord) {
 	case action == v1alpha1.ActionKeep:
 		// What a step keeps may be another's, so this is no evidence that it is ours.
 		for _, left := range spec.Left {
-			for _, ref := range left.Resources {
-				p.kept[ref.Name] = ref.Detail
-			}
+			p.keep(left.Resources)
 		}
 		v.noteEvidence(p, spec.Object, identifiers, nil, until)
 	case action == v1alpha1.ActionAbandon, action == v1alpha1.ActionDetach:
@@ -170,6 +188,12 @@ func (v *view) noteEvidence(p *past, object hold.Ref, identifiers map[string]str
 		}
 	}
 	for _, step := range left {
+		// A step that was given up because of a namesake lists that one's things too, and waits for its groups.
+		if slices.ContainsFunc(step.Blockers, func(b hold.Ref) bool {
+			return b.Kind == aws.KindSecurityGroup && strings.HasPrefix(b.Detail, "in vpc-")
+		}) {
+			p.sharedName = true
+		}
 		for _, ref := range step.Resources {
 			p.list(ref.Name, until)
 		}
@@ -177,11 +201,16 @@ func (v *view) noteEvidence(p *past, object hold.Ref, identifiers map[string]str
 	if !v.Settings.Deployment().Watches(object.Namespace) {
 		return
 	}
-	u := use{secret: parseName(identifiers[key.AWSSecretKey]), user: object, account: identifiers[key.AWSAccountKey], region: identifiers[key.AWSRegionKey]}
-	if v.chain == key.BastionChain {
-		u = use{secret: key.BastionSecret(&metav1.ObjectMeta{Namespace: object.Namespace}), user: object, account: identifiers[key.BastionSubscriptionID], cloud: identifiers[cloudID]}
+	_, account, region := clusterOf(identifiers)
+	v.uses = append(v.uses, use{v.secretOf(object, identifiers), object, account, region, identifiers[cloudID]})
+}
+
+// secretOf is the Secret that an object used. It is empty in what version 0.1.0 recorded for an AWSCluster.
+func (r *run) secretOf(object hold.Ref, identifiers map[string]string) types.NamespacedName {
+	if r.chain == key.BastionChain {
+		return key.BastionSecret(&metav1.ObjectMeta{Namespace: object.Namespace})
 	}
-	v.uses = append(v.uses, u)
+	return parseName(identifiers[key.AWSSecretKey])
 }
 
 // recordedIDs are the identifiers whose values are ids of things.

@@ -1,12 +1,10 @@
 package scan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/giantswarm/microerror"
@@ -15,7 +13,6 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
-	"github.com/holdfast-operator/holdfast/service/controller/key"
 )
 
 // run is one scan of one chain's cloud.
@@ -29,6 +26,8 @@ type run struct {
 	only     *target
 	previous []v1alpha1.OrphanedCluster
 	progress func(string)
+	// twins maps each Secret to the first that holds the same credentials, which stands in for it.
+	twins map[string]string
 
 	mu     sync.Mutex
 	places []v1alpha1.ScanPlace
@@ -44,6 +43,7 @@ type target struct {
 
 // find returns the live clusters too. Its error is always Kubernetes'.
 func (r *run) find(ctx context.Context) ([]*suspect, error) {
+	r.twins = map[string]string{}
 	r.progress(r.chain + ": reading Kubernetes")
 	before, err := r.read(ctx)
 	if err != nil {
@@ -65,10 +65,8 @@ func (r *run) find(ctx context.Context) ([]*suspect, error) {
 	suspects := r.inScope(weigh(after))
 	if t := r.only; t != nil {
 		// A live cluster may have nothing in the listing, which skips what it can tell by name.
-		ids := t.identifiers
-		name := cmp.Or(ids[key.AWSClusterKey], strings.ToLower(ids[key.BastionNameID]))
-		if live := cmp.Or(after.claimant(name, ids[key.AWSAccountKey], ids[key.AWSRegionKey]), after.pastOf(ids).live); live != "" {
-			return []*suspect{{live: live, OrphanedCluster: v1alpha1.OrphanedCluster{Identifiers: ids}}}, nil
+		if live := after.claimant(clusterOf(t.identifiers)); live != "" {
+			return []*suspect{{live: live, OrphanedCluster: v1alpha1.OrphanedCluster{Identifiers: t.identifiers}}}, nil
 		}
 	}
 	r.conclude(suspects, after.objects)

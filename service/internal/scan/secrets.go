@@ -62,7 +62,9 @@ func (v *view) secret(ctx context.Context, name types.NamespacedName) (*corev1.S
 
 // open applies the rules that the user's own teardown would meet.
 func (v *view) open(ctx context.Context, u use) (*corev1.Secret, error) {
-	if u.user.Name != "" && u.secret.Namespace != u.user.Namespace && !slices.Contains(v.Settings.TCCP.SecretNamespaces, u.secret.Namespace) {
+	if u.secret.Name == "" && u.user.Name != "" {
+		return nil, errors.New("none is named")
+	} else if u.user.Name != "" && u.secret.Namespace != u.user.Namespace && !slices.Contains(v.Settings.TCCP.SecretNamespaces, u.secret.Namespace) {
 		return nil, errors.New("it is neither in that namespace nor in one of --tccp-secret-namespaces")
 	}
 	secret, err := v.secret(ctx, u.secret)

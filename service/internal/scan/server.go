@@ -121,32 +121,39 @@ func (s *server) serve(ctx context.Context) error {
 
 func (s *server) answer(ctx context.Context, object *v1alpha1.OrphanScan) error {
 	began, _ := s.lease.Term()
-	// The test of the UID keeps the result off an object that has replaced this one.
-	write := func(ctx context.Context, status v1alpha1.OrphanScanStatus) error {
+	write := func(kind types.PatchType, content any) error {
 		if term, valid := s.lease.Term(); !valid || term != began {
 			return errNotLeader
 		}
-		patch, err := json.Marshal([]map[string]any{{"op": "test", "path": "/metadata/uid", "value": object.UID}, {"op": "add", "path": "/status", "value": status}})
+		patch, err := json.Marshal(content)
 		if err != nil {
 			return microerror.Mask(err)
 		}
-		return microerror.Mask(s.client.Status().Patch(ctx, object.DeepCopy(), client.RawPatch(types.JSONPatchType, patch)))
+		return microerror.Mask(s.client.Status().Patch(ctx, &v1alpha1.OrphanScan{ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name}}, client.RawPatch(kind, patch)))
+	}
+	var shown string
+	show := func(progress string) error {
+		shown = progress
+		return write(types.MergePatchType, map[string]any{"status": map[string]string{"progress": progress}})
 	}
 
+	// This comes first because, if the result could not be stored, each retry would cost a whole scan.
+	if err := show("starting"); err != nil {
+		s.fail(s.chains(), err)
+		return microerror.Mask(err)
+	}
 	var latest atomic.Pointer[string]
-	latest.Store(new("starting"))
+	latest.Store(new(shown))
 	running, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		shown := object.Status
 		// A write is left to finish, or it could land after the result.
-		wait.UntilWithContext(running, func(context.Context) {
-			if text := latest.Load(); *text != shown.Progress {
-				shown.Progress = *text
-				_ = write(ctx, shown) // the result's own write reports what is wrong
+		wait.Until(func() {
+			if text := *latest.Load(); text != shown {
+				_ = show(text) // the result's own write reports what is wrong
 			}
-		}, progressEvery)
+		}, progressEvery, running.Done())
 	}()
 	status := s.Scan(ctx, object, func(text string) { latest.Store(&text) })
 	stop()
@@ -155,15 +162,23 @@ func (s *server) answer(ctx context.Context, object *v1alpha1.OrphanScan) error 
 		return nil
 	}
 
-	failed := status.Failed
-	err := retry.OnError(retry.DefaultBackoff, func(err error) bool { return !apierrors.IsNotFound(err) && !errors.Is(err, errNotLeader) }, func() error { return write(ctx, status) })
-	if err == nil {
-		s.logger.Log("level", "info", "message", "scanned for orphans", "summary", status.Summary)
-	} else if !apierrors.IsNotFound(err) {
-		failed = s.chains()
+	// The test keeps the result off an object that has replaced this one.
+	result := []map[string]any{{"op": "test", "path": "/metadata/uid", "value": object.UID}, {"op": "add", "path": "/status", "value": status}}
+	err := retry.OnError(retry.DefaultBackoff, func(err error) bool { return !apierrors.IsNotFound(err) && !errors.Is(err, errNotLeader) }, func() error { return write(types.JSONPatchType, result) })
+	if err != nil {
+		s.fail(s.chains(), err)
+		return microerror.Mask(err)
 	}
-	for _, chain := range failed {
-		s.gauges.failures.WithLabelValues(chain).Inc()
+	s.fail(status.Failed, nil)
+	s.logger.Log("level", "info", "message", "scanned for orphans", "summary", status.Summary)
+	return nil
+}
+
+// fail counts a failure, unless its cause is that somebody has deleted the object.
+func (s *server) fail(chains []string, cause error) {
+	for _, chain := range chains {
+		if !apierrors.IsNotFound(cause) {
+			s.gauges.failures.WithLabelValues(chain).Inc()
+		}
 	}
-	return microerror.Mask(err)
 }

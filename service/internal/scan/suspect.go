@@ -120,8 +120,11 @@ func (r *run) weighThings(s *suspect, earlier map[sighting]*v1alpha1.OrphanedThi
 	for _, t := range s.things {
 		byID[t.Name] = t
 		if why, kept := s.past.kept[t.Name]; kept {
-			t.Detail = "kept on purpose"
-			t.spare("A teardown kept it on purpose: " + why)
+			t.Detail = "kept on purpose: " + strings.TrimPrefix(why, "kept ")
+			// What a setting has kept needs only the consent that any volume or bucket does.
+			if !strings.HasPrefix(why, "kept by --") {
+				t.spare("A teardown kept it: " + why)
+			}
 		}
 		if t.Attribution == v1alpha1.AttributionName {
 			t.spare("It is known only by a name, which anyone can reuse")
@@ -132,7 +135,8 @@ func (r *run) weighThings(s *suspect, earlier map[sighting]*v1alpha1.OrphanedThi
 	now, minAge := r.now(), r.Settings.Scan.MinAge
 	for _, t := range s.things {
 		t.FirstSeen = metav1.NewTime(now).Rfc3339Copy()
-		if before := earlier[sightingOf(&s.OrphanedCluster, &t.OrphanedThing)]; before != nil {
+		// A record that ends after the first sighting shows that an owner has been back.
+		if before := earlier[sightingOf(&s.OrphanedCluster, &t.OrphanedThing)]; before != nil && !s.past.until.After(endOf(before.FirstSeen)) {
 			t.FirstSeen, t.Sightings = before.FirstSeen, before.Sightings
 		}
 		if r.only == nil {
@@ -175,6 +179,11 @@ func (r *run) sumUp(s *suspect) {
 	}
 	slices.SortFunc(s.Things, func(a, b v1alpha1.OrphanedThing) int { return hold.Compare(a.Ref, b.Ref) })
 
+	if s.past.exists() { // a cleanup belongs beside the cluster's own Secret, and not a neighbour's
+		if own := r.secretOf(*s.past.object, s.past.identifiers).String(); r.twins[own] == s.Secret {
+			s.Secret = own
+		}
+	}
 	if s.past.source.Kind == "Inventory" {
 		s.Inventory = s.past.source.Name
 	}

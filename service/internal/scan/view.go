@@ -38,10 +38,17 @@ type view struct {
 	secrets map[types.NamespacedName]readSecret
 }
 
-// claim is an object's hold on a cluster's name. An empty account or region stands for all.
-type claim struct {
-	account, region string
-	by              hold.Ref
+// claim shows that a cluster of some name has an owner. An empty account or region stands for all.
+type claim struct{ account, region, why string }
+
+func exists(ref hold.Ref) string { return ref.String() + " exists" }
+
+// clusterOf reads the identifiers of either chain.
+func clusterOf(identifiers map[string]string) (name, account, region string) {
+	if name := identifiers[key.AWSClusterKey]; name != "" {
+		return name, identifiers[key.AWSAccountKey], identifiers[key.AWSRegionKey]
+	}
+	return strings.ToLower(identifiers[key.BastionNameID]), identifiers[key.BastionSubscriptionID], ""
 }
 
 func (r *run) read(ctx context.Context) (*view, error) {
@@ -63,7 +70,7 @@ func (v *view) claimant(name, account, region string) string {
 	matches := func(a, b string) bool { return a == "" || b == "" || strings.EqualFold(a, b) }
 	for _, c := range v.claims[name] {
 		if matches(c.account, account) && matches(c.region, region) {
-			return c.by.String() + " exists"
+			return c.why
 		}
 	}
 	return ""
@@ -114,10 +121,10 @@ func (v *view) readAWSOwners(ctx context.Context) error {
 		cluster, record := obj.(*giantswarm.AWSCluster), recordOf(obj, key.TCCPChain)
 		by, id, named := hold.Object(giantswarm.GroupVersion.WithKind("AWSCluster"), obj), key.AWSClusterID(obj), key.AWSSecret(cluster)
 		v.objects++
-		v.claim(record[key.AWSClusterKey], claim{record[key.AWSAccountKey], record[key.AWSRegionKey], by})
+		v.claim(record[key.AWSClusterKey], claim{record[key.AWSAccountKey], record[key.AWSRegionKey], exists(by)})
 		if record[key.AWSClusterKey] != id || record[key.AWSSecretKey] != named.String() {
 			// In any region, since aws-operator builds in its own, whatever the spec says.
-			v.claim(id, claim{account: v.accountOf(ctx, named), by: by})
+			v.claim(id, claim{account: v.accountOf(ctx, named), why: exists(by)})
 		}
 		placed[types.NamespacedName{Namespace: by.Namespace, Name: id}] = true
 		for _, secret := range key.AWSSecrets(cluster) {
@@ -136,7 +143,7 @@ func (v *view) readAWSOwners(ctx context.Context) error {
 			}
 			for _, name := range names {
 				if !placed[types.NamespacedName{Namespace: obj.GetNamespace(), Name: name}] {
-					v.claim(name, claim{by: hold.Object(gvk, obj)})
+					v.claim(name, claim{why: exists(hold.Object(gvk, obj))})
 				}
 			}
 		})
@@ -165,7 +172,7 @@ func (v *view) readBastions(ctx context.Context) error {
 	return v.list(ctx, "Bastions", &extensions.BastionList{}, v.Settings.WatchNamespaces, func(obj client.Object) {
 		by, record := hold.Object(extensions.GroupVersion.WithKind("Bastion"), obj), recordOf(obj, key.BastionChain)
 		v.objects++
-		v.claim(strings.ToLower(key.BastionName(obj)), claim{by: by})
+		v.claim(strings.ToLower(key.BastionName(obj)), claim{why: exists(by)})
 		if obj.(*extensions.Bastion).Spec.Type == "azure" {
 			v.uses = append(v.uses, use{secret: key.BastionSecret(obj), user: by, account: record[key.BastionSubscriptionID], cloud: record[cloudID]})
 		}

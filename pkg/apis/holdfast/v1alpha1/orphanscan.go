@@ -28,6 +28,7 @@ type OrphanScanSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Request string `json:"request,omitempty"`
 	// Secrets are further credentials, each as namespace/name, for where the objects' own have gone.
+	// One that says who may use it has to allow the operator's namespace.
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MaxLength=317
 	Secrets []string `json:"secrets,omitempty"`
