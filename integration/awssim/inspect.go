@@ -131,6 +131,15 @@ func (r *Region) Exists(id string) bool {
 	return t != nil && t.state != "deleted"
 }
 
+// KindOf returns the kind of a stack or a resource, or "" if there is none.
+func (r *Region) KindOf(id string) Kind {
+	defer r.lock()()
+	if r.stackByID[id] != nil {
+		return KindStack
+	}
+	return cmp.Or(r.thing(id), &thing{}).kind
+}
+
 // Tags returns a resource's tags, or nil if it does not exist.
 func (r *Region) Tags(id string) Tags {
 	defer r.lock()()

@@ -108,22 +108,10 @@ func (b *bench) throttle(ctx context.Context) error {
 	const batch, rounds, allowed = 30, 3, 50
 	ids := accounts(2)
 	slow, healthy := fleetOf("slow", 200, ids[0]), fleetOf("ok", 2*rounds*batch, ids[1])
+	batches := slices.Collect(slices.Chunk(healthy, batch))
 	// Far above what the slow account allows, so that the daemon has to find the limit out.
 	return withFleet(ctx, slices.Concat(slow, healthy), []string{"a"}, map[string]any{"aws-rate-limit": 500}, func(f *fleet) error {
-		median := func(clusters []tccp.Cluster) (time.Duration, error) {
-			var times []time.Duration
-			for some := range slices.Chunk(clusters, batch) {
-				took, err := f.tearDown(ctx, some)
-				if err != nil {
-					return 0, err
-				}
-				times = append(times, took)
-			}
-			fmt.Println("  rounds:", times)
-			slices.Sort(times)
-			return times[rounds/2], nil
-		}
-		alone, err := median(healthy[:rounds*batch])
+		alone, err := f.medianTeardown(ctx, batches[:rounds])
 		if err != nil {
 			return err
 		}
@@ -134,7 +122,7 @@ func (b *bench) throttle(ctx context.Context) error {
 		if err := f.requestDeletion(ctx, slow); err != nil {
 			return err
 		}
-		beside, err := median(healthy[rounds*batch:])
+		beside, err := f.medianTeardown(ctx, batches[rounds:])
 		if err != nil {
 			return err
 		}

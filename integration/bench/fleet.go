@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -168,6 +169,21 @@ func (f *fleet) tearDown(ctx context.Context, clusters []tccp.Cluster) (time.Dur
 	}
 	last, err := f.awaitTeardown(ctx, clusters)
 	return last.Sub(start).Round(100 * time.Millisecond), err
+}
+
+// medianTeardown tears the batches down one after another.
+func (f *fleet) medianTeardown(ctx context.Context, batches [][]tccp.Cluster) (time.Duration, error) {
+	var times []time.Duration
+	for _, batch := range batches {
+		took, err := f.tearDown(ctx, batch)
+		if err != nil {
+			return 0, err
+		}
+		times = append(times, took)
+	}
+	fmt.Println("  rounds:", times)
+	slices.Sort(times)
+	return times[len(times)/2], nil
 }
 
 // peakMiB is the most that the daemon has had resident since it started. It needs Linux.

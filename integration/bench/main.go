@@ -23,6 +23,7 @@ type bench struct {
 	fleetSize  int
 	targets    int
 	planned    int
+	scanned    int
 	backlog    bool
 	profiles   string
 	report     *tabwriter.Writer
@@ -48,14 +49,15 @@ func run(ctx context.Context) error {
 	workloads := map[string]func(context.Context) error{
 		"independent": b.independent, "trees": b.trees, "wake": b.wakeUp,
 		"idle": b.idle, "throttle": b.throttle, "fleet": b.scale,
-		"admission": b.admission, "order": b.order, "plan": b.plan,
+		"admission": b.admission, "order": b.order, "plan": b.plan, "scan": b.scan,
 	}
-	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet,admission,order,plan", "workloads to run")
+	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet,admission,order,plan,scan", "workloads to run")
 	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
 	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
 	flag.IntVar(&b.targets, "targets", 10000, "guarded objects in the large set; the small one has a tenth")
 	flag.IntVar(&b.planned, "planned", 5000, "objects in the small namespace of plan; the large one has ten times as many")
+	flag.IntVar(&b.scanned, "scanned", 1000, "live clusters that scan looks through; a tenth as many have vanished")
 	flag.BoolVar(&b.backlog, "backlog", false, "in independent and trees, freeze the contender while the deletes are sent, and time only its own work")
 	flag.StringVar(&b.profiles, "profiles", "", "folder for CPU and heap profiles of each teardown, which slow it a little")
 	flag.Parse()
