@@ -26,6 +26,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/holdfast-operator/holdfast/flag"
 	"github.com/holdfast-operator/holdfast/pkg/chain"
@@ -107,7 +108,8 @@ func startWebhook(ctx context.Context, mgr manager.Manager, held *lease.Lease, s
 		Events: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: project.Name}),
 	}
 	secure := tls.NewListener(listener, &tls.Config{GetCertificate: w.keeper.Serving, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}})
-	return w, errors.Join(mgr.Add(w.Registrar), mgr.Add(&manager.Server{Name: "webhook", Server: server.NewWebhook(handler.HTTP(), logger), Listener: secure}))
+	return w, errors.Join(metrics.Registry.Register(admit.Metrics{Engine: w.Engine}), mgr.Add(w.Registrar),
+		mgr.Add(&manager.Server{Name: "webhook", Server: server.NewWebhook(handler.HTTP(), logger), Listener: secure}))
 }
 
 // endpointOf also returns the host that the certificate must be for.

@@ -20,7 +20,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
   - {apiGroups: [holdfast.dev], resources: [teardownplans], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [holdfast.dev], resources: [teardownplans/status], verbs: [patch]}
-  - {apiGroups: [holdfast.dev], resources: [teardownrecords], verbs: [get, create]}
+  - {apiGroups: [holdfast.dev], resources: [teardownrecords], verbs: [get, list, watch, create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -92,6 +92,15 @@ alerts:
   deletionHeldMinutes: 60
   needsPersonMinutes: 10
 
+# A ConfigMap for Grafana's sidecar. One is enough for all releases.
+dashboard:
+  enabled: false
+  # Where the sidecar looks; if empty, the release's namespace.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
 networkPolicy:
   enabled: false
   # Who may reach the metrics port; if empty, any pod in the cluster.

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/census"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/loop"
@@ -66,6 +67,7 @@ type Runner struct {
 	shared   loop.Shared
 	selector labels.Selector
 	chains   []*supervisor.Supervisor
+	census   *census.Census
 }
 
 var invalidConfigError = &microerror.Error{Kind: "invalidConfigError"}
@@ -91,15 +93,16 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	events, err := report.NewBroadcaster(mgr, config.Lease)
+	eventClient, err := report.NewEventClient(mgr, config.Lease)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
+	events := report.NewBroadcaster(eventClient)
 	if err := mgr.Add(onStop(events.Shutdown)); err != nil {
 		return nil, microerror.Mask(err)
 	}
 
-	return &Runner{selector: config.Selector, shared: loop.Shared{
+	r := &Runner{selector: config.Selector, shared: loop.Shared{
 		Manager:          mgr,
 		Client:           fenced,
 		Discovery:        kinds,
@@ -112,7 +115,9 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 		Home:             inventory.NewHome(fenced),
 		ReceiptRetention: cmp.Or(config.ReceiptRetention, DefaultReceiptRetention),
 		Timing:           schedule.NewTiming(cmp.Or(config.PassTimeout, DefaultPassTimeout), cmp.Or(config.PollInterval, DefaultPollInterval), cmp.Or(config.Resync, DefaultResync)),
-	}}, nil
+	}}
+	r.census = census.New(census.Config{Cluster: mgr, Home: r.shared.Home, Events: eventClient, Logger: config.Logger, Timing: r.shared.Timing})
+	return r, microerror.Mask(mgr.Add(r.census))
 }
 
 // WatchNamespaces keeps every cache and list of a namespaced kind to the given namespaces, or with none, to
@@ -126,7 +131,14 @@ func (r *Runner) WatchNamespaces(namespaces ...string) error {
 }
 
 // Add adds a chain. Call it before the manager starts.
-func (r *Runner) Add(c Chain) error { return r.add(c, r.shared) }
+func (r *Runner) Add(c Chain) error {
+	if err := r.add(c, r.shared); err != nil {
+		return microerror.Mask(err)
+	}
+	r.census.Add(c.Name, c.Identity)
+	r.shared.Metrics.Expect(c.Name)
+	return nil
+}
 
 func (r *Runner) add(c Chain, shared loop.Shared) error {
 	if err := c.validate(); err != nil {
@@ -163,11 +175,15 @@ func (r *Runner) Ready() error {
 }
 
 // Describe implements prometheus.Collector.
-func (r *Runner) Describe(out chan<- *prometheus.Desc) { r.shared.Metrics.Describe(out) }
+func (r *Runner) Describe(out chan<- *prometheus.Desc) {
+	r.shared.Metrics.Describe(out)
+	r.census.Describe(out)
+}
 
 // Collect implements prometheus.Collector.
 func (r *Runner) Collect(out chan<- prometheus.Metric) {
 	r.shared.Metrics.Collect(out)
+	r.census.Collect(out)
 	for _, s := range r.chains {
 		report.CollectReady(out, s.Name(), s.Ready() == nil)
 	}

@@ -1,5 +1,5 @@
 {{/*
-What explain and plan read, by API group. RBAC cannot grant metadata alone, so
+What explain, plan, orphans and history read, by API group. RBAC cannot grant metadata alone, so
 this leaves out Secrets. It also has no wildcard, which would match pods/exec.
 */}}
 {{- define "holdfast.roles.readable" }}

@@ -48,7 +48,7 @@ management.cattle.io: [clusters]
   verbs: [get]
 - apiGroups: [holdfast.dev]
   resources: [teardownrecords]
-  verbs: [get, create]
+  verbs: [get, list, watch, create]
 {{- /* To tell a deletion that was meant from the removal of a CRD. */}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

@@ -35,7 +35,55 @@ spec:
           annotations:
             summary: 'Chain {{ "{{ $labels.chain }}" }} lacks a CRD or a permission'
             description: The pod's /readyz and its log name what is missing.
+        {{- /* Every release reports the same orphans. Without the label service, Alertmanager sees one alert. */}}
+        - alert: HoldfastOrphansRemain
+          expr: max by (namespace, chain, cause) (holdfast_orphans{ {{- $ours -}} ,cause=~"Vanished|Abandoned"}) > 0
+          for: 1h
+          labels:
+            severity: info
+          annotations:
+            summary: 'What chain {{ "{{ $labels.chain }}" }} built is left without an owner ({{ "{{ $labels.cause }}" }})'
+            description: Run `holdfast orphans` to see what and where it is.
+        {{- if include "holdfast.usesSecrets" . }}
+        - alert: HoldfastObjectVanished
+          expr: time() - max by (namespace, chain) (holdfast_newest_orphan_timestamp_seconds{ {{- $ours -}} ,cause="Vanished"}) < 3600
+          labels:
+            severity: warning
+          annotations:
+            summary: 'An object of chain {{ "{{ $labels.chain }}" }} has vanished without a teardown'
+            description: What it built is still there. Run `holdfast orphans` to see what and where it is.
+        {{- end }}
+        {{- if or (has "tccp" .Values.chains) (has "bastion" .Values.chains) }}
+        - alert: HoldfastScanFoundOrphans
+          expr: max by (namespace, chain, attribution) (holdfast_scan_orphans{ {{- $ours -}} ,attribution!="Name"}) > 0
+          labels:
+            severity: info
+          annotations:
+            summary: 'The last scan found resources of chain {{ "{{ $labels.chain }}" }} that are ours and have no owner'
+            description: Run `holdfast orphans` to see them, and what of them is billed.
+        - alert: HoldfastScanFailed
+          expr: sum by (namespace, service, chain) (increase(holdfast_scan_failures_total{ {{- $ours -}} }[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: 'A scan for orphans of chain {{ "{{ $labels.chain }}" }} has failed'
+            description: Run `holdfast orphans`, or read the log, to see why.
+        - alert: HoldfastScanIncomplete
+          expr: max by (namespace, service, chain) (holdfast_scan_gaps{ {{- $ours -}} }) > 0
+          labels:
+            severity: info
+          annotations:
+            summary: 'The last scan for orphans of chain {{ "{{ $labels.chain }}" }} could not see everything'
+            description: Run `holdfast orphans` to see what was not scanned.
+        {{- end }}
         {{- if has "guard" .Values.chains }}
+        - alert: HoldfastGuardRefused
+          expr: sum by (namespace, service, guard) (increase(holdfast_guard_objections_total{ {{- $ours -}} ,result="refused"}[15m])) > 0
+          labels:
+            severity: info
+          annotations:
+            summary: 'Guard {{ "{{ $labels.guard }}" }} has refused a request'
+            description: 'Run `kubectl describe deletionguard {{ "{{ $labels.guard }}" }}` to see who sent it.'
         - alert: HoldfastWebhookTamperedWith
           expr: sum by (namespace, service) (increase(holdfast_guard_webhook_repairs_total{ {{- $ours -}} }[1h])) > 0
           labels:

@@ -42,9 +42,9 @@ metadata:
 {{- if $namespaces }}
 {{- /* To tell a namespace that does not exist from one that lacks its Role, and to match a Secret's selector. */}}
 {{- $everywhere = append $everywhere (dict "apiGroups" (list "") "resources" (list "namespaces") "resourceNames" $namespaces "verbs" (list "get")) }}
-{{- /* Plans for cluster-scoped objects are made in the operator's namespace, and those objects' events go to default. */}}
+{{- /* Plans for cluster-scoped objects are made in the operator's namespace, and their events, as an Inventory's, go to default. */}}
 {{- $own = concat $own (include "holdfast.rules.plans" . | fromYamlArray) (include "holdfast.rules.events" . | fromYamlArray) }}
-{{- if and (not (has "default" $namespaces)) (or (has "cleanup" .Values.chains) (has "gardenlet" .Values.chains)) }}
+{{- if and (not (has "default" $namespaces)) (or (has "cleanup" .Values.chains) (include "holdfast.usesSecrets" .)) }}
 {{- include "holdfast.grant" (list . "Role" (include "holdfast.clusterName" .) "default" (include "holdfast.rules.events" . | fromYamlArray)) }}
 {{- end }}
 {{- else if include "holdfast.usesSecrets" . }}

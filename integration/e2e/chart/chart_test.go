@@ -45,7 +45,7 @@ func TestTwoReleasesShareARestrictedNamespace(t *testing.T) {
 	// The names differ only in what a Service's name cannot hold.
 	for name, release := range map[string]string{"holdfast-20.1.0": "20.1.0", "holdfast-20-1-0": "20.10"} {
 		helm(e, "install", name, chart, "--set-string", "release="+release, "--set", "chains={"+strings.Join(flag.ChainNames, ",")+"}",
-			"--set", "serviceMonitor.enabled=true,alerts.enabled=true,networkPolicy.enabled=true,alerts.labels.team=a,serviceMonitor.labels.team=a",
+			"--set", "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true,networkPolicy.enabled=true,alerts.labels.team=a,serviceMonitor.labels.team=a",
 			"--set-json", `serviceAccount.annotations={"eks.amazonaws.com/role-arn":"arn:aws:iam::111111111111:role/holdfast"}`)
 	}
 	helm(e, "upgrade", "holdfast-20.1.0", chart, "--reuse-values", "--set", "replicas=2")
@@ -141,7 +141,7 @@ func TestAnEmptyBlockRendersLikeNone(t *testing.T) {
 	values := "chains: [" + strings.Join(flag.ChainNames, ", ") + "]\n"
 	want, err := render(e, values)
 	e2e.Must(t, err)
-	blocks := "guard roles settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts networkPolicy"
+	blocks := "guard roles settings serviceAccount podLabels podAnnotations env envFrom volumes volumeMounts imagePullSecrets nodeSelector tolerations affinity serviceMonitor alerts dashboard networkPolicy"
 	got, err := render(e, values+strings.ReplaceAll(blocks, " ", ":\n")+":\n")
 	e2e.Must(t, err)
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,14 +19,27 @@ import (
 
 const serviceName = "holdfast-20-1-0"
 
-type labels = map[string]string
+type (
+	labels     = map[string]string
+	series     struct{ Labels, Metric labels }
+	ruleGroups struct {
+		Groups []struct {
+			Rules []struct {
+				Name, Query, Health, State string
+				Alerts                     []series
+			}
+		}
+	}
+)
+
+// generalAlerts are tried here, and all others in dashboard_test.go.
+var generalAlerts = []string{"HoldfastDeletionHeld", "HoldfastChainNotReady", "HoldfastWebhookTamperedWith", "HoldfastNeedsPerson"}
 
 func TestPrometheusEvaluatesTheChartsAlerts(t *testing.T) {
 	w := newWorld(t)
 	program := e2e.Program(t, "prometheus")
 	address := w.startPrometheus(program, w.holdDeletion().Address)
 
-	type series struct{ Labels, Metric labels }
 	type verdict struct {
 		Health, State string
 		Alerts        []series
@@ -41,18 +55,13 @@ func TestPrometheusEvaluatesTheChartsAlerts(t *testing.T) {
 	}
 	queries := map[string]string{}
 	w.Eventually(func() error {
-		rules, err := ask[struct {
-			Groups []struct {
-				Rules []struct {
-					Name, Query, Health, State string
-					Alerts                     []series
-				}
-			}
-		}](address, "rules")
+		rules, err := ask[ruleGroups](address, "rules")
 		got := map[string]verdict{}
 		for _, group := range rules.Groups {
 			for _, rule := range group.Rules {
-				got[rule.Name], queries[rule.Name] = verdict{rule.Health, rule.State, rule.Alerts}, rule.Query
+				if slices.Contains(generalAlerts, rule.Name) {
+					got[rule.Name], queries[rule.Name] = verdict{rule.Health, rule.State, rule.Alerts}, rule.Query
+				}
 			}
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -83,9 +92,9 @@ func TestPrometheusEvaluatesTheChartsAlerts(t *testing.T) {
 	}
 }
 
-// startPrometheus loads the chart's rules, scrapes the target with the labels
+// startPrometheus loads the chart's rules, scrapes the targets with the labels
 // that a ServiceMonitor would give, and returns the address of the API.
-func (w *world) startPrometheus(program, target string) (address string) {
+func (w *world) startPrometheus(program string, targets ...string) (address string) {
 	t := w.T
 	t.Helper()
 	rendered, err := w.Run(t.Context(), "helm", "template", serviceName, harness.Path("helm", "holdfast"), "--namespace", harness.OperatorNamespace,
@@ -100,8 +109,8 @@ global: {scrape_interval: 2s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
   - job_name: holdfast
-    static_configs: [{targets: [%q], labels: {namespace: %q, service: %q}}]
-`, writeFile(t, "rules.yaml", string(rules)), target, harness.OperatorNamespace, serviceName))
+    static_configs: [{targets: ["%s"], labels: {namespace: %q, service: %q}}]
+`, writeFile(t, "rules.yaml", string(rules)), strings.Join(targets, `", "`), harness.OperatorNamespace, serviceName))
 
 	// Older versions do not say which port they were given, so one is chosen for them.
 	address, err = harness.FreeAddress()

@@ -151,7 +151,7 @@ func TestAGuardThatWarnsLetsAllThrough(t *testing.T) {
 	for _, d := range w.replicas {
 		_, metrics, err := d.Get("/metrics")
 		w.must(err)
-		counts = append(counts, regexp.MustCompile(`holdfast_guard_objections_total\{guard="`+g.Name+`".*`).FindAllString(metrics, -1)...)
+		counts = append(counts, regexp.MustCompile(`holdfast_guard_objections_total\{guard="`+g.Name+`".*\} [1-9].*`).FindAllString(metrics, -1)...)
 	}
 	if len(counts) != 1 || !strings.HasSuffix(counts[0], `result="warned"} 1`) {
 		t.Errorf("want one warning counted, and no dry run, got %q", counts)

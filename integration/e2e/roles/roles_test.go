@@ -91,7 +91,7 @@ func (w world) patch(user string, obj client.Object, patch string) error {
 func (w world) run(user, line string, succeeds bool, phrases ...string) string {
 	w.T.Helper()
 	args := append(strings.Fields(line), "--as", user, "-n", w.Namespace)
-	if args[0] != "explain" && args[0] != "plan" {
+	if !slices.Contains([]string{"explain", "plan", "orphans", "history"}, args[0]) {
 		args = append(args, "--reason", "testing", "--yes")
 	}
 	output, err := w.Run(w.T.Context(), "holdfast", args...)
@@ -216,6 +216,9 @@ func teardown(w world) {
 	if by := w.Record(cluster, tccp.Chain, "nodes").Requester; by != "abandon" {
 		w.T.Errorf("the record names %q", by)
 	}
+	w.run("look", "orphans", true, "a1b2c: step nodes abandoned")
+	w.run("look", "orphans --scan", false, "forbidden")
+	w.run("look", "history", true, "a1b2c")
 }
 
 func edits(w world) {

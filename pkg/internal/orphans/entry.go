@@ -16,6 +16,9 @@ const (
 	VanishedNote = "The object vanished without a teardown"
 )
 
+// LonePrefix begins the identity of an Inventory that is only a receipt, and stands for nothing that was built.
+const LonePrefix = "teardown of "
+
 // Cause is how things came to have no owner here.
 type Cause string
 

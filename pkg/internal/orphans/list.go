@@ -54,11 +54,6 @@ func IsInUse(inv *v1alpha1.Inventory) bool {
 	return inv.Spec.State == v1alpha1.InventoryActive || inv.Spec.State == v1alpha1.InventoryDeleting
 }
 
-// isLone is true of the receipt of an object that has built nothing.
-func isLone(inv *v1alpha1.Inventory) bool {
-	return strings.HasPrefix(inv.Spec.Identity, "teardown of ")
-}
-
 func (e Evidence) doubt(inv *v1alpha1.Inventory) Doubt {
 	switch {
 	case !checksum.IsIntact(inv):
@@ -85,7 +80,7 @@ func (e Evidence) ofInventory(inv *v1alpha1.Inventory) Entry {
 	case spec.State == v1alpha1.InventoryDeleted && len(spec.AbandonedSteps) > 0:
 		entry.Cause, entry.Step, entry.Left = Abandoned, strings.Join(spec.AbandonedSteps, ", "), spec.Left
 		entry.Why = cmp.Or(spec.Note, "Its TeardownRecord, which had the reason, is not here")
-	case entry.Presence.exists(), isLone(inv):
+	case entry.Presence.exists(), strings.HasPrefix(spec.Identity, LonePrefix):
 	case spec.State == v1alpha1.InventoryOrphaned:
 		entry.Cause, entry.Why = Vanished, cmp.Or(spec.Note, VanishedNote)
 	case !entry.Presence.isGone():

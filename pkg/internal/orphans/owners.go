@@ -2,7 +2,10 @@ package orphans
 
 import (
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
@@ -18,7 +21,11 @@ type Owners struct {
 func NewOwners(e Evidence) Owners {
 	o := Owners{evidence: e, of: map[[2]string][]*v1alpha1.Inventory{}}
 	for _, inv := range e.Inventories {
-		if key := [2]string{inv.Spec.Chain, inv.Spec.Identity}; e.doubt(inv) == "" {
+		key := [2]string{inv.Spec.Chain, inv.Spec.Identity}
+		if isCleanup(inv.Spec.Object) {
+			key[1] = e.Identity(strings.TrimSuffix(inv.Spec.Chain, v1alpha1.CleanupChainSuffix), inv.Spec.Identifiers)
+		}
+		if e.doubt(inv) == "" {
 			o.of[key] = append(o.of[key], inv)
 		}
 	}
@@ -35,8 +42,29 @@ func (o Owners) HasOwner(chain, identity string) bool {
 // TornDownSince reports whether a whole teardown of an identity has ended after a time.
 func (o Owners) TornDownSince(chain, identity string, then time.Time) bool {
 	return slices.ContainsFunc(o.of[[2]string{chain, identity}], func(inv *v1alpha1.Inventory) bool {
-		return inv.Spec.State == v1alpha1.InventoryDeleted && len(inv.Spec.AbandonedSteps) == 0 && inv.Spec.Since.After(then)
+		return isWhole(inv.Spec) && inv.Spec.Since.After(then)
 	})
+}
+
+// isWhole is true of a teardown that has seen every step through.
+func isWhole(spec v1alpha1.InventorySpec) bool {
+	return spec.State == v1alpha1.InventoryDeleted && len(spec.AbandonedSteps) == 0 && (spec.Receipt == nil || !spec.Receipt.Unfinished)
+}
+
+// CleanedUpSince returns the ids that cleanups of an identity have deleted, if they had not ended before a time.
+func (o Owners) CleanedUpSince(chain, identity string, then time.Time) sets.Set[string] {
+	ids := sets.New[string]()
+	for _, inv := range o.of[[2]string{chain + v1alpha1.CleanupChainSuffix, identity}] {
+		if inv.Spec.Receipt == nil || !IsInUse(inv) && inv.Spec.Since.Time.Before(then) {
+			continue
+		}
+		for _, step := range inv.Spec.Receipt.Steps {
+			for _, ref := range step.Deleted {
+				ids.Insert(ref.Name)
+			}
+		}
+	}
+	return ids
 }
 
 // stands is false of an entry that says nothing, or has been overtaken by events.
@@ -56,17 +84,16 @@ func isCleanup(object hold.Ref) bool {
 
 // settles reports whether an Inventory of the same identity answers for what a step has left.
 func settles(spec v1alpha1.InventorySpec, entry Entry) bool {
-	isFinished := spec.State == v1alpha1.InventoryDeleted
 	switch {
 	case entry.Cause == Kept:
 		return false // a later owner keeps such things too
 	case spec.ObjectUID == entry.ObjectUID:
-		return isFinished && len(spec.AbandonedSteps) == 0 // the request was taken back, and the step ran after all
+		return isWhole(spec) // the request was taken back, and the step ran after all
 	case isInAnotherCluster(spec.Identifiers, entry.Identifiers):
 		return false
 	}
 	// They are a later owner's, and listed as that one's if it has left them too.
-	return !isFinished || spec.Since.After(entry.since())
+	return spec.State != v1alpha1.InventoryDeleted || spec.Since.After(entry.since())
 }
 
 // isInAnotherCluster is for a gardenlet, whose identity is the same in any seed cluster.

@@ -13,9 +13,10 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/receipt"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/store"
 	"github.com/holdfast-operator/holdfast/pkg/internal/checksum"
+	"github.com/holdfast-operator/holdfast/pkg/internal/orphans"
 )
 
-const lonePrefix = "teardown of "
+const lonePrefix = orphans.LonePrefix
 
 // LoneIdentity names the receipt of an object that has no Inventory. Such a lone receipt owns nothing.
 func LoneIdentity(uid types.UID) string { return lonePrefix + string(uid) }

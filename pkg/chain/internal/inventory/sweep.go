@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/giantswarm/microerror"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,7 +36,7 @@ func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved typ
 	// Read after the Inventory, so that a successor that takes it over meanwhile makes the write conflict.
 	owner := kinds.Metadata(s.owners)
 	err = s.client.Get(ctx, types.NamespacedName{Namespace: inv.Spec.Object.Namespace, Name: inv.Spec.Object.Name}, owner)
-	if err == nil && owner.GetUID() == inv.Spec.ObjectUID || err != nil && !kinds.IsAbsent(err) {
+	if err == nil && owner.GetUID() == inv.Spec.ObjectUID || err != nil && !kinds.IsAbsent(err) && !s.wentWithNamespace(ctx, inv, err) {
 		return false, microerror.Mask(err)
 	}
 
@@ -49,6 +50,15 @@ func (s *Store) Vanished(ctx context.Context, inv *v1alpha1.Inventory, moved typ
 	}
 	_, err = s.Put(ctx, inv, spec)
 	return err == nil && !IsLone(inv), microerror.Mask(err)
+}
+
+// wentWithNamespace is for a deployment that has only a Role there, which has gone too.
+func (s *Store) wentWithNamespace(ctx context.Context, inv *v1alpha1.Inventory, refusal error) bool {
+	if !apierrors.IsForbidden(refusal) || inv.Spec.Object.Namespace == "" {
+		return false
+	}
+	found, err := kinds.Get(ctx, s.client, client.ObjectKey{Name: inv.Spec.Object.Namespace}, kinds.Metadata(corev1.SchemeGroupVersion.WithKind("Namespace")))
+	return !found && err == nil
 }
 
 func isAtHome(inv *v1alpha1.Inventory, home string) bool {
@@ -88,6 +98,8 @@ func (s *Store) SweepLone(ctx context.Context, live kinds.Lister, retention time
 
 func (s *Store) sweep(ctx context.Context, live kinds.Lister, retention time.Duration, home string, present sets.Set[types.UID]) (orphaned []*v1alpha1.Inventory, err error) {
 	var problems []error
+	var expired []*v1alpha1.Inventory
+	abandoned := sets.New[string]()
 	all := kinds.New(&v1alpha1.Inventory{}, v1alpha1.GroupVersion.WithKind("Inventory"))
 	err = live.EachPaged(ctx, all, &client.ListOptions{LabelSelector: s.Dependent.Selector}, func(obj client.Object) {
 		switch inv := obj.(*v1alpha1.Inventory); {
@@ -97,10 +109,22 @@ func (s *Store) sweep(ctx context.Context, live kinds.Lister, retention time.Dur
 			if problems = append(problems, err); changed {
 				orphaned = append(orphaned, inv)
 			}
-		case IsIntact(inv) && inv.Spec.State == v1alpha1.InventoryDeleted && len(inv.Spec.AbandonedSteps) == 0 && s.clock.Since(inv.Spec.Since.Time) > retention:
-			problems = append(problems, s.Delete(ctx, inv))
+		case !IsIntact(inv) || inv.Spec.State != v1alpha1.InventoryDeleted:
+		case len(inv.Spec.AbandonedSteps) > 0:
+			if !inv.IsCleanedUp() {
+				abandoned.Insert(inv.Spec.Identity)
+			}
+		case s.clock.Since(inv.Spec.Since.Time) > retention:
+			// Without the receipt's lists, since there may be many.
+			expired = append(expired, &v1alpha1.Inventory{ObjectMeta: inv.ObjectMeta, Spec: v1alpha1.InventorySpec{Identity: inv.Spec.Identity}})
 		}
 	})
+	for _, inv := range expired {
+		// The last receipt of an identity is the proof that what an earlier teardown abandoned is no orphan any more.
+		if isProof := abandoned.Has(inv.Spec.Identity) && inv.Name == s.Name(inv.Spec.Identity); !isProof && err == nil {
+			problems = append(problems, s.Delete(ctx, inv))
+		}
+	}
 	if kinds.IsAbsent(err) {
 		err = nil // readiness says that the CRD is missing
 	}

@@ -155,6 +155,9 @@ func (l *Loop) startWatches(ctx context.Context, served Served, onError toolscac
 		return nil, microerror.Mask(err)
 	}
 	all = append(all, l.owners)
+	if err := l.watchOtherReleases(ctx); err != nil {
+		return nil, microerror.Mask(err)
+	}
 	for k, gvk := range served {
 		handler := k.Handler(func(key string) { l.wakeOwners(ctx, k, key) })
 		if l.Chain.Inventories != nil && k == l.Chain.Inventories.Dependent {
@@ -187,9 +190,7 @@ func (l *Loop) newWorkers() (controller.Controller, error) {
 			if l.env.Tracker.ForgetIfFinalized(e.Object) {
 				return false
 			}
-			if l.Chain.Inventories != nil && intent.IsMoving(e.Object) {
-				l.moved.Store(client.ObjectKeyFromObject(e.Object), e.Object.GetUID())
-			}
+			l.noteMoved(e.Object)
 			return true
 		},
 	})

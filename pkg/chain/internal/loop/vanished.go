@@ -6,12 +6,47 @@ import (
 	"github.com/giantswarm/microerror"
 	"github.com/giantswarm/micrologger"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/intent"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
 )
+
+// watchOtherReleases notices an object that vanishes although this deployment does not serve it, since maybe none does.
+// Nothing waits for this watch: the sweep finds what it misses.
+func (l *Loop) watchOtherReleases(ctx context.Context) error {
+	if l.Chain.Inventories == nil || l.Chain.Selector.Empty() {
+		return nil
+	}
+	_, err := watch.Start(ctx, l.shared.Manager, watch.Options{
+		Object: kinds.Metadata(l.Chain.Kind), Scope: l.shared.Scope, Keys: func(client.Object) []string { return nil },
+		OnError: func(context.Context, *toolscache.Reflector, error) {}, // the watch of its own objects meets the same
+		Handler: toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(gone any) {
+			if missed, ok := gone.(toolscache.DeletedFinalStateUnknown); ok {
+				gone = missed.Obj
+			}
+			if obj, ok := gone.(client.Object); ok && !l.Chain.Selector.Matches(labels.Set(obj.GetLabels())) {
+				l.noteMoved(obj)
+				l.wake(client.ObjectKeyFromObject(obj))
+			}
+		}},
+	})
+	return microerror.Mask(err)
+}
+
+// noteMoved takes an object that has gone.
+func (l *Loop) noteMoved(obj client.Object) {
+	if l.Chain.Inventories != nil && intent.IsMoving(obj) {
+		l.moved.Store(client.ObjectKeyFromObject(obj), obj.GetUID())
+	}
+}
 
 // noteVanished brings the Inventory of an object that went without a teardown up to date.
 func (l *Loop) noteVanished(ctx context.Context, key types.NamespacedName) error {

@@ -91,6 +91,9 @@ func (p *Pass) removeFinalizers(ctx context.Context) error {
 		return microerror.Mask(err)
 	}
 	p.entry.EndLife()
+	if requested := p.obj.GetDeletionTimestamp(); requested != nil {
+		p.env.Metrics.ObserveTeardown(p.env.Chain.Name, p.Now().Sub(requested.Time))
+	}
 	p.env.Reporter.Info(ctx, "removed the finalizer")
 	return nil
 }

@@ -62,16 +62,18 @@ func (r Reporter) Info(ctx context.Context, message string) {
 	r.LogCtx(ctx, "level", "info", "message", message)
 }
 
-// NewBroadcaster sends events only while the Lease is held; they leave after their pass has ended, so
-// its fence cannot speak for them. The manager's own broadcaster allows 25 events an object, and would
-// drop the end of a long teardown.
-func NewBroadcaster(mgr manager.Manager, held *lease.Lease) (record.EventBroadcaster, error) {
+// NewEventClient sends events only while the Lease is held; they leave after their pass has ended, so
+// its fence cannot speak for them.
+func NewEventClient(mgr manager.Manager, held *lease.Lease) (coreclient.EventsGetter, error) {
 	fenced := fence.Client(mgr.GetHTTPClient(), func(context.Context) error { return fence.Term(held)() })
 	core, err := coreclient.NewForConfigAndClient(mgr.GetConfig(), fenced)
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
+	return core, microerror.Mask(err)
+}
+
+// NewBroadcaster takes the place of the manager's own, which allows 25 events an object, and would
+// drop the end of a long teardown.
+func NewBroadcaster(core coreclient.EventsGetter) record.EventBroadcaster {
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1}))
 	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: core.Events("")})
-	return broadcaster, nil
+	return broadcaster
 }

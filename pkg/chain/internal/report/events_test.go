@@ -48,10 +48,11 @@ func TestEventsAreFenced(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				mgr := &countingManager{}
-				broadcaster, err := NewBroadcaster(mgr, tc.lease)
+				core, err := NewEventClient(mgr, tc.lease)
 				if err != nil {
 					t.Fatal(err)
 				}
+				broadcaster := NewBroadcaster(core)
 				defer broadcaster.Shutdown()
 				about := &corev1.ObjectReference{APIVersion: "v1", Kind: "Secret", Namespace: "org", Name: "keys"}
 				broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{}).Event(about, corev1.EventTypeNormal, "Held", "waiting")

@@ -15,6 +15,8 @@ var (
 		"Objects that a chain is holding.", []string{"chain", "step", "code", "deleting", "needs_person"}, nil)
 	oldestHoldDesc = prometheus.NewDesc("holdfast_oldest_hold_age_seconds",
 		"Age of a chain's oldest current hold, pauses of live objects aside.", []string{"chain"}, nil)
+	holdAgeDesc = prometheus.NewDesc("holdfast_hold_age_max_seconds",
+		"Age of the oldest current hold that has a code.", []string{"chain", "code"}, nil)
 	oldestDeletionDesc = prometheus.NewDesc("holdfast_oldest_deletion_age_seconds",
 		"Time since the oldest deletion that a chain holds was requested.", []string{"chain"}, nil)
 	readyDesc = prometheus.NewDesc("holdfast_chain_ready",
@@ -25,6 +27,7 @@ var (
 type Metrics struct {
 	stepDuration *prometheus.HistogramVec
 	stepErrors   *prometheus.CounterVec
+	teardowns    *prometheus.HistogramVec
 }
 
 // NewMetrics registers nothing.
@@ -40,7 +43,20 @@ func NewMetrics() *Metrics {
 			Name: "holdfast_step_errors_total",
 			Help: "Runs of a step that failed. Waiting is not failing.",
 		}, labels),
+		teardowns: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "holdfast_teardown_duration_seconds",
+			Help:    "Time from the request to delete an object until the chain let it go.",
+			Buckets: []float64{1, 5, 15, 60, 180, 300, 600, 900, 1800, 3600, 4 * 3600, 24 * 3600},
+		}, []string{"chain"}),
 	}
+}
+
+// Expect starts a chain's series at zero, so that its first teardown shows as a rise.
+func (m *Metrics) Expect(chain string) { m.teardowns.WithLabelValues(chain) }
+
+// ObserveTeardown counts one object that a chain has let go.
+func (m *Metrics) ObserveTeardown(chain string, took time.Duration) {
+	m.teardowns.WithLabelValues(chain).Observe(max(took, 0).Seconds())
 }
 
 // ObserveStep counts one run of a step.
@@ -57,15 +73,17 @@ func (m *Metrics) ObserveStep(chain, step, operation string, took time.Duration,
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 	m.stepDuration.Describe(out)
 	m.stepErrors.Describe(out)
-	for _, desc := range []*prometheus.Desc{heldDesc, oldestHoldDesc, oldestDeletionDesc, readyDesc} {
+	m.teardowns.Describe(out)
+	for _, desc := range []*prometheus.Desc{heldDesc, holdAgeDesc, oldestHoldDesc, oldestDeletionDesc, readyDesc} {
 		out <- desc
 	}
 }
 
-// Collect sends the steps' metrics.
+// Collect sends the metrics of steps and teardowns.
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	m.stepDuration.Collect(out)
 	m.stepErrors.Collect(out)
+	m.teardowns.Collect(out)
 }
 
 // CollectReady sends whether a chain can work.
@@ -79,11 +97,12 @@ func CollectReady(out chan<- prometheus.Metric, chain string, ready bool) {
 
 // CollectHolds sends the number and the age of a chain's holds.
 func CollectHolds(out chan<- prometheus.Metric, chain string, objects *tracker.Tracker, now time.Time) {
-	counts := map[[5]string]int{}
+	counts, ages := map[[5]string]int{}, map[string]time.Duration{}
 	var oldestHold, oldestDeletion time.Duration
 	objects.EachHold(func(h *status.Hold, deletingSince time.Time) {
 		deleting := !deletingSince.IsZero()
 		counts[[5]string{chain, h.Step, h.Code, strconv.FormatBool(deleting), strconv.FormatBool(h.NeedsPerson)}]++
+		ages[h.Code] = max(ages[h.Code], now.Sub(h.Since.Time))
 		if deleting || h.Code != status.CodePaused {
 			oldestHold = max(oldestHold, now.Sub(h.Since.Time))
 		}
@@ -94,6 +113,9 @@ func CollectHolds(out chan<- prometheus.Metric, chain string, objects *tracker.T
 
 	for labels, count := range counts {
 		out <- prometheus.MustNewConstMetric(heldDesc, prometheus.GaugeValue, float64(count), labels[:]...)
+	}
+	for code, age := range ages {
+		out <- prometheus.MustNewConstMetric(holdAgeDesc, prometheus.GaugeValue, age.Seconds(), chain, code)
 	}
 	out <- prometheus.MustNewConstMetric(oldestHoldDesc, prometheus.GaugeValue, oldestHold.Seconds(), chain)
 	out <- prometheus.MustNewConstMetric(oldestDeletionDesc, prometheus.GaugeValue, oldestDeletion.Seconds(), chain)

@@ -51,6 +51,8 @@ func (r *reader) scan(ctx context.Context, o Options) {
 				return q.isAnswered(ctx)
 			})
 			switch {
+			case err == nil && len(q.failed) > 0:
+				problems[i] = errors.New("it failed for " + strings.Join(q.failed, " and "))
 			case err == nil:
 			case ctx.Err() != nil:
 				problems[i] = errors.New("the wait was interrupted; the scan goes on, and this command shows its result without --scan")
@@ -84,6 +86,7 @@ type question struct {
 	// earlier are the requests from before ours. accepted are ours and those that followed it, whose scans are as fresh.
 	earlier, accepted sets.Set[string]
 	progress          string
+	failed            []string
 }
 
 // isAnswered asks, if our request is not or no longer stored, and otherwise looks for the answer.
@@ -92,7 +95,7 @@ func (q *question) isAnswered(ctx context.Context) (bool, error) {
 	if err := q.client.Get(ctx, q.key, scan); client.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	q.progress = scan.Status.Progress
+	q.progress, q.failed = scan.Status.Progress, scan.Status.Failed
 	isAsked := q.accepted != nil && scan.Spec.Request != "" && !q.earlier.Has(scan.Spec.Request) && sets.New(scan.Spec.Secrets...).HasAll(q.secrets...)
 	if isAsked {
 		q.accepted.Insert(scan.Spec.Request)
@@ -117,7 +120,7 @@ func (q *question) ask(ctx context.Context, stored *v1alpha1.OrphanScan) (err er
 		next.Spec.Secrets = sets.List(sets.New(slices.Concat(stored.Spec.Secrets, q.secrets)...))
 	}
 
-	if stored.UID == "" {
+	if stored.ResourceVersion == "" {
 		err = q.client.Create(ctx, next)
 	} else {
 		err = q.client.Patch(ctx, next, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))

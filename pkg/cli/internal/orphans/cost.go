@@ -12,7 +12,17 @@ import (
 )
 
 // billed are the kinds that a cloud charges for by the hour, whether or not anything uses them.
-var billed = []string{"Instance", "VirtualMachine", "Volume", "Disk", "LoadBalancer", "ClassicLoadBalancer", "NATGateway", "Address", "PublicIPAddress"}
+var billed = []struct{ kind, one, several string }{
+	{"Instance", "instance", "instances"},
+	{"VirtualMachine", "virtual machine", "virtual machines"},
+	{"Volume", "volume", "volumes"},
+	{"Disk", "disk", "disks"},
+	{"LoadBalancer", "load balancer", "load balancers"},
+	{"ClassicLoadBalancer", "classic load balancer", "classic load balancers"},
+	{"NATGateway", "NAT gateway", "NAT gateways"},
+	{"Address", "Elastic IP address", "Elastic IP addresses"},
+	{"PublicIPAddress", "public IP address", "public IP addresses"},
+}
 
 // cost sums up the things of one billed kind.
 type cost struct {
@@ -21,13 +31,15 @@ type cost struct {
 	SizeGiB int64  `json:"sizeGiB,omitempty"`
 	// Oldest is absent if the cloud does not say when they were created.
 	Oldest *metav1.Time `json:"oldest,omitempty"`
+
+	noun string
 }
 
 func costs(things []v1alpha1.OrphanedThing) (all []cost) {
-	for _, kind := range billed {
-		sum := cost{Kind: kind}
+	for _, b := range billed {
+		sum := cost{Kind: b.kind, noun: b.several}
 		for _, thing := range things {
-			if thing.Kind == kind {
+			if thing.Kind == b.kind {
 				sum.Count++
 				sum.SizeGiB += thing.SizeGiB
 				if sum.Oldest == nil || thing.CreatedAt.Before(sum.Oldest) {
@@ -35,23 +47,21 @@ func costs(things []v1alpha1.OrphanedThing) (all []cost) {
 				}
 			}
 		}
+		if sum.Count == 1 {
+			sum.noun = b.one
+		}
 		all = append(all, sum)
 	}
 	return slices.DeleteFunc(all, func(c cost) bool { return c.Count == 0 })
 }
 
 func (c cost) String() string {
-	text := fmt.Sprintf("%d %s", c.Count, c.Kind)
+	text := fmt.Sprintf("%d %s", c.Count, c.noun)
 	if c.SizeGiB > 0 {
 		text += fmt.Sprintf(", %d GiB", c.SizeGiB)
 	}
-	if c.Oldest != nil && c.Count > 1 {
-		text += ", up to"
-	} else if c.Oldest != nil {
-		text += ","
-	}
 	if c.Oldest != nil {
-		text += " " + screen.Age(c.Oldest.Time) + " old"
+		text += ", up to " + screen.Age(c.Oldest.Time) + " old"
 	}
 	return text
 }

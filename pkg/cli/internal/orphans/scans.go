@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/cli/internal/clean"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/orphans"
@@ -31,8 +32,18 @@ type cluster struct {
 	Scan      string      `json:"scan"`
 	ScannedAt metav1.Time `json:"scannedAt"`
 	Costs     []cost      `json:"costs,omitempty"`
-	// Next cleans it up. It is absent if nothing of it may be deleted now.
+	// PartlyCleanedUp is set if things were left out because a cleanup has deleted them since the scan.
+	PartlyCleanedUp bool `json:"partlyCleanedUp,omitempty"`
+	// Next cleans it up, or scans again if a cleanup has run. It is absent if nothing of it may be deleted now.
 	Next screen.Command `json:"next,omitempty"`
+
+	identity  string
+	isRetired bool
+}
+
+func (c *cluster) subtract(deleted sets.Set[string]) {
+	rest := slices.DeleteFunc(slices.Clone(c.Things), func(t v1alpha1.OrphanedThing) bool { return deleted.HasAny(t.Name, t.PartOf) })
+	c.Things, c.PartlyCleanedUp = rest, len(rest) < len(c.Things)
 }
 
 // scans returns those that have finished, newest first.
@@ -57,9 +68,9 @@ func (s scan) began() time.Time { return cmp.Or(s.StartedAt, s.FinishedAt).Time 
 
 // hasCovered reports whether the scan would have found all of a cluster.
 func (s scan) hasCovered(c v1alpha1.OrphanedCluster) bool {
-	fits := func(field, value string) bool { return field == "" || field == value }
+	fits := func(field, value string) bool { return field == "" || strings.EqualFold(field, value) }
 	return s.Omitted == 0 && slices.ContainsFunc(s.Places, func(p v1alpha1.ScanPlace) bool {
-		return p.Chain == c.Chain && p.Account == c.Account && (len(p.Regions) == 0 || c.Region == "" || slices.Contains(p.Regions, c.Region))
+		return p.Chain == c.Chain && fits(p.Account, c.Account) && (len(p.Regions) == 0 || c.Region == "" || slices.Contains(p.Regions, c.Region))
 	}) && !slices.ContainsFunc(s.Gaps, func(g v1alpha1.ScanGap) bool {
 		return fits(g.Chain, c.Chain) && fits(g.Account, c.Account) && (c.Region == "" || fits(g.Region, c.Region))
 	})
@@ -83,10 +94,11 @@ func (r *reader) merge(stored []scan, owners orphans.Owners) (scans []scan, clus
 			if isOutdated || owners.HasOwner(found.Chain, identity) || owners.TornDownSince(found.Chain, identity, s.FinishedAt.Time) {
 				continue
 			}
-			c := cluster{OrphanedCluster: found, Scan: s.Name, ScannedAt: *s.FinishedAt, Costs: costs(found.Things)}
-			if !s.Retired {
-				c.Next = clean.Suggest(r.Session, found)
+			c := cluster{OrphanedCluster: found, Scan: s.Name, ScannedAt: *s.FinishedAt, identity: identity, isRetired: s.Retired}
+			if c.subtract(owners.CleanedUpSince(found.Chain, identity, s.began())); len(c.Things)+c.Omitted == 0 {
+				continue
 			}
+			c.Costs = costs(c.Things)
 			key := [5]string{c.Chain, c.Account, c.Region, c.Name, identity}
 			if j, isListed := at[key]; !isListed {
 				at[key], clusters = len(clusters), append(clusters, c)

@@ -100,20 +100,20 @@ func (e entry) headline() string {
 const finalizerChain = "finalizer"
 
 func (e entry) left() []string {
-	var things, caveats []string
+	var things, blockers, caveats []string
 	omitted := 0
 	for _, l := range e.Left {
 		for _, ref := range l.Resources {
 			things = append(things, withDetail(ref))
 		}
 		for _, ref := range l.Blockers {
-			things = append(things, ref.String()+", which the step was waiting for")
+			blockers = append(blockers, ref.String()+", which the step was waiting for")
 		}
 		if omitted += l.Omitted; l.NotListed != "" && len(caveats) == 0 {
 			caveats = append(caveats, "Not all is known: "+l.NotListed)
 		}
 	}
-	if len(things) > shownThings {
+	if things = append(things, blockers...); len(things) > shownThings {
 		things, omitted = things[:shownThings], omitted+len(things)-shownThings
 	}
 	if omitted > 0 {
@@ -147,12 +147,16 @@ func (e entry) advice() string {
 		return "The object still exists:"
 	case e.Cause == orphans.Detached:
 		return "To manage it again, create the object and adopt. The whole record:"
+	case e.LastScan == notFound:
+		return "The last scan does not list it: it is gone, another management cluster has adopted it, or an object such as a node pool still names it. If nothing is left that is ours, delete the record. To read it:"
+	case e.LastScan == found:
+		return "What is still there is listed below, with the scan. The whole record:"
 	case e.isScanned() && e.Cause == orphans.Vanished:
-		return "To keep it, create the object again. To see what is there, and to delete it:"
+		return "Create the object again to keep it, or scan to see and clean it up:"
 	case e.isScanned():
 		return "To see what is still there, and to delete it:"
 	case e.Cause == orphans.Vanished:
 		return "Create the object again, which takes it over, and keep or delete that. The whole record:"
 	}
-	return "Remove what is left by hand, and then delete the record:"
+	return "Remove what is left by hand, and then delete the record. To read it:"
 }

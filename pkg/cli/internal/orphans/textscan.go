@@ -70,14 +70,17 @@ func (c cluster) show(p screen.Page, s *session.Session) {
 	// What a stack deletes is summed up in the costs.
 	things := slices.DeleteFunc(slices.Clone(c.Things), func(t v1alpha1.OrphanedThing) bool { return t.PartOf != "" })
 	shown := things[:min(len(things), shownThings)]
+	allAlike := len(things) > 1 && !slices.ContainsFunc(things, func(t v1alpha1.OrphanedThing) bool { return t.Spared != things[0].Spared })
 	for _, thing := range shown {
-		below := p.Item("- ", "%s", c.describe(thing))
-		if thing.Spared != "" {
-			below.In(screen.Faint).Say("Spared: %s", thing.Spared)
+		if below := p.Item("- ", "%s", c.describe(thing)); thing.Spared != "" && !allAlike {
+			below.In(screen.Faint).Say("Spared: %s", prose.Sentence(thing.Spared))
 		}
 	}
 	if more := len(things) - len(shown); more > 0 {
 		p.Say("and %d more, which -o json lists", more)
+	}
+	if allAlike && things[0].Spared != "" {
+		p.Item("All spared: ", "%s", prose.Sentence(things[0].Spared))
 	}
 	if c.Omitted > 0 {
 		p.In(screen.Yellow).Say("The scan had no room for %d more, so the sums are too low.", c.Omitted)
@@ -85,10 +88,15 @@ func (c cluster) show(p screen.Page, s *session.Session) {
 	for _, obstacle := range c.Obstacles {
 		p.In(screen.Yellow).Item("Not now: ", "%s", prose.Sentence(obstacle))
 	}
-	if c.Next != nil {
+	switch {
+	case c.Next == nil:
+		return
+	case c.PartlyCleanedUp:
+		p.Say("A cleanup has deleted the rest since the scan. Scan again before another:")
+	default:
 		p.Say("To review what would be deleted, and then decide:")
-		p.Indented().Command(c.Next)
 	}
+	p.Indented().Command(c.Next)
 }
 
 func (c cluster) describe(thing v1alpha1.OrphanedThing) string {
@@ -112,6 +120,9 @@ func place(parts ...string) string {
 func (s scan) show(p screen.Page) {
 	p.Say("Scan %s ended %s ago, and passed over %s.", s.Name, screen.Age(s.FinishedAt.Time), screen.Count(s.Live, "live cluster"))
 	p = p.Indented()
+	if len(s.Failed) > 0 {
+		p.In(screen.Red).Say("It failed for %s.", strings.Join(s.Failed, " and "))
+	}
 	if s.Retired {
 		p.Say("Its deployment is not running.")
 	} else if s.Progress != "" {
@@ -120,7 +131,7 @@ func (s scan) show(p screen.Page) {
 	for _, where := range s.Places {
 		p.Item("Scanned: ", "%s, with %s", place(where.Account, strings.Join(where.Regions, ", ")), credentials(where.Secret))
 	}
-	if len(s.Places) == 0 {
+	if len(s.Places)+len(s.Failed) == 0 {
 		p.In(screen.Yellow).Say("It had access to no account. Name credentials with --scan --secret.")
 	}
 	for _, gap := range s.Gaps {

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/giantswarm/micrologger"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/holdfast-operator/holdfast/service/internal/guard"
@@ -31,11 +28,6 @@ const (
 	// readTimeout bounds all that a request reads from the API server.
 	readTimeout = 7 * time.Second
 )
-
-var decisions = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "holdfast_guard_objections_total",
-	Help: "Webhook calls that a guard refused or warned of, dry runs aside.",
-}, []string{"guard", "result"})
 
 // Handler judges requests. It writes nothing but events, and none for a dry run.
 type Handler struct {
