@@ -3,7 +3,6 @@ package scan_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,11 +28,14 @@ func TestEveryKindIsFoundOnEveryPage(t *testing.T) {
 	w.site.AddKey(awssim.Key{Alias: "alias/aws/ebs", Managed: true})
 	w.site.AddKey(awssim.Key{Tags: w.owned(), PendingDeletion: true})
 	far := w.sim.Region(w.cluster.Account, "us-west-2").AddVolume("", w.owned())
+	shell, err := w.site.SeedLegacyControlPlane(awssim.Cluster{ID: "rolledback", Installation: tccp.Installation})
+	w.must(errors.Join(err, w.site.ForceStatus(shell.ID, "ROLLBACK_COMPLETE", "")))
 	w.sim.Log().Inject(sim.Fault{Match: func(c sim.Call) bool { return c.Paged }, Effect: sim.EmptyPage})
 
 	status := w.settle()
 	equal(t, nil, status.Gaps)
-	equal(t, 2, len(status.Clusters))
+	equal(t, 3, len(status.Clusters))
+	find(t, status, "rolledback", shell.ID)
 	found := status.Clusters[0]
 	var things, members []hold.Ref
 	for _, thing := range found.Things {
@@ -58,8 +60,7 @@ func TestEveryKindIsFoundOnEveryPage(t *testing.T) {
 	equal(t, found, again)
 	equal(t, nil, w.sim.Log().Calls(sim.Writes))
 	equal(t, nil, w.sim.Violations())
-	// CloudFormation lists a stack's resources only if it lacks an output.
-	equal(t, nil, slices.DeleteFunc(tccp.Policies().Scan.Unused(), func(action string) bool { return action == "cloudformation:ListStackResources" }))
+	equal(t, nil, tccp.Policies().Scan.Unused())
 }
 
 func TestEveryTagNamesACluster(t *testing.T) {
