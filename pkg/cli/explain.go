@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/explain"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/inspect"
 )
 
@@ -59,6 +60,11 @@ func newExplain(c Config) *cobra.Command {
 		}
 		// A program without chains need not give a scheme.
 		config := inspect.Config{Reader: s.Client, Discovery: s.Discovery, Scheme: cmp.Or(c.Scheme, s.Client.Scheme()), Chains: c.Chains, DryRuns: s.Client}
+		if !o.Watch {
+			var stop func()
+			config.Progress, stop = screen.Progress(o.Err)
+			defer stop()
+		}
 		inspector, err := inspect.New(config)
 		if err != nil {
 			return microerror.Mask(err)

@@ -15,7 +15,8 @@ var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResou
 type Graph interface {
 	// Dependents have an owner reference to the object.
 	Dependents(owner *metav1.PartialObjectMetadata) []*metav1.PartialObjectMetadata
-	// Owner returns what a reference names, or nil if that is gone.
+	// Owner returns what a reference names, or nil if that is gone. For a reference that
+	// the garbage collector cannot look up, it returns an object with another UID.
 	Owner(dependent *metav1.PartialObjectMetadata, ref metav1.OwnerReference) *metav1.PartialObjectMetadata
 	// Contents are the objects in a namespace.
 	Contents(namespace string) []*metav1.PartialObjectMetadata
@@ -97,8 +98,8 @@ func ignoresPolicy(obj *metav1.PartialObjectMetadata, way Way) bool {
 	if obj.DeletionTimestamp == nil {
 		return kind == crdKind // the API server marks a CRD as deleted without looking at the policy
 	}
-	// The garbage collector sends no second delete, and a Namespace takes none.
-	return way == WayOwner || kind == namespaceKind
+	// The garbage collector sends no second delete, a Namespace takes none, and none undoes what the foreground has begun.
+	return way == WayOwner || kind == namespaceKind || PolicyOf(obj) == metav1.DeletePropagationForeground
 }
 
 func (c *cascade) follow(from *Reached) {
@@ -126,13 +127,20 @@ func (c *cascade) follow(from *Reached) {
 // collectedWith is the policy with which the garbage collector deletes an object, or "" if it does not.
 func (c *cascade) collectedWith(obj *metav1.PartialObjectMetadata) (policy metav1.DeletionPropagation) {
 	for _, ref := range obj.OwnerReferences {
-		var owner *metav1.PartialObjectMetadata
+		owner, r := c.graph.Owner(obj, ref), c.byUID[ref.UID]
 		var ownersPolicy metav1.DeletionPropagation
-		if r := c.byUID[ref.UID]; r != nil {
+		switch isUnresolvable := owner != nil && owner.UID != ref.UID; {
+		case isUnresolvable && r != nil && (r.Policy == metav1.DeletePropagationOrphan || PolicyOf(r.Object) == metav1.DeletePropagationOrphan):
+			continue // orphaning removes a reference by its UID alone
+		case isUnresolvable:
+			return ""
+		case r != nil:
 			owner, ownersPolicy = r.Object, r.Policy
-		} else if owner = c.graph.Owner(obj, ref); owner == nil {
+		case owner == nil:
 			continue
-		} else if ownersPolicy = PolicyOf(owner); !c.isDoomed(owner) {
+		case c.isDoomed(owner):
+			ownersPolicy = PolicyOf(owner)
+		default:
 			return ""
 		}
 		switch {

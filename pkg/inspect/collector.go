@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -68,8 +69,8 @@ type ownerSet struct {
 func (w *walk) resolveOwners(ctx context.Context, obj *kube.Object) (owners ownerSet) {
 	for _, ref := range first(w, obj.OwnerReferences, "owners") {
 		gvk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-		kind, exists := w.Kind(gvk.GroupKind())
-		served, err := w.Serves(gvk)
+		kind, exists := w.OwnerKind(gvk)
+		served, err := w.Serves(gvk.GroupVersion().WithKind(cmp.Or(kind.Kind, gvk.Kind)))
 		switch {
 		case err != nil || !exists && served:
 			w.limit("The owner %s %s could not be looked up, because %s does not answer.", ref.Kind, ref.Name, ref.APIVersion)

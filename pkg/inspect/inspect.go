@@ -46,6 +46,8 @@ type Config struct {
 	// DryRuns is optional, and is sent nothing but dry runs. With it, an answer quotes what
 	// admission says to a request. Without it, the answer goes by the webhooks' configurations.
 	DryRuns client.Client
+	// Progress is optional. It is told how far a search has come, from several goroutines.
+	Progress func(string)
 }
 
 // Inspector answers questions about one cluster. It keeps nothing between calls,
@@ -111,6 +113,7 @@ func (i *Inspector) newWalk(ctx context.Context) (*walk, error) {
 		return nil, fmt.Errorf("discovering the server's kinds: %w", err)
 	}
 	return &walk{
+		progress:    i.config.Progress,
 		Cluster:     cluster,
 		Snapshot:    fleet.TakeSnapshot(ctx, i.config.Reader, i.catalog),
 		visited:     map[types.UID]bool{},

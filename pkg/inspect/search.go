@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +32,7 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 		remaining int
 		err       error
 	}, len(kinds))
+	var done atomic.Int64
 	var group errgroup.Group
 	group.SetLimit(parallelism)
 	for i, kind := range kinds {
@@ -43,6 +45,9 @@ func (w *walk) search(ctx context.Context, namespace string, keep func(*kube.Obj
 				}
 				return result.remaining >= 0
 			})
+			if w.progress != nil {
+				w.progress(fmt.Sprintf("Searched %d of %d kinds", done.Add(1), len(kinds)))
+			}
 			return result.err
 		})
 	}

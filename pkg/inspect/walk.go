@@ -32,8 +32,9 @@ const (
 type walk struct {
 	*kube.Cluster
 	*fleet.Snapshot
-	causes []Cause
-	limits []string
+	progress func(string)
+	causes   []Cause
+	limits   []string
 
 	path []types.UID
 	// From path[waitsFrom] on, each object surely waits for the next. Only a way back into that part is a cycle.

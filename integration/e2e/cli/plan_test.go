@@ -123,6 +123,18 @@ func TestPlanFollowsTheObjectsThatAChainDeletes(t *testing.T) {
 	w.holdfast("plan", "widget/w").says("/w └─ ConfigMap "+w.Namespace+"/parent └─ ConfigMap "+w.Namespace+"/child", "3 objects to delete.")
 }
 
+func TestAFailedLookupMayHideData(t *testing.T) {
+	w := newWorld(t)
+	w.run(widget.New(w.Namespace, "w", w.Release), chain.Chain{Resources: []resource.Interface{widget.Step{
+		Called: "disks", // it cannot plan
+		Create: func(ctx context.Context, _ *object) error {
+			return chain.Record(ctx, map[string]string{"account": "prod"})
+		},
+	}}})
+	r := w.holdfast("plan", "widget/w", "--fail-on=data-loss").shows("POSSIBLE DATA LOSS", "(account prod)")
+	equal(t, "exit code", 2, r.exit)
+}
+
 func TestPlanSaysWhyThereIsNoAnswer(t *testing.T) {
 	w := newWorld(t)
 	w.Create(w.configMap("plain"))

@@ -67,7 +67,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`)
 	ordinary := w.configMap("ordinary")
 	w.refuses(w.configMap("precious"))
 
-	w.says(w.run(2, "cm/precious", "-n", w.Namespace, "--fail-on=blocked"), "BLOCKED", "The delete is refused", "this one stays")
+	w.says(w.run(2, "cm/precious", "-n", w.Namespace, "--fail-on=blocked"), "BLOCKED", "The delete is refused", "ValidatingAdmissionPolicy '"+w.Namespace)
 	d := w.plan("ns", w.Namespace, "--fail-on=unknown")
 	w.equal("blockers", d.Blockers.brief(), "Admission precious")
 	d = w.plan("ns", w.Namespace, w.reader("*"))
@@ -97,6 +97,11 @@ webhooks:
 	reader := w.reader("*")
 	w.says(w.run(2, "cm/held", "-n", w.Namespace, "--fail-on=blocked", reader), "the removal of its finalizers to webhook updates.example.com", "Service "+w.Namespace+"/webhook does not exist")
 
+	// The delete itself adds the finalizer.
+	w.configMap("plain")
+	w.equal("blockers in the background", w.plan("cm/plain", "-n", w.Namespace, reader).Blockers.brief())
+	w.equal("blockers in the foreground", w.plan("cm/plain", "-n", w.Namespace, reader, "--cascade=foreground").Blockers.brief(), "Admission plain")
+
 	w.Create(&corev1.Service{ObjectMeta: w.meta("webhook"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "localhost"}})
 	w.equal("blockers with a webhook that may be up", w.plan("cm/held", "-n", w.Namespace, reader).Blockers.brief())
 	w.says(w.run(2, "ns", w.Namespace, "--fail-on=blocked", reader), "/held", "this delete takes that webhook's Service")
@@ -124,6 +129,27 @@ func TestWhatKubernetesItselfRefusesOrWaitsFor(t *testing.T) {
 	w.Gone(later)
 	e2e.Must(t, w.Client.Delete(t.Context(), owner, client.PropagationPolicy(metav1.DeletePropagationForeground)))
 	w.Consistently(func() error { return w.Refresh(t.Context(), owner) })
+}
+
+func TestOwnerReferencesAsPeopleWriteThem(t *testing.T) {
+	w := newWorld(t)
+	owner := w.configMap("owner")
+	lowerCase, oldVersion := &corev1.ConfigMap{ObjectMeta: w.meta("lower-case", owner)}, &corev1.ConfigMap{ObjectMeta: w.meta("old-version", owner)}
+	lowerCase.OwnerReferences[0].Kind, oldVersion.OwnerReferences[0].APIVersion = "configmap", "v1beta1"
+	w.Create(oldVersion, lowerCase)
+
+	d := w.plan("cm/owner", "-n", w.Namespace, "--fail-on=unknown")
+	w.equal("objects", d.names(), "owner", "lower-case")
+	w.equal("keeps", d.Keeps.brief(), "Uncollectable old-version")
+	w.Delete(owner)
+	w.Gone(lowerCase)
+	w.Consistently(func() error { return w.Refresh(t.Context(), oldVersion) })
+}
+
+func TestKubernetesRemovesItsFinalizerOnlyFromANamespacesSpec(t *testing.T) {
+	w := newWorld(t)
+	w.Patch(w.namespace(), `{"metadata":{"finalizers":["kubernetes"]}}`)
+	w.equal("unknowns", w.plan("ns", w.Namespace).Unknowns.brief(), "Finalizer "+w.Namespace)
 }
 
 func TestAnUnavailableAPIHoldsANamespace(t *testing.T) {

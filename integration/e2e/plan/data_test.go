@@ -78,6 +78,47 @@ func TestAClaimWaitsOnlyForAPodThatStaysAndHasANode(t *testing.T) {
 	w.Gone(v.PersistentVolume)
 }
 
+func TestAPodThatHoldsUpAnEarlierDeletionTakesItsData(t *testing.T) {
+	for name, earlier := range map[string]func(world, *volume.Volume) client.Object{
+		"of a claim":     func(_ world, v *volume.Volume) client.Object { return v.Claim },
+		"of a namespace": func(w world, _ *volume.Volume) client.Object { return w.namespace() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			v, pod := w.volume("orders", corev1.PersistentVolumeReclaimDelete), w.pod("database", "node-1", "orders")
+			w.Patch(pod, `{"metadata":{"finalizers":[%q]}}`, foreign)
+			w.equal("losses beforehand", w.plan("pod/database", "-n", w.Namespace).Losses.brief())
+
+			w.Delete(earlier(w, v))
+			w.equal("losses", w.plan("pod/database", "-n", w.Namespace).Losses.brief(), "Volume "+v.Name)
+			if !v.HasData() {
+				t.Fatal("the data did not wait for the Pod")
+			}
+			w.Delete(pod)
+			w.Patch(pod, `{"metadata":{"finalizers":null}}`)
+			w.Gone(v.PersistentVolume)
+		})
+	}
+}
+
+func TestNothingStaysInATerminatingNamespace(t *testing.T) {
+	w := newWorld(t)
+	w.configMap("shared", w.configMap("a"), w.configMap("b"))
+	w.Patch(w.pod("first", "node-1", "none"), `{"metadata":{"finalizers":[%q]}}`, foreign)
+	w.Delete(w.namespace())
+	d := w.plan("cm/a", "-n", w.Namespace)
+	w.equal("findings", append(d.Keeps.brief(), d.Unknowns.brief()...), "Unlisted")
+}
+
+func TestAKnownFinalizerCountsOnAnOwnedObject(t *testing.T) {
+	w := newWorld(t)
+	v := w.volume("orders", corev1.PersistentVolumeReclaimRetain, w.configMap("owner"))
+	w.Patch(v.Claim, `{"metadata":{"finalizers":["snapshot.storage.kubernetes.io/pvc-as-source-protection"]}}`)
+	w.equal("unknowns without a snapshot", w.plan("cm/owner", "-n", w.Namespace).Unknowns.brief())
+	w.apply("{apiVersion: snapshot.storage.k8s.io/v1, kind: VolumeSnapshot, metadata: {namespace: %s, name: unready}, spec: {source: {persistentVolumeClaimName: orders}}}")
+	w.equal("unknowns", w.plan("cm/owner", "-n", w.Namespace).Unknowns.brief(), "Finalizer orders")
+}
+
 func TestASnapshotTakesItsContent(t *testing.T) {
 	w := newWorld(t)
 	create := func(kind, namespace, name string, spec map[string]any) *unstructured.Unstructured {

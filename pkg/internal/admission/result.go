@@ -73,8 +73,8 @@ func (c *Checker) classify(ctx context.Context, op Operation, obj *kube.Object, 
 		if by, applies := result.By.among(c.Applying(ctx, op, obj)); applies {
 			by.Maybe, result.By = false, &by
 		}
-		// A hook's own words may quote the object's data.
-		if result.Unreachable || !kube.IsConfidential(obj.GroupVersionKind().GroupKind()) {
+		// A hook's own words may quote the object's data. A guard's never do.
+		if result.Unreachable || result.By != nil && result.By.IsGuard() || !kube.IsConfidential(obj.GroupVersionKind().GroupKind()) {
 			result.Message = message
 		}
 		return result

@@ -61,7 +61,7 @@ var table = []Rule{
 		Name: "kubernetes.io/pvc-protection", On: claimKind,
 		Controller: "Kubernetes' claim protection controller", Program: controllerManager, BuiltIn: true,
 		WaitsFor: "the scheduled Pods that use the claim to go, even those that have finished",
-		Frees:    "Delete the Pods that use the claim, or scale down what runs them.",
+		Frees:    "Delete the Pods that use the claim, or scale down what runs them. If its volume's reclaim policy is Delete, that destroys the data.",
 		Forcing:  "The claim goes while Pods may still write to it. If its volume's reclaim policy is Delete, the data is destroyed.",
 		Find:     podsUsingClaim,
 	},

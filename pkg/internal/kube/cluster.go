@@ -89,6 +89,17 @@ func (c *Cluster) Serves(gvk schema.GroupVersionKind) (bool, error) {
 	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Kind == gvk.Kind }), nil
 }
 
+// OwnerKind is Kind for an owner reference, in which the garbage collector also takes a kind in lower case.
+func (c *Cluster) OwnerKind(written schema.GroupVersionKind) (Kind, bool) {
+	i := slices.IndexFunc(c.kinds, func(k Kind) bool {
+		return k.Group == written.Group && (k.Kind == written.Kind || strings.ToLower(k.Kind) == written.Kind)
+	})
+	if i < 0 {
+		return Kind{}, false
+	}
+	return c.kinds[i], true
+}
+
 // ShortFor returns the kinds that have a short name.
 func (c *Cluster) ShortFor(name string) []schema.GroupVersionKind { return c.shortNames[name] }
 

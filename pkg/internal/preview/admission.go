@@ -33,9 +33,7 @@ func (p *previewer) checkAdmission(ctx context.Context) {
 	var trials, toSend []*trial
 	sent := map[schema.GroupKind]int{}
 	for _, o := range p.result.Objects {
-		if len(o.Finalizers) > 0 {
-			p.checkOutages(ctx, checker, o, checker.Applying(ctx, admission.Update, o.meta), "the removal of its finalizers")
-		}
+		p.checkUpdates(ctx, checker, o)
 		if o.Terminating || o.Way == inspect.WayCRD { // a CRD's objects are deleted without admission
 			continue
 		}
@@ -63,6 +61,22 @@ func (p *previewer) checkAdmission(ctx context.Context) {
 		p.result.Unknowns.remark(AboutAdmission, "%s could not be listed, so a webhook or a policy may refuse a part of this.", prose.Some(kinds))
 	}
 	p.checkGuards(ctx, judged)
+}
+
+// checkUpdates is for the writes that a deletion needs after the delete. The delete itself can add a finalizer.
+func (p *previewer) checkUpdates(ctx context.Context, checker *admission.Checker, o *Object) {
+	const removal = "the removal of its finalizers"
+	if len(o.Finalizers) > 0 || o.policy != metav1.DeletePropagationBackground || o.kind() == crdKind {
+		p.checkOutages(ctx, checker, o, checker.Applying(ctx, admission.Update, o.meta), removal)
+	}
+	if o.kind() == namespaceKind {
+		p.checkOutages(ctx, checker, o, checker.Applying(ctx, admission.Finalize, o.meta), removal)
+	}
+	if o.policy == metav1.DeletePropagationOrphan {
+		for _, dependent := range p.graph.byOwner[o.meta.UID] {
+			p.checkOutages(ctx, checker, o, checker.Applying(ctx, admission.Update, dependent), "the orphaning of its dependents")
+		}
+	}
 }
 
 func (p *previewer) checkTrial(ctx context.Context, checker *admission.Checker, t *trial) {

@@ -175,11 +175,16 @@ func (p *previewer) checkChains() {
 			}
 		}
 		if t.Unanswered != nil {
-			p.checkUnanswered(o)
+			p.result.Unknowns.note(AboutChain, o.Ref, "There is no plan from chain %s: %s", t.Chain, prose.Sentence(t.Unanswered.Error()))
+			p.suspectLoss(o)
 			continue
 		}
 		for _, step := range t.Steps {
 			p.checkStep(o, step)
+		}
+		if slices.ContainsFunc(t.Steps, isIncomplete) {
+			p.result.Unknowns.note(AboutChain, o.Ref, "Some steps of chain %s could not list all that they delete.", t.Chain)
+			p.suspectLoss(o)
 		}
 	}
 }
@@ -205,9 +210,13 @@ func obstacle(o *Object, s fleet.ChainState, removed map[schema.GroupKind]bool) 
 	return ""
 }
 
-func (p *previewer) checkUnanswered(o *Object) {
+func isIncomplete(step v1alpha1.StepPlan) bool {
+	return !step.Abandoned && (step.Unknown != "" || step.Omitted > 0)
+}
+
+// suspectLoss is for a chain that has built something, and could not say all that it would delete.
+func (p *previewer) suspectLoss(o *Object) {
 	s := o.Teardown.states[0]
-	p.result.Unknowns.note(AboutChain, o.Ref, "There is no plan from chain %s: %s", s.Name, prose.Sentence(o.Teardown.Unanswered.Error()))
 	if !s.MayOwn() || len(s.Status.Record) == 0 || s.Status.CopyOf != nil {
 		return
 	}
@@ -218,22 +227,25 @@ func (p *previewer) checkUnanswered(o *Object) {
 	ref := o.Ref
 	ref.Detail = strings.Join(identifiers, ", ")
 	p.result.Losses.add(Finding{Code: AboutCloudData, Objects: []hold.Ref{ref}, Unconfirmed: true,
-		Message: "Chain " + s.Name + " tears down what it built for it, with any data in that. Only the operator could list it."})
+		Message: "Chain " + s.Name + " tears down what it built for it, with any data in that, and not all of it could be listed."})
+}
+
+// checkLeft corrects a step's own list where the cascade takes what the step leaves.
+func (p *previewer) checkLeft(left []hold.Ref, why string) {
+	for i, ref := range left {
+		if isLocal(ref) && p.reached(p.graph.byName[nameOf(ref)]) != nil {
+			left[i].Detail = strings.TrimPrefix(ref.Detail+"; but this delete reaches it another way", "; ")
+		} else {
+			p.result.Keeps.note(AboutChain, ref, "%s", why)
+		}
+	}
 }
 
 func (p *previewer) checkStep(o *Object, step v1alpha1.StepPlan) {
 	t := o.Teardown
-	for i, ref := range step.Keeps {
-		if isLocal(ref) && p.reached(p.graph.byName[nameOf(ref)]) != nil {
-			step.Keeps[i].Detail = strings.TrimPrefix(ref.Detail+"; but this delete reaches it another way", "; ")
-		} else {
-			p.result.Keeps.note(AboutChain, ref, "Chain %s leaves it.", t.Chain)
-		}
-	}
+	p.checkLeft(step.Keeps, "Chain "+t.Chain+" leaves it.")
 	if step.Abandoned {
-		for _, ref := range step.Deletes {
-			p.result.Keeps.note(AboutChain, ref, "Step %s of chain %s was abandoned.", step.Name, t.Chain)
-		}
+		p.checkLeft(step.Deletes, "Step "+step.Name+" of chain "+t.Chain+" was abandoned.")
 		return
 	}
 
@@ -258,8 +270,5 @@ func (p *previewer) checkStep(o *Object, step v1alpha1.StepPlan) {
 	}
 	if len(staying) > 0 {
 		p.result.Blockers.note(AboutChain, o.Ref, "Step %s of chain %s waits for %s, which this delete does not reach.", step.Name, t.Chain, prose.Some(staying))
-	}
-	if step.Unknown != "" || step.Omitted > 0 {
-		p.result.Unknowns.note(AboutChain, o.Ref, "Some steps of chain %s could not list all that they delete.", t.Chain)
 	}
 }

@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
-	"github.com/holdfast-operator/holdfast/pkg/inspect"
+	"github.com/holdfast-operator/holdfast/pkg/hold"
 	"github.com/holdfast-operator/holdfast/pkg/internal/finalizers"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
@@ -22,20 +22,26 @@ import (
 const (
 	claimProtection = "kubernetes.io/pvc-protection"
 	balancerCleanup = "service.kubernetes.io/load-balancer-cleanup"
+	// maxSearches bounds the finalizers for which what they wait for is looked up.
+	maxSearches = 100
 )
 
-// followed are the finalizers whose waits the cascade and the stores account for.
+// followed are the finalizers that wait for nothing, or for what the cascade and the stores account for.
 var followed = []string{
 	string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, "customresourcecleanup.apiextensions.k8s.io",
-	"kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "external-provisioner.volume.kubernetes.io/finalizer",
+	"batch.kubernetes.io/job-tracking", "kubernetes.io/pv-protection", "kubernetes.io/pv-controller", "external-provisioner.volume.kubernetes.io/finalizer",
 }
 
 // checkFinalizers says what each finalizer stands for, or that this cannot be seen.
 func (p *previewer) checkFinalizers(ctx context.Context) {
-	pods := map[string]podList{}
+	searches := 0
 	for _, o := range p.result.Objects {
-		for _, name := range slices.Concat(o.Finalizers, p.specFinalizers(ctx, o)) {
-			switch rule, known := finalizers.For(o.kind(), name); {
+		for i, name := range slices.Concat(o.Finalizers, p.specFinalizers(ctx, o)) {
+			rule, known := finalizers.InMetadata(o.kind(), name)
+			if i >= len(o.Finalizers) {
+				rule, known = finalizers.For(o.kind(), name)
+			}
+			switch {
 			case strings.HasPrefix(name, v1alpha1.GuardFinalizerPrefix):
 			case o.Teardown != nil && slices.ContainsFunc(o.Teardown.states, func(s fleet.ChainState) bool { return s.Removes(name) }):
 			case !known:
@@ -44,14 +50,30 @@ func (p *previewer) checkFinalizers(ctx context.Context) {
 				}
 				p.result.Unknowns.note(AboutFinalizer, o.Ref, "Finalizer %s holds it until another controller has cleaned up. What that deletes cannot be seen from here.", name)
 			case name == claimProtection:
-				p.checkClaim(ctx, o, pods)
+				p.checkClaim(ctx, o)
 			case name == balancerCleanup:
 				p.result.Effects.note(AboutFinalizer, o.Ref, "Its load balancer in the cloud is deleted with it.")
-			case o.Way == inspect.WayDirect && !slices.Contains(followed, name):
-				p.result.Unknowns.note(AboutFinalizer, o.Ref, "Finalizer %s may hold it. It waits for %s", name, prose.Sentence(rule.WaitsFor))
+			case slices.Contains(followed, name), p.goesWithNamespace(o):
+			default:
+				if searches++; searches > maxSearches || p.mayWaitForOthers(ctx, o, rule) {
+					p.result.Unknowns.note(AboutFinalizer, o.Ref, "Finalizer %s may hold it. It waits for %s", name, prose.Sentence(rule.WaitsFor))
+				}
 			}
 		}
 	}
+}
+
+func (p *previewer) goesWithNamespace(o *Object) bool {
+	return p.reached(p.graph.byName[name{namespaceKind, types.NamespacedName{Name: o.Namespace}}]) != nil
+}
+
+// mayWaitForOthers is false only if all that the finalizer waits for is seen to go too.
+func (p *previewer) mayWaitForOthers(ctx context.Context, o *Object, rule finalizers.Rule) bool {
+	if rule.Find == nil {
+		return true
+	}
+	awaited, err := rule.Find(ctx, p.Cluster, o.meta)
+	return err != nil || slices.ContainsFunc(awaited, func(ref hold.Ref) bool { return p.reached(p.graph.byName[nameOf(ref)]) == nil })
 }
 
 func (p *previewer) specFinalizers(ctx context.Context, o *Object) (names []string) {
@@ -71,27 +93,15 @@ func (p *previewer) specFinalizers(ctx context.Context, o *Object) (names []stri
 	return names
 }
 
-// podList has the Pods of one namespace that stay.
-type podList struct {
-	items []*corev1.Pod
-	err   error
-}
-
 // checkClaim finds the Pods that would keep a claim.
-func (p *previewer) checkClaim(ctx context.Context, claim *Object, pods map[string]podList) {
-	if p.reached(p.graph.byName[nameOf(p.RefTo(namespaceKind, "", claim.Namespace))]) != nil {
+func (p *previewer) checkClaim(ctx context.Context, claim *Object) {
+	if p.goesWithNamespace(claim) {
 		return
 	}
-	list, read := pods[claim.Namespace]
-	if !read {
-		list.items, list.err = kube.ReadAll(ctx, p.Cluster, schema.GroupKind{Kind: "Pod"}, func(pod *corev1.Pod) bool {
-			return pod.DeletionTimestamp == nil && p.objects[pod.UID] == nil
-		}, client.InNamespace(claim.Namespace))
-		pods[claim.Namespace] = list
-	}
+	list := p.podsIn(ctx, claim.Namespace)
 	var users []string
 	for _, pod := range list.items {
-		if finalizers.KeepsClaim(pod, claim.meta) {
+		if pod.DeletionTimestamp == nil && p.objects[pod.UID] == nil && finalizers.KeepsClaim(pod, claim.meta) {
 			users = append(users, "Pod "+pod.Namespace+"/"+pod.Name)
 		}
 	}

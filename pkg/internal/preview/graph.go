@@ -34,6 +34,7 @@ type graph struct {
 	byKind      map[schema.GroupKind][]*kube.Object
 	takes       map[types.UID][]*kube.Object
 	kinds       map[schema.GroupKind]kube.Kind
+	ownerKinds  map[schema.GroupVersionKind]ownerKind
 
 	// scopes and lookups are what has been wanted, and whether it has been read.
 	scopes  map[string]bool
@@ -52,6 +53,13 @@ func nameOf(ref hold.Ref) name {
 	return name{kube.GroupKind(ref), types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}}
 }
 
+// ownerKind is what the garbage collector makes of the kind in an owner reference.
+type ownerKind struct {
+	kube.Kind
+	served bool
+	err    error
+}
+
 type lookup struct {
 	done bool
 	err  error
@@ -66,7 +74,8 @@ func newGraph(config Config, roots []*kube.Object) *graph {
 	g := &graph{
 		Config: config, byUID: map[types.UID]*kube.Object{}, byName: map[name]*kube.Object{}, byOwner: map[types.UID][]*kube.Object{},
 		byNamespace: map[string][]*kube.Object{}, byKind: map[schema.GroupKind][]*kube.Object{}, takes: map[types.UID][]*kube.Object{},
-		kinds: map[schema.GroupKind]kube.Kind{}, scopes: map[string]bool{}, lookups: map[name]*lookup{}, listed: map[listing]error{},
+		kinds: map[schema.GroupKind]kube.Kind{}, ownerKinds: map[schema.GroupVersionKind]ownerKind{},
+		scopes: map[string]bool{}, lookups: map[name]*lookup{}, listed: map[listing]error{},
 	}
 	for _, kind := range config.Kinds() {
 		g.kinds[kind.GroupKind()] = kind
@@ -134,7 +143,14 @@ func (g *graph) kindOfCRD(crd string) (kube.Kind, bool) {
 }
 
 // Takes implements inspect.Graph.
-func (g *graph) Takes(obj *kube.Object) []*kube.Object { return g.takes[obj.UID] }
+func (g *graph) Takes(obj *kube.Object) []*kube.Object {
+	if obj.GroupVersionKind().GroupKind() == podKind {
+		if namespace := g.terminatingNamespace(obj); namespace != nil {
+			return append([]*kube.Object{namespace}, g.takes[obj.UID]...)
+		}
+	}
+	return g.takes[obj.UID]
+}
 
 // sight is what a reference to an owner leads to.
 type sight int
@@ -159,13 +175,18 @@ func (g *graph) Owner(dependent *kube.Object, ref metav1.OwnerReference) *kube.O
 }
 
 func (g *graph) owner(dependent *kube.Object, ref metav1.OwnerReference) (*kube.Object, sight) {
-	gvk := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	kind, served := g.kinds[gvk.GroupKind()]
-	key := name{gvk.GroupKind(), types.NamespacedName{Name: ref.Name}}
+	written := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	if _, known := g.ownerKinds[written]; !known {
+		kind, _ := g.OwnerKind(written)
+		served, err := g.Serves(written.GroupVersion().WithKind(kind.Kind))
+		g.ownerKinds[written] = ownerKind{kind, served, err}
+	}
+	kind := g.ownerKinds[written]
+	key := name{kind.GroupKind(), types.NamespacedName{Name: ref.Name}}
 	switch {
-	case !served && slices.Contains(g.Undiscovered, ref.APIVersion):
+	case kind.err != nil:
 		return nil, unseen
-	case !served, kind.Namespaced && dependent.Namespace == "":
+	case !kind.served, kind.Namespaced && dependent.Namespace == "":
 		return nil, unresolvable
 	case kind.Namespaced:
 		key.Namespace = dependent.Namespace

@@ -29,7 +29,7 @@ func (p *previewer) markRaces() {
 	}
 	for next := 0; next < len(sure); next++ {
 		from := sure[next]
-		taken := p.graph.takes[from.meta.UID]
+		taken := p.graph.Takes(from.meta)
 		switch from.kind() {
 		case namespaceKind:
 			taken = slices.Concat(taken, p.graph.byNamespace[from.Name])
@@ -73,7 +73,7 @@ func (p *previewer) checkSurvivors() {
 	told := map[types.UID]bool{}
 	for _, o := range p.result.Objects {
 		for _, obj := range p.graph.byOwner[o.meta.UID] {
-			if p.reached(obj) != nil || obj.DeletionTimestamp != nil {
+			if p.reached(obj) != nil || obj.DeletionTimestamp != nil || p.graph.terminatingNamespace(obj) != nil {
 				continue
 			}
 			code, why := p.whyItStays(obj)
@@ -98,7 +98,7 @@ func (p *previewer) whyItStays(obj *kube.Object) (code, why string) {
 		}
 		switch owner, seen := p.graph.owner(obj, ref); {
 		case seen == unresolvable:
-			return AboutUncollectable, "The garbage collector cannot look up its owner " + ref.Kind + " " + ref.Name + ", whose kind is not served or out of its scope."
+			return AboutUncollectable, "The garbage collector cannot look up its owner " + ref.Kind + " " + ref.Name + ", whose kind or version is not served, or which is out of its scope."
 		case seen == found && p.reached(owner) == nil:
 			code, why = AboutOtherOwner, "It is also owned by "+p.Name(kube.Ref(owner))+", which stays."
 		}

@@ -41,20 +41,24 @@ func (c Config) report(format string, args ...any) {
 // previewer makes one Preview.
 type previewer struct {
 	Config
-	graph   *graph
-	stores  stores
-	chains  map[types.UID]*Teardown
-	asked   int
-	result  *Preview
-	objects map[types.UID]*Object
+	graph  *graph
+	stores stores
+	chains map[types.UID]*Teardown
+	asked  int
+	// released are the namespaces in which followReleases has looked.
+	released map[string]bool
+	pods     map[string]podList
+	result   *Preview
+	objects  map[types.UID]*Object
 }
 
 // Of previews a delete of each root. With an empty policy, a live root is deleted in the background,
-// as kubectl does it, and a terminating one goes on as it is.
+// as kubectl does it, and one terminating root goes on as it is.
 func Of(ctx context.Context, config Config, policy metav1.DeletionPropagation, roots ...*kube.Object) (*Preview, error) {
+	roots = unalias(ctx, config.Cluster, roots)
 	p := &previewer{
 		Config: config, graph: newGraph(config, roots), stores: stores{}, chains: map[types.UID]*Teardown{},
-		result: &Preview{}, objects: map[types.UID]*Object{},
+		released: map[string]bool{}, pods: map[string]podList{}, result: &Preview{}, objects: map[types.UID]*Object{},
 	}
 	if policy == "" {
 		policy = metav1.DeletePropagationBackground
@@ -71,7 +75,10 @@ func Of(ctx context.Context, config Config, policy metav1.DeletionPropagation, r
 	var reached []*inspect.Reached
 	for more := true; more && ctx.Err() == nil; {
 		reached = inspect.Cascade(p.graph, policy, roots...)
-		more = p.graph.readWanted(ctx) || p.followStores(ctx, reached) || p.followChains(ctx, reached)
+		for _, root := range roots {
+			p.graph.terminatingNamespace(root) // so that it is read
+		}
+		more = p.graph.readWanted(ctx) || p.followReleases(ctx, reached) || p.followStores(ctx, reached) || p.followChains(ctx, reached)
 	}
 	p.result.Policy = policy
 	p.list(reached)
@@ -82,6 +89,8 @@ func Of(ctx context.Context, config Config, policy metav1.DeletionPropagation, r
 	p.checkAdmission(ctx)
 	p.checkFinalizers(ctx)
 	p.checkSurvivors()
+	p.checkNamespaces()
+	p.checkAggregated(ctx)
 	p.checkUnlisted()
 	// The reads that a cancellation cut short would look like missing rights.
 	return p.result, microerror.Mask(ctx.Err())

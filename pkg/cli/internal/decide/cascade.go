@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
 	"github.com/holdfast-operator/holdfast/pkg/cli/internal/plan"
+	"github.com/holdfast-operator/holdfast/pkg/cli/internal/screen"
 	"github.com/holdfast-operator/holdfast/pkg/internal/fleet"
 	"github.com/holdfast-operator/holdfast/pkg/internal/kube"
 	"github.com/holdfast-operator/holdfast/pkg/internal/preview"
@@ -24,6 +25,8 @@ func (f Flow) Cascade(ctx context.Context, policy metav1.DeletionPropagation) (*
 		}
 		return plan.Ask(ctx, f.Session, obj, state, f.options.Plan)
 	}
-	result, err := preview.Of(ctx, preview.Config{Cluster: f.Cluster, Fleet: f.options.Fleet, Ask: ask}, policy, root)
+	progress, stop := screen.Progress(f.options.Out)
+	defer stop()
+	result, err := preview.Of(ctx, preview.Config{Cluster: f.Cluster, Fleet: f.options.Fleet, Ask: ask, Progress: progress}, policy, root)
 	return result, microerror.Mask(err)
 }
