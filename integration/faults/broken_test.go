@@ -116,7 +116,7 @@ func withObstacles(d defects) *scenario {
 
 func (r *run) widgetLife(d defects) (world, *awssim.Region) {
 	cloud, region, known := r.widgetWorld()
-	known.knownAs = mainStack
+	known.knownAs, known.leavesNoReceipts = mainStack, d.books == 0
 	return world{
 		facts:   known,
 		deploy:  func(where deployment) operator { return r.inProcess(where, d, cloud) },

@@ -51,6 +51,8 @@ type facts struct {
 	credentials []*unstructured.Unstructured
 	// knownAs is what an Inventory must mention to count as knowing the things. It is empty if the chain keeps none.
 	knownAs string
+	// leavesNoReceipts is set for a chain that has not opted in to them.
+	leavesNoReceipts bool
 	// things lists what the operator could make or harm. What is there before
 	// it starts is foreign, and all that comes later must go.
 	things func(context.Context) (inventory, error)

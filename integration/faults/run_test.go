@@ -167,6 +167,7 @@ func (s *scenario) run(t *testing.T, disturbed trial, o options) result {
 		}
 	}()
 	r.prepare(t.Context(), disturbed)
+	r.auditReceipts()
 	r.arm()
 	e2e.Must(t, r.startOperators(t.Context(), disturbed))
 

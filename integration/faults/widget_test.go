@@ -30,6 +30,7 @@ const (
 type defects struct {
 	releasesOnAcceptedDelete, trustsCache, deletesByName, forgetsItsStack bool
 	ignoresItsCRD, makesNoClaim, deletesTheOtherStack                     bool
+	books                                                                 bookkeeping
 }
 
 func (d defects) chain(cloud *cloudformation.CloudFormation) chain.Chain {
@@ -50,6 +51,7 @@ func (d defects) chain(cloud *cloudformation.CloudFormation) chain.Chain {
 		Resources:    []resource.Interface{stackStep{d, cloud, logsStack}, stackStep{d, cloud, mainStack}, guard},
 		VerifyIntent: !d.ignoresItsCRD,
 		Unclaimed:    d.makesNoClaim,
+		Receipts:     d.books != 0 && d.books != leavesNoReceipt,
 	}
 }
 
@@ -82,6 +84,11 @@ func (s stackStep) EnsureDeleted(ctx context.Context, obj any) error {
 		return err
 	}
 	isOurs := slices.ContainsFunc(stack.Tags, func(t *cloudformation.Tag) bool { return *t.Key == ownerTag && *t.Value == uidOf(obj) })
+	if isOurs && s.books != deletesUnannounced || s.books == listsWhatItSpares {
+		if err := chain.WillDelete(ctx, hold.Ref{Kind: "Stack", Name: *stack.StackId}); err != nil {
+			return err
+		}
+	}
 	if !isOurs && !s.deletesByName {
 		return nil
 	}
