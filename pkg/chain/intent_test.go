@@ -84,6 +84,8 @@ func TestTheRemovalOfACRDTearsNothingDownUnasked(t *testing.T) {
 	w.Ask(detached, name, v1alpha1.ActionDetach)
 	w.Gone(approved, detached)
 	w.wantActions(approved, v1alpha1.ActionApprove)
+	decisions := w.Inventory(approved, v1alpha1.InventoryDeleted).Spec.Receipt.Decisions
+	equal(t, "the receipt has the approval", true, len(decisions) == 1 && decisions[0].Action == v1alpha1.ActionApprove && decisions[0].Reason != "")
 	w.wantActions(detached, v1alpha1.ActionDetach)
 
 	// The last object is forced, and takes the kind and the chain's loop with it.

@@ -1,6 +1,7 @@
 package tccp_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/giantswarm/operatorkit/v7/pkg/resource"
@@ -155,6 +156,14 @@ func TestVolumesDelete(t *testing.T) {
 		"keeps them if told to": {
 			given: func(w *world) { w.build(); addVolume(w); w.settings.TCCP.KeepVolumes = true },
 			plan:  plan{Keeps: list("volume: kept by --tccp-keep-volumes")},
+		},
+		"needs no permission to list those that it keeps": {
+			given: func(w *world) {
+				w.build()
+				w.settings.TCCP.KeepVolumes = true
+				// The plan makes the first call.
+				w.inject(sim.Action("ec2:DescribeVolumes"), sim.Fault{Effect: sim.Refuse, Status: http.StatusForbidden, Skip: 1})
+			},
 		},
 		"deletes one that outlived the stack": {
 			given: func(w *world) { w.build(); addVolume(w); w.force("DELETE_COMPLETE", "") },
