@@ -2,6 +2,7 @@ package orphans
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,5 +73,31 @@ func TestMerge(t *testing.T) {
 			got += fmt.Sprint(c.Scan, " with ", len(c.Things))
 		}
 		equal(t, claim, tc.want, got)
+	}
+}
+
+func TestAScanSpeaksOfAnEntryOnlyIfItHasLookedSince(t *testing.T) {
+	began := metav1.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+	d := document{
+		Scans: []scan{{OrphanScanStatus: v1alpha1.OrphanScanStatus{
+			StartedAt: &began, Places: []v1alpha1.ScanPlace{{Chain: "tccp", Account: "1", Regions: []string{"r", "denied"}}}, Gaps: []v1alpha1.ScanGap{{Region: "denied"}},
+		}}},
+		Clusters: []cluster{{OrphanedCluster: v1alpha1.OrphanedCluster{Chain: "tccp"}, identity: "1/r/listed"}},
+	}
+	for claim, tc := range map[string]struct {
+		identity string
+		since    time.Duration
+		want     string
+	}{
+		"it lists the cluster":        {"1/r/listed", -time.Hour, found},
+		"it has looked there":         {"1/r/other", -time.Hour, notFound},
+		"the object was still there":  {"1/r/other", time.Hour, ""},
+		"it has not seen the account": {"2/r/other", -time.Hour, ""},
+		"it has a gap in the region":  {"1/denied/other", -time.Hour, ""},
+	} {
+		e := orphans.Entry{
+			Chain: "tccp", Identity: tc.identity, Identifiers: map[string]string{"region": strings.Split(tc.identity, "/")[1]}, Since: new(metav1.NewTime(began.Add(tc.since))),
+		}
+		equal(t, claim, tc.want, d.lastScanOf(entry{Entry: e}))
 	}
 }
