@@ -18,6 +18,8 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/scan"
 )
 
+func edited(i *v1alpha1.Inventory) { i.Labels = map[string]string{scan.EditedLabel: "true"} }
+
 func TestEveryKindIsFoundOnEveryPage(t *testing.T) {
 	w := newAWSWorld(t, awssim.Config{PageSize: 2, Regions: []string{"us-west-2"}})
 	w.Settings.TCCP.ManagementRole, w.Settings.Scan.Regions = tccp.ManagementRole, nil
@@ -111,6 +113,9 @@ func TestALiveClusterIsNeverAnOrphan(t *testing.T) {
 		"known by an Active Inventory":   {why: "is Active", setUp: func(w *awsWorld) { w.recorded(v1alpha1.InventoryActive) }},
 		"that was moved": {why: "clusterctl moved", setUp: func(w *awsWorld) {
 			w.recorded(v1alpha1.InventoryDetached, func(i *v1alpha1.Inventory) { i.Spec.Note = "clusterctl moved the object to another management cluster" })
+		}},
+		"that was moved, and whose Inventory was edited": {why: "clusterctl moved", setUp: func(w *awsWorld) {
+			w.recorded(v1alpha1.InventoryDetached, edited, func(i *v1alpha1.Inventory) { i.Spec.Note = "clusterctl moved the object to another management cluster" })
 		}},
 		"that was adopted": {why: "Adopted", setUp: func(w *awsWorld) {
 			w.recorded(v1alpha1.InventoryDetached, func(i *v1alpha1.Inventory) {
@@ -210,7 +215,7 @@ func TestWhatIsSaidOfAThing(t *testing.T) {
 			return w.stack.ID
 		}},
 		"an edited Inventory": {want: name, spared: byName, plant: func(w *awsWorld) string {
-			w.recorded(v1alpha1.InventoryOrphaned, func(i *v1alpha1.Inventory) { i.Labels = map[string]string{scan.EditedLabel: "true"} })
+			w.recorded(v1alpha1.InventoryOrphaned, edited)
 			return w.volume(5*day, w.owned())
 		}},
 		"an Inventory restored from elsewhere": {want: name, spared: byName, plant: func(w *awsWorld) string {
@@ -285,6 +290,19 @@ func TestWhatIsSaidOfAThing(t *testing.T) {
 			w.site.Backdate(5*day, id)
 			return id
 		}},
+		"a stack whose volume a foreign instance has": {want: record, spared: "in use by i-", plant: func(w *awsWorld) string {
+			orphaned(w)
+			w.site.AddVolume(w.site.AddInstance("", nil), w.owned("aws:cloudformation:stack-id", w.stack.ID))
+			return w.stack.ID
+		}},
+		"a stack whose volume its own instance has": {want: record, plant: func(w *awsWorld) string {
+			orphaned(w)
+			tags := w.owned("aws:cloudformation:stack-id", w.stack.ID)
+			master := w.site.AddInstance(w.site.Subnet(), tags)
+			w.site.AddVolume(master, tags)
+			w.site.SetInstanceState(master, "stopped")
+			return w.stack.ID
+		}},
 		"a target group of a kept load balancer": {want: record, spared: "in use by arn:", plant: func(w *awsWorld) string {
 			orphaned(w)
 			id := w.site.AddTargetGroup(w.vpc(), "web", w.owned())
@@ -340,6 +358,22 @@ func TestWhatIsSaidOfAThing(t *testing.T) {
 		"a detached cluster": {want: record, obstacle: "on purpose: managed elsewhere", plant: func(w *awsWorld) string {
 			w.build(nil)
 			w.recorded(v1alpha1.InventoryDetached, func(i *v1alpha1.Inventory) { i.Spec.Note = "managed elsewhere" })
+			return w.stack.ID
+		}},
+		"one whose Inventory was edited": {want: installation, obstacle: "on purpose", plant: func(w *awsWorld) string {
+			w.build(nil)
+			w.recorded(v1alpha1.InventoryDetached, edited)
+			return w.stack.ID
+		}},
+		"one whose Inventory was restored": {want: installation, obstacle: "on purpose", plant: func(w *awsWorld) string {
+			w.build(nil)
+			w.recorded(v1alpha1.InventoryDetached, func(i *v1alpha1.Inventory) { i.Spec.ManagementCluster = elsewhere })
+			return w.stack.ID
+		}},
+		"one that has only an earlier cluster's receipt": {want: record, obstacle: "on purpose: for the audit", plant: func(w *awsWorld) string {
+			w.recorded(v1alpha1.InventoryDeleted, func(i *v1alpha1.Inventory) { i.Spec.Since = metav1.NewTime(time.Now().Add(-9 * day)) })
+			w.build(nil)
+			w.teardownRecord(v1alpha1.ActionDetach)
 			return w.stack.ID
 		}},
 		"one whose Inventory was deleted": {want: record, obstacle: "on purpose: for the audit", plant: func(w *awsWorld) string {
@@ -442,6 +476,10 @@ func TestStacksInTheManagementAccount(t *testing.T) {
 	equal(t, 2, len(status.Gaps))
 	says(t, "holdfast's", "cluster-old02-tccpf", status.Gaps[0].Message)
 	equal(t, "444455556666", status.Gaps[0].Account)
+
+	w.site.AddVolume("", w.owned()) // a name alone does not show that the stacks are for this account
+	unplaced, _ := find(t, w.scan(), "old01", status.Clusters[0].Things[0].Name)
+	equal(t, status.Clusters[0].Obstacles, unplaced.Obstacles)
 }
 
 func TestLiveClustersCostNoCallOfTheirOwn(t *testing.T) {

@@ -131,8 +131,7 @@ func (v *view) tenantOf(stack *aws.Resource, management *regionIndex, indexes ma
 	// aws-operator's tags name no account.
 	var namesakes []*regionIndex
 	for where, x := range indexes {
-		known := &awsCluster{regionIndex: x, id: name}
-		if where.region == region && (x.clusters[name] != nil && !x.clusters[name].unplaced || v.pastOf(known.identifiers()).exists()) {
+		if where.region == region && v.mayBeTenant(x, stack) {
 			namesakes = append(namesakes, x)
 		}
 	}
@@ -145,4 +144,18 @@ func (v *view) tenantOf(stack *aws.Resource, management *regionIndex, indexes ma
 	}
 	v.doubt(v1alpha1.ScanGap{Account: management.account, Region: region, Kind: aws.KindStack, Message: "Stack " + stack.StackName + " is not judged, since several accounts have a cluster of that name"})
 	return nil
+}
+
+// mayBeTenant wants more than a name, which another tool's cluster can have while ours lives in an account that was not scanned.
+func (v *view) mayBeTenant(x *regionIndex, stack *aws.Resource) bool {
+	c := cmp.Or(x.clusters[stack.Owner.Cluster], &awsCluster{regionIndex: x, id: stack.Owner.Cluster})
+	isOurs := func(r *aws.Resource) bool {
+		return r.Owner.Installation == v.Settings.Installation && !isManagementStack(r) || r.Tenant == x.account
+	}
+	// A cleanup deletes the peer role's stack late, when nothing else may be left to place it.
+	wasPlaced := func(earlier v1alpha1.OrphanedCluster) bool {
+		return earlier.Name == c.id && earlier.Account == x.account && x.account != v.managementRole().Account &&
+			slices.ContainsFunc(earlier.Things, func(t v1alpha1.OrphanedThing) bool { return t.Name == stack.Name })
+	}
+	return slices.ContainsFunc(c.resources, isOurs) || v.pastOf(c.identifiers()).exists() || slices.ContainsFunc(v.previous, wasPlaced)
 }

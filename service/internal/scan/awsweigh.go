@@ -47,7 +47,8 @@ func (v *view) weighCluster(cluster *awsCluster) *suspect {
 	}
 
 	own := slices.DeleteFunc(slices.Clone(c.resources), c.isAnothers)
-	if !slices.ContainsFunc(own, c.isLeak) {
+	// A second look has no gaps to report, and must not take what it cannot read for gone.
+	if !slices.ContainsFunc(own, func(r *aws.Resource) bool { return c.isLeak(r) || v.only != nil && r.Unreadable != nil }) {
 		for _, r := range own {
 			if r.Unreadable != nil {
 				v.doubt(v1alpha1.ScanGap{Account: c.account, Region: c.region, Kind: r.Kind, Message: "AWS denies reading the tags of " + r.Name})
@@ -225,6 +226,21 @@ func (c *awsCase) stackObjection(stack *aws.Resource) string {
 			return c.objection(r)
 		} else if r.Stack == stack.Name && c.objection(r) != "" || r.Keep != "" && stack == c.stack && c.isInVPC(r) {
 			return r.String() + " would go with it or be cut off. " + c.objection(r)
+		} else if user := c.userOutside(stack, r); user != "" {
+			return r.String() + " would go with it, and is in use by " + user
+		}
+	}
+	return ""
+}
+
+// userOutside is what a volume of the stack is attached to, unless that goes with the stack too.
+func (c *awsCase) userOutside(stack, r *aws.Resource) string {
+	if r.Kind != aws.KindVolume || r.Stack != stack.Name {
+		return ""
+	}
+	for _, id := range r.UsedBy {
+		if !slices.ContainsFunc(c.resources, func(user *aws.Resource) bool { return user.Name == id && user.Stack == stack.Name }) {
+			return id
 		}
 	}
 	return ""

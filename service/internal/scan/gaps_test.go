@@ -62,6 +62,25 @@ func TestAFailedCallIsAGap(t *testing.T) {
 	}
 }
 
+func TestASecondLookListsWhatItCannotRead(t *testing.T) {
+	w := newAWSWorld(t, awssim.Config{})
+	id := w.site.AddKey(awssim.Key{Alias: "alias/old01", Tags: w.owned()})
+	w.sim.Log().Inject(sim.Fault{Match: sim.Action("kms:ListResourceTags"), Effect: sim.Refuse})
+	says(t, "the gap", "denies reading the tags of "+id, w.scan().Gaps[0].Message)
+	judged, err := w.judge()
+	w.must(err)
+	equal(t, 1, len(judged.Things))
+	says(t, "the key", "denies reading", judged.Things[0].Spared)
+}
+
+func TestAPanicFailsOnlyTheScan(t *testing.T) {
+	w := newAWSWorld(t, awssim.Config{})
+	w.build(nil)
+	status := w.Scan(w.Context(), &w.object, func(string) { panic("a bug") })
+	equal(t, []string{tccp.Chain}, status.Failed)
+	says(t, "the gap", "The scan failed: a bug", status.Gaps[0].Message)
+}
+
 func TestRegions(t *testing.T) {
 	w := newAWSWorld(t, awssim.Config{Regions: []string{"us-west-2"}})
 	w.Settings.Scan.Regions = nil

@@ -34,6 +34,8 @@ type past struct {
 	from, until time.Time
 	// purpose says that the things were left standing on purpose.
 	purpose string
+	// allegedPurpose is the same from a record that gives none of the above.
+	allegedPurpose string
 	// finished is set if a teardown has seen everything gone that it did not keep.
 	finished bool
 
@@ -112,7 +114,7 @@ func endOf(t metav1.Time) time.Time { return t.Add(time.Second) }
 
 func (v *view) noteInventory(inv *v1alpha1.Inventory) {
 	spec := inv.Spec
-	if spec.Chain != v.chain || inv.IsCleanedUp() || !isIntact(inv) || v.pastFor(spec.Identifiers) == nil {
+	if spec.Chain != v.chain || inv.IsCleanedUp() || v.pastFor(spec.Identifiers) == nil {
 		return
 	}
 	p, until := v.pastFor(spec.Identifiers), endOf(spec.Since)
@@ -121,8 +123,11 @@ func (v *view) noteInventory(inv *v1alpha1.Inventory) {
 		v.claim(name, claim{account, region, "Inventory " + inv.Name + " says: " + spec.Note})
 	case spec.State == v1alpha1.InventoryActive, spec.State == v1alpha1.InventoryDeleting:
 		v.claim(name, claim{account, region, "Inventory " + inv.Name + " is " + string(spec.State)})
-	case spec.ManagementCluster != v.home || !v.isOwnInstallation(spec.Identifiers):
-		// A restored one is no evidence of what is ours.
+	case !isIntact(inv) || spec.ManagementCluster != v.home || !v.isOwnInstallation(spec.Identifiers):
+		// An edited or restored one is no evidence of what is ours, but may still speak against a deletion.
+		if spec.State == v1alpha1.InventoryDetached {
+			p.allegedPurpose = detached(spec.Note)
+		}
 	default:
 		v.noteEvidence(p, spec.Object, spec.Identifiers, spec.Left, until)
 		p.noteReceipt(spec.Receipt, until)
@@ -169,6 +174,8 @@ func (v *view) noteRecord(record *v1alpha1.TeardownRecord) {
 		if action == v1alpha1.ActionDetach {
 			p.purpose = detached(spec.Reason)
 		}
+	} else if action == v1alpha1.ActionDetach && until.After(p.until) {
+		p.allegedPurpose = detached(spec.Reason) // the Inventory is an earlier cluster's
 	}
 }
 

@@ -73,6 +73,24 @@ func (r *run) find(ctx context.Context) ([]*suspect, error) {
 	return suspects, nil
 }
 
+// findOrSayWhy also survives a panic. Each new leader takes up an unfinished scan, so a crash would recur and stop every teardown.
+func (r *run) findOrSayWhy(ctx context.Context) (_ []*suspect, ok bool) {
+	defer r.survive(v1alpha1.ScanGap{})
+	suspects, err := r.find(ctx)
+	if err != nil {
+		r.gap(v1alpha1.ScanGap{Message: "Kubernetes could not be read, so nothing is called an orphan: " + err.Error()})
+	}
+	return suspects, err == nil
+}
+
+// survive is deferred, and turns a panic into a gap.
+func (r *run) survive(where v1alpha1.ScanGap) {
+	if cause := recover(); cause != nil {
+		where.Message = fmt.Sprint("The scan failed: ", cause)
+		r.gap(where)
+	}
+}
+
 // inScope drops the clusters whose objects may be in a namespace that this deployment cannot read.
 func (r *run) inScope(suspects []*suspect) []*suspect {
 	deployment := r.Settings.Deployment()
@@ -123,13 +141,7 @@ func (r *run) each(names []string, where func(string) v1alpha1.ScanGap, work fun
 	group.SetLimit(placesAtOnce)
 	for _, name := range names {
 		group.Go(func() error {
-			defer func() {
-				if cause := recover(); cause != nil {
-					gap := where(name)
-					gap.Message = fmt.Sprint("The scan failed: ", cause)
-					r.gap(gap)
-				}
-			}()
+			defer r.survive(where(name))
 			work(name)
 			return nil
 		})

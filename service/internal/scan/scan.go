@@ -85,11 +85,8 @@ func (s *Scanner) Scan(ctx context.Context, object *v1alpha1.OrphanScan, progres
 	status := v1alpha1.OrphanScanStatus{Request: object.Spec.Request, StartedAt: new(metav1.NewTime(started)), SucceededAt: object.Status.SucceededAt}
 	for _, chain := range s.chains() {
 		r := &run{Scanner: s, chain: chain, cloud: clouds[chain], requested: object.Spec.Secrets, progress: progress, previous: object.Status.Clusters}
-		suspects, err := r.find(ctx)
-		if err != nil {
-			r.gap(v1alpha1.ScanGap{Message: "Kubernetes could not be read, so nothing is called an orphan: " + err.Error()})
-		}
-		if err != nil || r.timedOut || len(r.places) == 0 && len(r.gaps) > 0 {
+		suspects, ok := r.findOrSayWhy(ctx)
+		if !ok || r.timedOut || len(r.places) == 0 && len(r.gaps) > 0 {
 			status.Failed = append(status.Failed, chain)
 		}
 		for _, found := range suspects {

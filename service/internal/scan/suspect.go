@@ -187,8 +187,8 @@ func (r *run) sumUp(s *suspect) {
 	if s.past.source.Kind == "Inventory" {
 		s.Inventory = s.past.source.Name
 	}
-	if s.past.purpose != "" {
-		s.obstacle("%s", s.past.purpose)
+	if purpose := cmp.Or(s.past.purpose, s.past.allegedPurpose); purpose != "" {
+		s.obstacle("%s", purpose)
 	}
 	switch {
 	case s.Attribution == v1alpha1.AttributionRecord:
