@@ -129,7 +129,10 @@ func (w *world) write(extra ...hold.Ref) {
 	}
 	found := w.stored.Status.Clusters[i]
 	w.cleanup = &v1alpha1.OrphanCleanup{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.tenant.Namespace, Name: "by-hand", UID: "first", Annotations: map[string]string{v1alpha1.ConfirmedAnnotation: "first"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: w.tenant.Namespace, Name: "by-hand", UID: "first", CreationTimestamp: metav1.Now(),
+			Annotations: map[string]string{v1alpha1.ConfirmedAnnotation: "first"},
+		},
 		Spec: v1alpha1.OrphanCleanupSpec{
 			Chain: found.Chain, Identifiers: found.Identifiers, Object: found.Object, Things: extra, Secret: w.tenant.Secret().Name,
 			DeleteVolumes: true, DeleteBuckets: true, DeleteKey: true, Reason: "testing", Requester: "alice",

@@ -190,7 +190,33 @@ func TestNodeStacksAreAPersonsToDelete(t *testing.T) {
 	must(t, err)
 	w.review()
 	equal(t, "CleanupBlocked", w.run())
+
+	// Nobody is told to delete the nodes of a live cluster.
+	w.comeBack()
+	equal(t, "", w.run())
 	equal(t, nil, w.writes())
+	w.keptBecause(w.built.TCCP.ID, "is no orphan")
+}
+
+func TestAThingThatHasReusedAListedNameStays(t *testing.T) {
+	w := newWorld(t)
+	w.review()
+	w.site.Remove(w.balancer)
+	equal(t, w.balancer, w.site.AddClassicLoadBalancer(awssim.LoadBalancer{Name: "web", Subnets: []string{w.subnet}, Tags: w.site.Owned()}))
+	w.site.Backdate(-time.Hour, w.balancer)
+	w.scan(2)
+	equal(t, "CleanupBlocked", w.run())
+	w.keptBecause(w.balancer, "newer than the reviewed list")
+}
+
+func TestAStackInTheManagementAccountGoesAfterAllElseHasGone(t *testing.T) {
+	w := newWorld(t)
+	for _, id := range []string{w.built.Bucket, w.built.LogBucket, w.built.Key} {
+		w.site.Remove(id)
+	}
+	w.review()
+	equal(t, "", w.run())
+	equal(t, nil, w.left())
 }
 
 func TestAnOwnerThatHasComeBackEndsTheCleanupForGood(t *testing.T) {

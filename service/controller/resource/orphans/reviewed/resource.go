@@ -56,6 +56,10 @@ func (r *Resource) EnsureDeleted(ctx context.Context, _ any) error {
 			chain.NoteKept(ctx, plan.Keeps...)
 			return nil
 		case len(plan.Deletes) == 0 && len(plan.Blockers) > 0:
+			// Nobody may be told to delete what a live cluster needs.
+			if why, err := verdict.OfCluster(ctx, cc); why != "" || err != nil {
+				return microerror.Mask(err)
+			}
 			// In a teardown, another controller would be deleting them.
 			return person.Needed(verdict.CodeCleanupBlocked, "The cleanup does not delete these, and nothing else goes before them; delete them yourself", plan.Blockers...)
 		}

@@ -2,9 +2,11 @@
 package verdict
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/giantswarm/microerror"
 
@@ -27,6 +29,9 @@ const (
 // ownerKey is recorded once an owner has been seen, and ends the cleanup. One that
 // only waited could strike long after its review, when that owner has gone too.
 const ownerKey = "owner"
+
+// clockSkew is how far the API server's clock may be behind the cloud's or the operator's.
+const clockSkew = time.Minute
 
 // Same ignores case in the names of Azure's things, as Azure does.
 func Same(a, b hold.Ref) bool {
@@ -57,11 +62,8 @@ func BySpec(spec v1alpha1.OrphanCleanupSpec, ref hold.Ref) string {
 	return ""
 }
 
-// Of says why a thing must stay, or is "" if it may go now.
-func Of(ctx context.Context, cc *controllercontext.Orphans, ref hold.Ref) (why string, _ error) {
-	if why := BySpec(cc.Cleanup.Spec, ref); why != "" {
-		return why, nil
-	}
+// OfCluster says why all of the cluster must stay for good, or is "". It fails while all must stay for now.
+func OfCluster(ctx context.Context, cc *controllercontext.Orphans) (why string, _ error) {
 	if owner := chain.Recorded(ctx, ownerKey); owner != "" {
 		return "is no orphan: " + owner, nil
 	}
@@ -74,7 +76,19 @@ func Of(ctx context.Context, cc *controllercontext.Orphans, ref hold.Ref) (why s
 	case len(seen.Obstacles) > 0:
 		return "", person.Needed(CodeCleanupRefused, "Nothing of the cluster may be deleted now: "+strings.Join(seen.Obstacles, "; "))
 	}
+	return "", nil
+}
 
+// Of says why a thing must stay, or is "" if it may go now.
+func Of(ctx context.Context, cc *controllercontext.Orphans, ref hold.Ref) (why string, _ error) {
+	if why := BySpec(cc.Cleanup.Spec, ref); why != "" {
+		return why, nil
+	}
+	if why, err := OfCluster(ctx, cc); why != "" || err != nil {
+		return why, microerror.Mask(err)
+	}
+
+	seen := cc.Fresh
 	i := slices.IndexFunc(seen.Things, func(thing v1alpha1.OrphanedThing) bool { return Same(thing.Ref, ref) })
 	if i < 0 {
 		return "", microerror.Mask(&hold.Error{Reason: hold.Reason{
@@ -89,6 +103,9 @@ func Of(ctx context.Context, cc *controllercontext.Orphans, ref hold.Ref) (why s
 		return "only a name ties it to the cluster", nil
 	case thing.PartOf != "":
 		return "goes only with its stack", nil
+	case cmp.Or(thing.CreatedAt, &thing.FirstSeen).After(cc.Cleanup.CreationTimestamp.Add(clockSkew)):
+		// The ids of buckets, classic load balancers, records and all of Azure's things are names.
+		return "is newer than the reviewed list, and may have reused a name", nil
 	}
 	for _, part := range seen.Things {
 		if part.PartOf == ref.Name && cc.Cleanup.Spec.LacksConsent(part.Kind) {
