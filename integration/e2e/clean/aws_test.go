@@ -42,7 +42,7 @@ func TestAClusterThatWentWithItsCredentialsIsCleanedUpThroughAGuardAndACrash(t *
 	w.Delete(namespace)
 	w.Gone(cluster.Tenant.Secret(), cluster.ControlPlane)
 
-	w.scan()
+	w.says(w.fails("orphans", "--scan", "--release", w.Release), "cannot be used: it does not exist")
 	w.says(w.fails("orphans", "clean", id, "--reason", "leak"), "no running deployment's last scan lists")
 	secret := cluster.Tenant.Secret()
 	secret.Namespace = w.Namespace
