@@ -283,6 +283,12 @@ spec:
                 type: string
               summary:
                 type: string
+              takenOver:
+                description: TakenOver names up to 1,000 Inventories whose things
+                  now have the owner mark of another management cluster.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -148,6 +148,7 @@ func TestALiveClusterIsNeverAnOrphan(t *testing.T) {
 			equal(t, nil, status.Failed)
 			equal(t, nil, status.Clusters)
 			equal(t, 1, status.Live)
+			equal(t, claim == "that was ours, and is marked on its VPC", len(status.TakenOver) == 1)
 			_, err := w.judge()
 			live, ok := errors.AsType[*scan.LiveError](err)
 			if !ok {

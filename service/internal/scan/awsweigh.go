@@ -99,7 +99,7 @@ func (c *awsCase) owner() string {
 	}
 	for _, r := range c.resources {
 		if home, _, _ := strings.Cut(r.Mark, "/"); home != "" && home != c.home {
-			return "its VPC has the owner mark of management cluster " + home
+			return "its VPC" + markedElsewhere + home
 		}
 	}
 	// Without a stack, the other things' tags speak for the cluster, unless something shows that we had one of that name too.
@@ -113,7 +113,7 @@ func (c *awsCase) owner() string {
 	case cmp.Or(witness.Owner.Installation, c.Settings.Installation) != c.Settings.Installation:
 		return "it belongs to installation " + witness.Owner.Installation
 	case c.mark.ManagementCluster != c.home && cmp.Or(witness.Owner.ManagementCluster, c.home) != c.home:
-		return "it has the owner mark of management cluster " + witness.Owner.ManagementCluster
+		return "it" + markedElsewhere + witness.Owner.ManagementCluster
 	}
 	return ""
 }

@@ -159,7 +159,7 @@ func (v *view) weighBastion(b *bastion) *suspect {
 	for _, part := range b.parts {
 		home, owner := part.Tag(key.BastionManagementClusterTag), part.Tag(key.BastionOwnerTag)
 		if home != "" && home != v.home {
-			s.live = cmp.Or(s.live, "it has the owner mark of management cluster "+home)
+			s.live = cmp.Or(s.live, "it"+markedElsewhere+home)
 		}
 		if owner != "" && !slices.Contains(owners, strings.ToLower(owner)) {
 			owners = append(owners, strings.ToLower(owner))

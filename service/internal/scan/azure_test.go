@@ -90,6 +90,7 @@ func TestBastions(t *testing.T) {
 			again, err := w.judge()
 			if tc.want == "" {
 				equal(t, "0 orphaned clusters with 0 things; 1 live; 0 gaps", status.Summary)
+				equal(t, claim == "one of another seed", len(status.TakenOver) == 1)
 				says(t, "a second look", "not an orphan", fmt.Sprint(err))
 				return
 			}

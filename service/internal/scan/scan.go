@@ -90,6 +90,9 @@ func (s *Scanner) Scan(ctx context.Context, object *v1alpha1.OrphanScan, progres
 			status.Failed = append(status.Failed, chain)
 		}
 		for _, found := range suspects {
+			if found.isTakenOver() && len(status.TakenOver) < maxTakenOver {
+				status.TakenOver = append(status.TakenOver, found.past.source.Name)
+			}
 			if found.live != "" {
 				status.Live++
 			} else {
@@ -103,6 +106,9 @@ func (s *Scanner) Scan(ctx context.Context, object *v1alpha1.OrphanScan, progres
 	}
 	return condense(status)
 }
+
+// maxTakenOver keeps that list to a small part of an OrphanScan.
+const maxTakenOver = 1000
 
 // LiveError says that a cluster is not an orphan, or cannot be shown to be one.
 type LiveError struct{ Why string }

@@ -15,6 +15,9 @@ import (
 	"github.com/holdfast-operator/holdfast/service/internal/azure"
 )
 
+// markedElsewhere goes before a management cluster's id in why a suspect is live.
+const markedElsewhere = " has the owner mark of management cluster "
+
 // neededSightings is how many scans in a row must find a thing before it can be cleaned up.
 const neededSightings = 2
 
@@ -32,6 +35,11 @@ type suspect struct {
 	live   string
 	past   *past
 	things []*thing
+}
+
+// isTakenOver reports that another management cluster has what an Inventory here still names.
+func (s *suspect) isTakenOver() bool {
+	return strings.Contains(s.live, markedElsewhere) && s.past.source.Kind == "Inventory"
 }
 
 type thing struct {

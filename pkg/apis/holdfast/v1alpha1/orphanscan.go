@@ -55,6 +55,8 @@ type OrphanScanStatus struct {
 	// Live counts the clusters that were found and that an object, here or elsewhere, looks after.
 	Live     int               `json:"live,omitempty"`
 	Clusters []OrphanedCluster `json:"clusters,omitempty"`
+	// TakenOver names up to 1,000 Inventories whose things now have the owner mark of another management cluster.
+	TakenOver []string `json:"takenOver,omitempty"`
 	// Omitted counts the clusters that were cut to keep this object within the API server's limit.
 	Omitted int `json:"omitted,omitempty"`
 }

@@ -57,7 +57,9 @@ func (r *reader) document(ctx context.Context, o Options) document {
 			continue
 		}
 		e := entry{Entry: listed}
-		e.LastScan = d.lastScanOf(e)
+		if e.LastScan = d.lastScanOf(e); d.isTakenOver(e) {
+			e.Cause, e.LastScan, e.Why = orphans.Elsewhere, "", "A scan has found the owner mark of another management cluster on it"
+		}
 		switch e.Next = r.next(e); e.Cause {
 		case orphans.Vanished, orphans.Abandoned:
 			d.Orphans = append(d.Orphans, e)
@@ -71,6 +73,13 @@ func (r *reader) document(ctx context.Context, o Options) document {
 	d.Limits = append([]string{}, r.limits...)
 	d.Complete = len(d.Limits) == 0 && !slices.ContainsFunc(d.Scans, func(s scan) bool { return len(s.Gaps)+s.Omitted > 0 || len(s.Places) == 0 })
 	return d
+}
+
+// isTakenOver goes by the clouds, since no record here can know of an adoption after the object has gone.
+func (d document) isTakenOver(e entry) bool {
+	return e.Source.Kind == "Inventory" && e.Since != nil && e.LastScan != found && slices.ContainsFunc(d.Scans, func(s scan) bool {
+		return !s.began().Before(e.Since.Time) && slices.Contains(s.TakenOver, e.Source.Name)
+	})
 }
 
 // isScanned reports whether a scan of the clouds would find the things.

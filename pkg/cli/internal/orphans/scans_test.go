@@ -101,3 +101,22 @@ func TestAScanSpeaksOfAnEntryOnlyIfItHasLookedSince(t *testing.T) {
 		equal(t, claim, tc.want, d.lastScanOf(entry{Entry: e}))
 	}
 }
+
+func TestAScanCorrectsAnOlderRecordOfWhatWasTakenOver(t *testing.T) {
+	at := metav1.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
+	d := document{Scans: []scan{{OrphanScanStatus: v1alpha1.OrphanScanStatus{StartedAt: &at, FinishedAt: &at, TakenOver: []string{"taken"}}}}}
+	for claim, tc := range map[string]struct {
+		inventory string
+		since     time.Duration
+		want      bool
+	}{
+		"an orphan from before the scan": {"taken", -time.Hour, true},
+		"but not one from after it":      {"taken", time.Hour, false},
+		"nor another":                    {"other", -time.Hour, false},
+	} {
+		e := entry{Entry: orphans.Entry{Source: hold.Ref{Kind: "Inventory", Name: tc.inventory}, Since: new(metav1.NewTime(at.Add(tc.since)))}}
+		if d.isTakenOver(e) != tc.want {
+			t.Errorf("%s: want %t", claim, tc.want)
+		}
+	}
+}
