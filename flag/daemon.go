@@ -96,7 +96,7 @@ func (d *Daemon) Register(fs *pflag.FlagSet) {
 	fs.DurationVar(&d.PollInterval, "poll-interval", chain.DefaultPollInterval, "First delay before a held or failed object is tried again; it grows to 30 times this for a hold, and 60 times for a failure. Also how long a new finalizer must stay before the first step runs (5s at most), and how long a wait on other objects must last before it is written to the status")
 	fs.DurationVar(&d.Resync, "resync", chain.DefaultResync, "Time between passes over an object that has not changed and waits for nothing")
 	fs.DurationVar(&d.LeaseDuration, "lease-duration", 15*time.Second, "How long other replicas and releases wait for a leader that has stopped renewing its Lease, in whole seconds")
-	fs.DurationVar(&d.ReceiptRetention, "receipt-retention", chain.DefaultReceiptRetention, "How long the Inventory of a finished teardown is kept. One that names something left behind is never pruned")
+	fs.DurationVar(&d.ReceiptRetention, "receipt-retention", chain.DefaultReceiptRetention, "How long the receipt of a finished teardown is kept. One with an abandoned step is never pruned")
 
 	for _, g := range d.groups() {
 		g.register(fs)
