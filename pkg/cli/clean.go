@@ -45,11 +45,7 @@ func newClean(c Config) *cobra.Command {
 		if err := decide.CheckReason(o.Reason); err != nil {
 			return microerror.Mask(err)
 		}
-		s, err := to.connect()
-		if err != nil {
-			return microerror.Mask(err)
-		}
-		f, err := c.snapshot(ctx, s)
+		s, f, err := c.connectToFleet(ctx, to)
 		if err != nil {
 			return microerror.Mask(err)
 		}

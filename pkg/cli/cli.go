@@ -83,6 +83,16 @@ func (c Config) snapshot(ctx context.Context, s *session.Session) (*fleet.Snapsh
 	return fleet.TakeSnapshot(ctx, s.Client, catalog), nil
 }
 
+// connectToFleet is for the commands that name no object.
+func (c Config) connectToFleet(ctx context.Context, to cluster) (*session.Session, *fleet.Snapshot, error) {
+	s, err := to.connect()
+	if err != nil {
+		return nil, nil, microerror.Mask(err)
+	}
+	f, err := c.snapshot(ctx, s)
+	return s, f, microerror.Mask(err)
+}
+
 // parseOutput returns one of the formats, or "" for text.
 func parseOutput(given string, formats ...string) (string, error) {
 	format := strings.ToLower(strings.TrimSpace(given))

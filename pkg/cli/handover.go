@@ -40,11 +40,7 @@ func newHandover(c Config) *cobra.Command {
 		if err := checkHandover(o); err != nil {
 			return microerror.Mask(err)
 		}
-		s, err := to.connect()
-		if err != nil {
-			return microerror.Mask(err)
-		}
-		f, err := c.snapshot(ctx, s)
+		s, f, err := c.connectToFleet(ctx, to)
 		if err != nil {
 			return microerror.Mask(err)
 		}

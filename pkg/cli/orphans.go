@@ -51,11 +51,7 @@ func newOrphans(c Config) *cobra.Command {
 				return microerror.Mask(err)
 			}
 		}
-		s, err := to.connect()
-		if err != nil {
-			return microerror.Mask(err)
-		}
-		f, err := c.snapshot(ctx, s)
+		s, f, err := c.connectToFleet(ctx, to)
 		if err != nil {
 			return microerror.Mask(err)
 		}
