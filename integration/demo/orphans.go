@@ -30,6 +30,7 @@ func (o *orphansScene) prepare(ctx context.Context, s *stage, daemon *harness.Da
 }
 
 func (o *orphansScene) build(ctx context.Context, s *stage) ([]string, error) {
+	defer close(o.host.leakBuilt)
 	o.cluster, o.controlPlane = leakedCluster.AWSCluster(), leakedCluster.ControlPlane("a")
 	err := errors.Join(s.Client.Create(ctx, leakedCluster.Secret()), s.Client.Create(ctx, o.controlPlane), s.Client.Create(ctx, o.cluster))
 	if err != nil {
@@ -38,6 +39,7 @@ func (o *orphansScene) build(ctx context.Context, s *stage) ([]string, error) {
 	if err := s.AwaitReady(ctx, o.cluster, tccp.Chain); err != nil {
 		return nil, err
 	}
+	o.host.leaked = tccp.Standing(o.host.aws, leakedCluster.Account)
 	site := leakedCluster.In(o.host.aws)
 	site.Resize(site.AddVolume("", site.Owned()), 500)
 	s.say("AWSCluster %s is built, and its workloads add a volume.", leakedCluster.ID)

@@ -31,14 +31,17 @@ type tccpScene struct {
 	installation []string
 	// neighbourBuilt is closed once the other act's cluster has its share of the management account.
 	neighbourBuilt chan struct{}
+	// leakBuilt is the same for the act that leaks a cluster. leaked is by then what that cluster has in its own account.
+	leakBuilt chan struct{}
+	leaked    []string
 	// built is closed once this act's cluster has its range, which must not be that of a cluster that has leaked.
 	built chan struct{}
 }
 
-// standing leaves out the stacks of the act that leaks a cluster, which come and go meanwhile.
+// standing leaves out what the act that leaks a cluster deletes meanwhile: its stacks, and its peering, which is in both accounts.
 func (t *tccpScene) standing(account string) (ids []string) {
 	for _, item := range t.aws.Remaining(account) {
-		if !item.PendingDeletion && !strings.Contains(item.StackID, leakedCluster.ID) {
+		if !item.PendingDeletion && !strings.Contains(item.StackID, leakedCluster.ID) && !slices.Contains(t.leaked, item.ID) {
 			ids = append(ids, item.ID)
 		}
 	}
@@ -63,7 +66,7 @@ func (*tccpScene) crds() []string { return []string{tccp.CRDs()} }
 func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.DaemonOptions) error {
 	t.aws = tccp.NewAWS(awssim.Config{OperationTime: 200 * time.Millisecond})
 	s.onExit(t.aws.Close)
-	t.site, t.neighbourBuilt, t.built = demoCluster.In(t.aws), make(chan struct{}), make(chan struct{})
+	t.site, t.neighbourBuilt, t.leakBuilt, t.built = demoCluster.In(t.aws), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	daemon.Chains = append(daemon.Chains, tccp.Chain)
 	maps.Copy(daemon.Settings, tccp.Settings(t.aws.URL("holdfast")))
 	tccp.AddManagement(t.aws)
@@ -74,6 +77,7 @@ func (t *tccpScene) prepare(ctx context.Context, s *stage, daemon *harness.Daemo
 func (t *tccpScene) build(ctx context.Context, s *stage) ([]string, error) {
 	defer close(t.built)
 	<-t.neighbourBuilt
+	<-t.leakBuilt
 	t.bystanders, t.installation = t.site.AddBystanders(), t.standing(tccp.ManagementAccount)
 	t.cluster = demoCluster.AWSCluster()
 	t.pools = []client.Object{demoCluster.NodePool("web", "ab"), demoCluster.NodePool("batch", "a")}
