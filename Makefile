@@ -91,7 +91,7 @@ $(BASELINE)/bin/holdfast:
 faults: tools build ## Run the whole fault matrix (ARGS='-sample 3' for a part)
 	$(GO_TEST) -timeout=0 -v ./integration/faults -args -all $(ARGS)
 
-bench: tools build $(TOOLS)/bench/etcd ## Compare teardown speed with operatorkit and a hand-written loop
+bench: tools build $(TOOLS)/bench/etcd ## Compare teardown speed with hand-written loops and operatorkit
 	cd integration/bench/operatorkit && go build $(FLAGS) -o $(CURDIR)/bin/bench-operatorkit .
 	go build $(FLAGS) -o bin/bench ./integration/bench
 	KUBEBUILDER_ASSETS=$(BENCH_ASSETS) E2E_BINARY=$(BINARY) bin/bench $(ARGS)

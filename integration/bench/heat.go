@@ -28,9 +28,12 @@ import (
 // The contenders.
 const (
 	holdfast    = "holdfast"
-	loop        = "loop"
+	watching    = "watching"
+	polling     = "polling"
 	operatorkit = "operatorkit"
 )
+
+var allContenders = []string{holdfast, watching, polling, operatorkit}
 
 const cloudLatency = 100 * time.Millisecond
 

@@ -52,7 +52,7 @@ func run(ctx context.Context) error {
 		"admission": b.admission, "order": b.order, "plan": b.plan, "scan": b.scan,
 	}
 	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet,admission,order,plan,scan", "workloads to run")
-	contenders := flag.String("contenders", "holdfast,loop,operatorkit", "contenders to run")
+	contenders := flag.String("contenders", strings.Join(allContenders, ","), "contenders to run")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
 	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
 	flag.IntVar(&b.targets, "targets", 10000, "guarded objects in the large set; the small one has a tenth")
@@ -62,7 +62,7 @@ func run(ctx context.Context) error {
 	flag.StringVar(&b.profiles, "profiles", "", "folder for CPU and heap profiles of each teardown, which slow it a little")
 	flag.Parse()
 	b.contenders = strings.Split(*contenders, ",")
-	if slices.ContainsFunc(b.contenders, func(c string) bool { return c != holdfast && c != loop && c != operatorkit }) {
+	if slices.ContainsFunc(b.contenders, func(c string) bool { return !slices.Contains(allContenders, c) }) {
 		return fmt.Errorf("unknown contender in %q", *contenders)
 	}
 

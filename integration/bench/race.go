@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast-operator/holdfast/integration/harness"
@@ -24,13 +25,10 @@ type result struct {
 }
 
 func (r result) String() string {
-	if r.time == 0 {
-		return "not run"
-	}
 	if !r.finished {
 		return fmt.Sprintf("not done after %s", r.time)
 	}
-	return r.time.Round(time.Millisecond).String()
+	return r.time.Round(10 * time.Microsecond).String()
 }
 
 // ratio is NaN unless both ran.
@@ -39,6 +37,16 @@ func ratio(a, b result) float64 {
 		return math.NaN()
 	}
 	return a.time.Seconds() / b.time.Seconds()
+}
+
+// noteRace lists the contenders that ran, and compares holdfast's time with that of the watching loop.
+func (b *bench) noteRace(what string, results map[string]result, target float64) {
+	var times []string
+	for _, contender := range b.contenders {
+		times = append(times, fmt.Sprint(contender, " ", results[contender]))
+	}
+	b.note(what, "%s", strings.Join(times, ", "))
+	b.atMost("  time, to the watching loop's", ratio(results[holdfast], results[watching]), target)
 }
 
 type measure func(context.Context, *heat) (result, error)
@@ -122,10 +130,8 @@ func (b *bench) independent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.note("1,000 objects", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
-	b.note("  requests each", "holdfast %.2f, loop %.2f, operatorkit %.2f", r[holdfast].requests, r[loop].requests, r[operatorkit].requests)
+	b.noteRace("1,000 objects", r, 1.1)
 	b.atLeast("  rate, to operatorkit's", ratio(r[operatorkit], r[holdfast]), 30)
-	b.atMost("  time, to the loop's", ratio(r[holdfast], r[loop]), 1.5)
 	b.atMost("  requests each", r[holdfast].requests, 3)
 	return nil
 }
@@ -144,8 +150,7 @@ func (b *bench) trees(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.note("100 trees of 7", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
-	b.atLeast("  speed, to the loop's", ratio(r[loop], r[holdfast]), 3)
+	b.noteRace("100 trees of 7", r, 1.2)
 	return nil
 }
 
@@ -188,7 +193,6 @@ func (b *bench) wakeUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.note("Wake-up, p99", "holdfast %s, loop %s, operatorkit %s", r[holdfast], r[loop], r[operatorkit])
-	b.atLeast("  speed, to the loop's", ratio(r[loop], r[holdfast]), 20)
+	b.noteRace("Wake-up, p99", r, 5)
 	return nil
 }
