@@ -18,7 +18,7 @@ GENERATED := docs/settings.md helm/holdfast/crds helm/holdfast/values.schema.jso
 # conda-forge's etcd is too old for the API server to answer live lists from memory, as it does in real clusters.
 BENCH_ASSETS := $(or $(KUBEBUILDER_ASSETS),$(TOOLS)/bench)
 
-# The commit of version 0.1.0, which make compat compares this tree with. See docs/compatibility.md.
+# The commit of version 0.1.0, which make compat and make bench compare this tree with. See docs/compatibility.md.
 BASELINE_COMMIT := 80cf5b4d848d5f5621a78074ce8dc72b24737e6a
 BASELINE := $(TOOLS)/baseline-$(BASELINE_COMMIT)
 
@@ -83,7 +83,7 @@ compat: tools build $(BASELINE)/bin/holdfast ## Check that what worked with vers
 	COMPAT_BASELINE=$(BASELINE) $(GO_TEST) -run TestTheBaselineFails ./integration/faults
 
 $(BASELINE)/bin/holdfast:
-	@git cat-file -e '$(BASELINE_COMMIT)^{commit}' 2>/dev/null || { echo "make compat builds commit $(BASELINE_COMMIT), which this checkout lacks. It needs a git clone with the whole history: in a shallow one, run git fetch --unshallow" >&2; exit 1; }
+	@git cat-file -e '$(BASELINE_COMMIT)^{commit}' 2>/dev/null || { echo "This target builds commit $(BASELINE_COMMIT), which this checkout lacks. It needs a git clone with the whole history: in a shallow one, run git fetch --unshallow" >&2; exit 1; }
 	mkdir -p $(BASELINE)
 	git archive --output=$(BASELINE).tar $(BASELINE_COMMIT) && tar -xf $(BASELINE).tar -C $(BASELINE) && rm $(BASELINE).tar
 	cd $(BASELINE) && go build $(FLAGS) -buildvcs=false -o $@ .
@@ -91,10 +91,10 @@ $(BASELINE)/bin/holdfast:
 faults: tools build ## Run the whole fault matrix (ARGS='-sample 3' for a part)
 	$(GO_TEST) -timeout=0 -v ./integration/faults -args -all $(ARGS)
 
-bench: tools build $(TOOLS)/bench/etcd ## Compare teardown speed with hand-written loops and operatorkit
+bench: tools build $(TOOLS)/bench/etcd $(BASELINE)/bin/holdfast ## Compare teardown speed with hand-written loops and operatorkit
 	cd integration/bench/operatorkit && go build $(FLAGS) -o $(CURDIR)/bin/bench-operatorkit .
 	go build $(FLAGS) -o bin/bench ./integration/bench
-	KUBEBUILDER_ASSETS=$(BENCH_ASSETS) E2E_BINARY=$(BINARY) bin/bench $(ARGS)
+	KUBEBUILDER_ASSETS=$(BENCH_ASSETS) E2E_BINARY=$(BINARY) bin/bench -baseline $(BASELINE) $(ARGS)
 
 $(TOOLS)/bench/etcd: integration/bench/etcd/go.mod
 	cd integration/bench/etcd && go build -ldflags='-s -w' -o $@ go.etcd.io/etcd/server/v3

@@ -42,6 +42,8 @@ type Config struct {
 	// OperationTime is how long an asynchronous operation runs. Even at zero,
 	// the reply that starts it shows it unfinished.
 	OperationTime time.Duration
+	// Deletions replace OperationTime and RetryAfter for the deletion of some kinds.
+	Deletions map[Kind]Pace
 	// NICReservation stands for the 180 seconds during which the interface of a
 	// deleted machine stays reserved, if the machine had failed or was unfinished.
 	NICReservation time.Duration

@@ -19,8 +19,9 @@ type operation struct {
 	resource   *resource
 	status     string
 	// failure is the error that the operation ends with, or will.
-	failure        *refusal
-	started, ended time.Time
+	failure             *refusal
+	started, due, ended time.Time
+	retryAfter          time.Duration
 }
 
 // Failure makes one asynchronous operation end as Failed. The request is
@@ -97,7 +98,8 @@ func (s *Simulator) retryable(detail string, r *resource) *refusal {
 
 func (s *Simulator) start(r *resource, method string, state State) *operation {
 	s.supersede(r)
-	op := &operation{id: s.newUUID(), method: method, resource: r, status: inProgress, started: time.Now()}
+	now, pace := time.Now(), s.paceOf(method, r.kind)
+	op := &operation{id: s.newUUID(), method: method, resource: r, status: inProgress, started: now, due: now.Add(pace.Takes), retryAfter: pace.RetryAfter}
 	if i := slices.IndexFunc(s.failures, func(f Failure) bool {
 		return f.Method == method && f.Kind == r.kind && (f.Name == "" || strings.EqualFold(f.Name, r.name))
 	}); i >= 0 {
@@ -109,6 +111,7 @@ func (s *Simulator) start(r *resource, method string, state State) *operation {
 	s.touch(r)
 	s.operations[op.id] = op
 	s.pending = append(s.pending, op)
+	slices.SortStableFunc(s.pending, func(a, b *operation) int { return a.due.Compare(b.due) })
 	return op
 }
 
@@ -122,7 +125,7 @@ func (s *Simulator) supersede(r *resource) {
 }
 
 func (s *Simulator) finishDueOperations() {
-	for s.freezes == 0 && len(s.pending) > 0 && time.Since(s.pending[0].started) >= s.config.OperationTime {
+	for s.freezes == 0 && len(s.pending) > 0 && !time.Now().Before(s.pending[0].due) {
 		op := s.pending[0]
 		s.pending = s.pending[1:]
 		if op.status == inProgress {
@@ -172,7 +175,7 @@ func (s *Simulator) announce(w http.ResponseWriter, req request, op *operation, 
 		w.Header().Set("Location", location)
 	}
 	if op.status == inProgress {
-		setRetryAfter(w, s.config.RetryAfter)
+		setRetryAfter(w, op.retryAfter)
 	}
 }
 
@@ -191,7 +194,7 @@ func (s *Simulator) poll(w http.ResponseWriter, subscription, id string, viaLoca
 	}
 	running := op.status == inProgress
 	if running {
-		setRetryAfter(w, s.config.RetryAfter)
+		setRetryAfter(w, op.retryAfter)
 	}
 	switch {
 	case !viaLocation:

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go/aws"
 	"github.com/aws/aws-sdk-go/service/elb"
@@ -68,11 +67,7 @@ func (r *Region) deleteBalancer(t *thing) *refusal {
 	}
 	for _, lingering := range interfaces {
 		lingering.parent = ""
-		r.store.add(lingering)
-		time.AfterFunc(r.sim.config.InterfaceLinger, func() {
-			defer r.lock()()
-			r.store.remove(lingering)
-		})
+		r.linger(lingering, r.sim.config.InterfaceLinger)
 	}
 	return nil
 }

@@ -31,9 +31,7 @@ var ec2Operations = map[string]operation{
 	"DeleteNetworkInterface": op(destroys, func(r *Region, in *ec2.DeleteNetworkInterfaceInput) (*ec2.DeleteNetworkInterfaceOutput, *refusal) {
 		return &ec2.DeleteNetworkInterfaceOutput{}, r.destroyByID(KindInterface, in.NetworkInterfaceId)
 	}),
-	"DeleteVolume": op(destroys, func(r *Region, in *ec2.DeleteVolumeInput) (*ec2.DeleteVolumeOutput, *refusal) {
-		return &ec2.DeleteVolumeOutput{}, r.destroyByID(KindVolume, in.VolumeId)
-	}),
+	"DeleteVolume": op(destroys, (*Region).deleteVolume),
 	"RevokeSecurityGroupIngress": op(destroys, func(r *Region, in *ec2.RevokeSecurityGroupIngressInput) (*ec2.RevokeSecurityGroupIngressOutput, *refusal) {
 		return &ec2.RevokeSecurityGroupIngressOutput{Return: new(true)}, r.revoke(in.GroupId, kindIngress, in.IpPermissions)
 	}),
@@ -99,6 +97,16 @@ func (r *Region) detachVolume(in *ec2.DetachVolumeInput) (*ec2.VolumeAttachment,
 	}
 	r.store.detach(t)
 	return &ec2.VolumeAttachment{VolumeId: &t.id, InstanceId: &instance, State: new("detaching")}, nil
+}
+
+func (r *Region) deleteVolume(in *ec2.DeleteVolumeInput) (*ec2.DeleteVolumeOutput, *refusal) {
+	t, takes := r.store.get(KindVolume, *in.VolumeId), r.sim.config.Deletions[KindVolume]
+	if err := r.destroyByID(KindVolume, in.VolumeId); err != nil || takes == 0 {
+		return &ec2.DeleteVolumeOutput{}, err
+	}
+	t.state = ec2.VolumeStateDeleting
+	r.linger(t, takes)
+	return &ec2.DeleteVolumeOutput{}, nil
 }
 
 func (r *Region) deletePeering(in *ec2.DeleteVpcPeeringConnectionInput) (*ec2.DeleteVpcPeeringConnectionOutput, *refusal) {

@@ -28,6 +28,9 @@ type Config struct {
 	Latency time.Duration
 	// OperationTime is how long a stack stays in each running status.
 	OperationTime time.Duration
+	// Deletions is how long things take to go. If it is set, a stack's deletion lasts as long as its longest chain
+	// of resources, with OperationTime for each kind that is not listed. Outside a stack, only a volume takes its time.
+	Deletions map[Kind]time.Duration
 	// InterfaceLinger is how long a load balancer's interfaces outlive a DeleteLoadBalancer call.
 	InterfaceLinger time.Duration
 	// PageSize, if set, caps every page, whatever the caller asks for.

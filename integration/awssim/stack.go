@@ -111,7 +111,10 @@ func (r *Region) setStatus(s *stack, status, reason string) {
 // begin enters a running status, and calls finish when its time is up.
 func (r *Region) begin(s *stack, status, reason string, finish func()) {
 	r.setStatus(s, status, reason)
-	epoch := s.epoch
+	epoch, takes := s.epoch, r.sim.config.OperationTime
+	if status == cfn.StackStatusDeleteInProgress {
+		takes = r.timeToDelete(s)
+	}
 	var due func()
 	due = func() {
 		if r.freezes > 0 {
@@ -120,7 +123,7 @@ func (r *Region) begin(s *stack, status, reason string, finish func()) {
 			finish()
 		}
 	}
-	time.AfterFunc(r.sim.config.OperationTime, func() {
+	time.AfterFunc(takes, func() {
 		defer r.lock()()
 		due()
 	})

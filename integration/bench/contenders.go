@@ -47,8 +47,8 @@ func contend(ctx context.Context, name string, args []string) (err error) {
 	}
 	c.config.QPS = -1
 	log.SetLogger(logr.Discard())
-	if name == holdfast {
-		return c.runChain(ctx)
+	if name == holdfast || name == inventories {
+		return c.runChain(ctx, name == inventories)
 	}
 	return loop{contender: c, watches: name == watching}.run(ctx)
 }
@@ -63,16 +63,25 @@ func (c contender) callCloud(_ context.Context, obj *unstructured.Unstructured) 
 	return response.Body.Close()
 }
 
+func own(ctx context.Context, obj *unstructured.Unstructured) error {
+	_, err := chain.Own(ctx, chain.Asset{Identifiers: map[string]string{"name": client.ObjectKeyFromObject(obj).String()}, Exists: true, Mark: chain.OwnerMark(ctx)})
+	return err
+}
+
 func parentOf(child client.Object) []string {
 	return []string{child.GetNamespace() + "/" + child.GetLabels()[parentLabel]}
 }
 
 // runChain uses pkg/chain with its default settings, Lease and claims included.
-func (c contender) runChain(ctx context.Context) error {
+func (c contender) runChain(ctx context.Context, keepsInventories bool) error {
 	teardown := chain.Chain{
 		Name:      chainName,
 		For:       widget.Empty("Widget"),
 		Resources: []resource.Interface{widget.Step{Called: "cloud", Delete: c.callCloud}},
+	}
+	if keepsInventories {
+		teardown.Identity = func(identifiers map[string]string) string { return identifiers["name"] }
+		teardown.Setup = []resource.Interface{widget.Step{Called: "own", Create: own, Delete: own}}
 	}
 	if c.trees {
 		children := &chain.Dependent{

@@ -3,10 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-operator/holdfast/integration/fixture/tccp"
@@ -14,62 +11,11 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain"
 )
 
-// scale tears down two fleets over the same ten accounts, so that work which
-// grows with the size of an account or a namespace shows in the ratio.
-func (b *bench) scale(ctx context.Context) error {
-	var took [2]time.Duration
-	var peak [2]float64
-	for i, size := range []int{b.fleetSize / 10, b.fleetSize} {
-		clusters := fleetOf("c", size, accounts(10)...)
-		err := withFleet(ctx, clusters, []string{"a", "b", "c"}, nil, func(f *fleet) (err error) {
-			built := len(f.aws.Log().Calls())
-			before, err := readTally(ctx, f.Cluster)
-			if err != nil {
-				return err
-			}
-			profiled := b.profile(ctx, fmt.Sprint("fleet", size), 30*time.Second, f.profilers...)
-			if took[i], err = f.tearDown(ctx, clusters); err != nil {
-				return err
-			}
-			after, err := readTally(ctx, f.Cluster)
-			if err := errors.Join(err, profiled()); err != nil {
-				return err
-			}
-			fmt.Printf("  API server, for each: %s\n", after.costSince(before, size, fleetResources...))
-			peak[i], err = peakMiB(f.daemon.PID())
-			calls := f.aws.Log().Calls()[built:]
-			figures := fmt.Sprintf("teardown %s, peak %.0f MiB, %.1f cloud calls each", took[i], peak[i], float64(len(calls))/float64(size))
-			fmt.Printf("  %s: %s\n", figures, callsByAction(calls, size))
-			b.note(fmt.Sprintf("%d clusters, %d pools", size, 3*size), "%s", figures)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	b.atMost("  MiB resident", peak[1], 400)
-	b.atMost("  time, to a tenth's", took[1].Seconds()/took[0].Seconds(), 12)
-	b.atMost("  memory, to a tenth's", peak[1]/peak[0], 12)
-	return nil
-}
-
-func callsByAction(calls []sim.Call, clusters int) string {
-	counts := map[string]float64{}
-	for _, call := range calls {
-		counts[call.Action]++
-	}
-	var parts []string
-	for _, action := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s %.2f", action, counts[action]/float64(clusters)))
-	}
-	return strings.Join(parts, ", ")
-}
-
 // idle has 500 clusters settled and 500 held on a node pool. The resync is cut
 // to 10 seconds, so that passes do run while it counts.
 func (b *bench) idle(ctx context.Context) error {
 	clusters := fleetOf("c", 1000, accounts(10)...)
-	return withFleet(ctx, clusters, []string{"a"}, map[string]any{"resync": "10s"}, func(f *fleet) error {
+	return withFleet(ctx, clusters, fleetOptions{pools: []string{"a"}, settings: map[string]any{"resync": "10s"}}, func(f *fleet) error {
 		if err := inParallel(clusters[:500], func(c tccp.Cluster) error { return f.Client.Delete(ctx, c.AWSCluster()) }); err != nil {
 			return err
 		}
@@ -110,7 +56,7 @@ func (b *bench) throttle(ctx context.Context) error {
 	slow, healthy := fleetOf("slow", 200, ids[0]), fleetOf("ok", 2*rounds*batch, ids[1])
 	batches := slices.Collect(slices.Chunk(healthy, batch))
 	// Far above what the slow account allows, so that the daemon has to find the limit out.
-	return withFleet(ctx, slices.Concat(slow, healthy), []string{"a"}, map[string]any{"aws-rate-limit": 500}, func(f *fleet) error {
+	return withFleet(ctx, slices.Concat(slow, healthy), fleetOptions{pools: []string{"a"}, settings: map[string]any{"aws-rate-limit": 500}}, func(f *fleet) error {
 		alone, err := f.medianTeardown(ctx, batches[:rounds])
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,15 +29,26 @@ const (
 	fleetTimeout    = 40 * time.Minute
 )
 
-var fleetResources = []string{"awsclusters", "awsmachinedeployments", "awscontrolplanes", "secrets", "events"}
+var awsClusters = schema.GroupVersionResource{Group: "infrastructure.giantswarm.io", Version: "v1alpha3", Resource: "awsclusters"}
+
+var fleetResources = []string{"awsclusters", "awsmachinedeployments", "awscontrolplanes", "secrets", "events", "inventories", "customresourcedefinitions"}
+
+// fleetOptions give each cluster the named node pools.
+type fleetOptions struct {
+	pools    []string
+	settings map[string]any
+	version  harness.Version
+}
 
 // fleet is the real daemon, with AWSClusters whose stacks it has built.
 type fleet struct {
 	*harness.Cluster
 	*census
-	aws    *awssim.Sim
+	aws *awssim.Sim
+	fleetOptions
 	daemon *harness.Daemon
-	pools  []string
+	// emptyMiB is the daemon's memory before there were any clusters.
+	emptyMiB float64
 
 	profilers []profiler
 }
@@ -62,9 +74,9 @@ func accounts(count int) (ids []string) {
 	return ids
 }
 
-// withFleet gives each cluster the named node pools, and calls measure once every stack is built.
-func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, settings map[string]any, measure func(*fleet) error) (err error) {
-	f := &fleet{aws: awssim.New(awssim.Config{Log: &sim.Log{}, Latency: cloudLatency, OperationTime: time.Second}), pools: pools}
+// withFleet calls measure once every stack is built.
+func withFleet(ctx context.Context, clusters []tccp.Cluster, options fleetOptions, measure func(*fleet) error) (err error) {
+	f := &fleet{aws: awssim.New(awssim.Config{Log: &sim.Log{}, Latency: cloudLatency, OperationTime: time.Second}), fleetOptions: options}
 	defer f.aws.Close()
 	if f.Cluster, err = harness.StartCluster(harness.ClusterOptions{CRDs: []string{tccp.CRDs()}}); err != nil {
 		return err
@@ -73,11 +85,13 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, set
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	if f.emptyMiB, err = f.measureEmpty(ctx); err != nil {
+		return err
+	}
 	start := time.Now()
 	if err := f.create(ctx, clusters); err != nil {
 		return err
 	}
-	awsClusters := schema.GroupVersionResource{Group: "infrastructure.giantswarm.io", Version: "v1alpha3", Resource: "awsclusters"}
 	if f.census, err = newCensus(ctx, f.Cluster, awsClusters, ""); err != nil {
 		return err
 	}
@@ -91,11 +105,7 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, set
 		return err
 	}
 	f.profilers = []profiler{apiServer, {name: "holdfast", url: "http://" + address, client: http.DefaultClient}}
-
-	options := harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: fleetRelease, Settings: tccp.Settings(f.aws.URL("holdfast"))}
-	maps.Copy(options.Settings, map[string]any{"log-level": "info", "poll-interval": chain.DefaultPollInterval.String(), "pprof-address": address})
-	maps.Copy(options.Settings, settings)
-	if f.daemon, err = f.StartDaemon(ctx, options); err != nil {
+	if f.daemon, err = f.deploy(ctx, map[string]any{"pprof-address": address}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.daemon.Stop()) }()
@@ -105,6 +115,24 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, pools []string, set
 	}
 	fmt.Printf("  %d clusters built in %s\n", len(clusters), time.Since(start).Round(time.Second))
 	return measure(f)
+}
+
+func (f *fleet) deploy(ctx context.Context, more map[string]any) (*harness.Daemon, error) {
+	settings := tccp.Settings(f.aws.URL("holdfast"))
+	settings["log-level"], settings["poll-interval"] = "info", chain.DefaultPollInterval.String()
+	maps.Copy(settings, f.settings)
+	maps.Copy(settings, more)
+	return f.StartDaemon(ctx, harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: fleetRelease, Settings: settings, Version: f.version})
+}
+
+func (f *fleet) measureEmpty(ctx context.Context) (float64, error) {
+	daemon, err := f.deploy(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	time.Sleep(3 * time.Second) // for its election and its caches
+	peak, err := peakMiB(daemon.PID())
+	return peak, errors.Join(err, daemon.Stop())
 }
 
 func (f *fleet) create(ctx context.Context, clusters []tccp.Cluster) error {
@@ -123,7 +151,9 @@ func (f *fleet) create(ctx context.Context, clusters []tccp.Cluster) error {
 }
 
 func (f *fleet) eachObject(c tccp.Cluster, send func(client.Object) error) error {
-	err := send(c.AWSCluster())
+	cluster := c.AWSCluster()
+	cluster.SetLabels(labels.Merge(cluster.GetLabels(), labels.Set{shardLabel: shardOf(c)}))
+	err := send(cluster)
 	for _, pool := range f.pools {
 		err = errors.Join(err, send(c.NodePool(pool, "a")))
 	}

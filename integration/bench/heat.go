@@ -27,13 +27,15 @@ import (
 
 // The contenders.
 const (
-	holdfast    = "holdfast"
+	holdfast = "holdfast"
+	// inventories is holdfast with all that its own chains keep: an Inventory, a receipt, and a check of the deletion's intent.
+	inventories = "inventories"
 	watching    = "watching"
 	polling     = "polling"
 	operatorkit = "operatorkit"
 )
 
-var allContenders = []string{holdfast, watching, polling, operatorkit}
+var allContenders = []string{holdfast, watching, inventories, polling, operatorkit}
 
 const cloudLatency = 100 * time.Millisecond
 
@@ -77,7 +79,7 @@ func newHeat(ctx context.Context, cluster *harness.Cluster, contender string, pa
 
 	err = h.awaitAll(ctx, len(parents), 5*time.Minute, func(obj metav1.Object) bool {
 		status, _ := chain.ReadStatus(obj, chainName) // zero for the other contenders
-		return len(obj.GetFinalizers()) > 0 && (contender != holdfast || status.Phase == chain.PhaseReady)
+		return len(obj.GetFinalizers()) > 0 && (contender != holdfast && contender != inventories || status.Phase == chain.PhaseReady)
 	})
 	time.Sleep(2 * time.Second) // lets queues drain, so that the measurement starts from rest
 	return h, err

@@ -24,6 +24,8 @@ type bench struct {
 	targets    int
 	planned    int
 	scanned    int
+	speedUp    int
+	baseline   string
 	backlog    bool
 	profiles   string
 	report     *tabwriter.Writer
@@ -48,16 +50,18 @@ func run(ctx context.Context) error {
 	b := &bench{report: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	workloads := map[string]func(context.Context) error{
 		"independent": b.independent, "trees": b.trees, "wake": b.wakeUp,
-		"idle": b.idle, "throttle": b.throttle, "fleet": b.scale,
+		"pace": b.pace, "startup": b.startUp, "idle": b.idle, "throttle": b.throttle, "fleet": b.scale,
 		"admission": b.admission, "order": b.order, "plan": b.plan, "scan": b.scan,
 	}
-	only := flag.String("only", "independent,trees,wake,idle,throttle,fleet,admission,order,plan,scan", "workloads to run")
+	only := flag.String("only", "independent,trees,wake,pace,startup,idle,throttle,fleet,admission,order,plan,scan", "workloads to run")
 	contenders := flag.String("contenders", strings.Join(allContenders, ","), "contenders to run")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each race, of which the median counts")
 	flag.IntVar(&b.fleetSize, "fleet", 10000, "clusters in the large fleet; the small one has a tenth")
 	flag.IntVar(&b.targets, "targets", 10000, "guarded objects in the large set; the small one has a tenth")
 	flag.IntVar(&b.planned, "planned", 5000, "objects in the small namespace of plan; the large one has ten times as many")
 	flag.IntVar(&b.scanned, "scanned", 1000, "live clusters that scan looks through; a tenth as many have vanished")
+	flag.IntVar(&b.speedUp, "speed-up", 5, "how many times faster than life the clouds and the daemon's timers run in pace")
+	flag.StringVar(&b.baseline, "baseline", "", "source tree of version 0.1.0, with its bin/holdfast, to compare the fleet with")
 	flag.BoolVar(&b.backlog, "backlog", false, "in independent and trees, freeze the contender while the deletes are sent, and time only its own work")
 	flag.StringVar(&b.profiles, "profiles", "", "folder for CPU and heap profiles of each teardown, which slow it a little")
 	flag.Parse()

@@ -47,6 +47,7 @@ func (b *bench) noteRace(what string, results map[string]result, target float64)
 	}
 	b.note(what, "%s", strings.Join(times, ", "))
 	b.atMost("  time, to the watching loop's", ratio(results[holdfast], results[watching]), target)
+	b.atMost("  with inventories", ratio(results[inventories], results[watching]), target)
 }
 
 type measure func(context.Context, *heat) (result, error)
@@ -116,7 +117,7 @@ func (b *bench) deleteAll(workload string, limit time.Duration) measure {
 		return result{
 			time: last.Sub(start), finished: true,
 			requests: float64(after.requests(widgets, verbs...)-before.requests(widgets, verbs...)) / float64(len(h.parents)),
-			cost:     "for each: " + after.costSince(before, len(h.parents), "widgets", "events"),
+			cost:     "for each: " + after.costSince(before, len(h.parents), "widgets", "inventories", "customresourcedefinitions", "events"),
 		}, errors.Join(err, profiled())
 	}
 }

@@ -37,7 +37,7 @@ func (b *bench) scan(ctx context.Context) error {
 	batch := max(len(ids), b.scanned/50)
 	doomed := fleetOf("doomed", 2*b.rounds*batch, ids...)
 	settings := map[string]any{"aws-rate-limit": scanRate, "scan-secrets": []string{"holdfast/management"}}
-	return withFleet(ctx, doomed, []string{"a"}, settings, func(f *fleet) error {
+	return withFleet(ctx, doomed, fleetOptions{pools: []string{"a"}, settings: settings}, func(f *fleet) error {
 		s := &scanned{fleet: f, management: f.aws.Region(tccp.ManagementAccount, tccp.Region).SeedManagement(tccp.Installation, tccp.Domain), planted: map[string][]hold.Ref{}}
 		secret := tccp.Cluster{Namespace: "holdfast", Account: tccp.ManagementAccount}.Secret()
 		secret.Name = "management"
@@ -56,7 +56,7 @@ func (b *bench) scan(ctx context.Context) error {
 			}
 			took, made := time.Since(began), slices.DeleteFunc(f.aws.Log().Calls()[before:], func(c sim.Call) bool { return c.Action == "sts:AssumeRole" })
 			calls[i] = len(made)
-			fmt.Printf("  calls: %s\n", callsByAction(made, 1))
+			fmt.Printf("  calls: %s\n", byAction(callsEach(made, 1)))
 			b.note(fmt.Sprintf("Scan, %d live and %d vanished", s.seeded-len(vanished), len(vanished)), "exactly the planted leftovers, in %s, with %d cloud calls", took.Round(100*time.Millisecond), calls[i])
 		}
 		// Each cluster has five load balancers and target groups of its own, whose tags come 20 to a page.

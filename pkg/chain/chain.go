@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/pass"
 	"github.com/holdfast-operator/holdfast/pkg/hold"
 )
 
@@ -30,13 +31,13 @@ type Chain struct {
 	Name string
 	// For is an empty object of the watched kind: a registered type, or an
 	// Unstructured or PartialObjectMetadata with its kind set. Resources get
-	// an object of this type, freshly read from the API server.
+	// an object of this type, from a read that is known to be fresh.
 	For client.Object
 
 	// Setup resources run first, in order, both ways. They fill the controller
 	// context, and also run for a plan, when they must change nothing.
 	Setup []resource.Interface
-	// Resources are created in order and deleted in reverse.
+	// Resources are created in order and deleted in reverse. See also Together.
 	Resources []resource.Interface
 	// SameOrder deletes in the order of creation, as operatorkit does.
 	SameOrder bool
@@ -154,7 +155,7 @@ func (c Chain) Finalizers() []string {
 // Steps names the steps in the order in which a pass takes them.
 func (c Chain) Steps(deleting bool) []string {
 	var names []string
-	for _, r := range inOrder(c, c.Setup, c.Resources, deleting) {
+	for _, r := range inOrder(c, c.Setup, c.Ungrouped(), deleting) {
 		names = append(names, r.Name())
 	}
 	return names
@@ -200,8 +201,11 @@ func (c Chain) validate() error {
 	if problems := slices.Concat(validation.IsDNS1123Label(c.Name), validation.IsQualifiedName(DefaultFinalizer(c.Name))); len(problems) > 0 {
 		return microerror.Maskf(invalidChainError, "name %q: %s", c.Name, problems[0])
 	}
-	if c.For == nil || len(c.Resources) == 0 {
+	if c.For == nil || len(c.Ungrouped()) == 0 {
 		return microerror.Maskf(invalidChainError, "chain %q needs For and at least one resource", c.Name)
+	}
+	if slices.ContainsFunc(pass.Ungroup[Together](c.Setup), func(s pass.Step) bool { return s.Group != 0 }) {
+		return microerror.Maskf(invalidChainError, "chain %q: Setup steps cannot go Together", c.Name)
 	}
 	steps := c.Steps(false)
 	for i, name := range steps {

@@ -69,8 +69,9 @@ func (c Chain) selector(release labels.Selector) labels.Selector {
 
 // compileSteps puts operatorkit's metrics around each resource.
 func compileSteps(resources []resource.Interface, setup bool) ([]pass.Step, error) {
-	var steps []pass.Step
-	for _, r := range resources {
+	steps := pass.Ungroup[Together](resources)
+	for i, s := range steps {
+		r := s.Interface
 		// The wrapper rebuilds whatever has a CRUD method, so a type that embeds one would lose its own methods.
 		wrapped := r
 		if _, plain := r.(*crud.Resource); !plain {
@@ -80,7 +81,7 @@ func compileSteps(resources []resource.Interface, setup bool) ([]pass.Step, erro
 		if err != nil {
 			return nil, microerror.Mask(err)
 		}
-		steps = append(steps, pass.Step{Interface: measured, Setup: setup, Plan: pass.PlanOf[Plan](r)})
+		steps[i] = pass.Step{Interface: measured, Setup: setup, Group: s.Group, Plan: pass.PlanOf[Plan](r)}
 	}
 	return steps, nil
 }

@@ -32,11 +32,15 @@ type Dependent struct {
 
 	// Selector limits what is cached.
 	Selector labels.Selector
+	// Trim returns what to cache of a dependent, once Keys has seen all of it. It suits a kind that is
+	// large and numerous. What comes from the cache is then in that form, and live reads are still whole.
+	Trim func(dependent client.Object) client.Object
 	// EveryChange also wakes the owner for status and annotations, not only
 	// for spec, labels, finalizers, keys, creation and deletion.
 	EveryChange bool
 	// Blocks says that a teardown can do nothing but wait while one exists. The
 	// runner then saves the passes over a short wait; a step must still hold.
+	// If it is of the chain's own kind, a cache that is provably fresh may also say that none is left.
 	Blocks bool
 	// Optional lets the chain run while the kind is not served.
 	Optional bool
@@ -72,7 +76,7 @@ func ByLabel(obj client.Object, label string) *Dependent {
 
 // Dependents returns the current object's dependents of the given kinds, which must be
 // in its chain's list or given to Watch. The cache may say that there are some. That there
-// are none comes only from live reads, followed by a check of the object's UID.
+// are none comes only from a read that is known to be fresh, followed by a check of the object's UID.
 func Dependents(ctx context.Context, kinds ...*Dependent) ([]client.Object, error) {
 	return confirmedDependents(ctx, kinds, 0)
 }
@@ -87,10 +91,14 @@ func confirmedDependents(ctx context.Context, kinds []*Dependent, limit int64) (
 	if found, err := cachedDependents(ctx, kinds, limit); err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
+	p := pass.From(ctx)
+	if len(kinds) == 1 && p.HasNoDependents(ctx, kinds[0].kind()) {
+		return nil, nil
+	}
 	if found, err := LiveDependents(ctx, kinds...); err != nil || len(found) > 0 {
 		return found, microerror.Mask(err)
 	}
-	return nil, microerror.Mask(pass.From(ctx).Store().ConfirmIdentity(ctx))
+	return nil, microerror.Mask(p.Store().ConfirmIdentity(ctx))
 }
 
 // CachedDependents returns what the cache holds. It must never decide that a deletion may go on.

@@ -81,7 +81,7 @@ func NewRunner(mgr manager.Manager, config Config) (*Runner, error) {
 	if err := v1alpha1.AddToScheme(mgr.GetScheme()); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	fenced, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: fence.Client(mgr.GetHTTPClient(), fence.Required), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	fenced, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: fence.Client(mgr.GetHTTPClient(), fence.Required), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}

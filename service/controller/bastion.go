@@ -41,12 +41,16 @@ func newBastion(c Config) chain.Chain {
 		// Created top to bottom, deleted bottom to top.
 		Resources: []resource.Interface{
 			ranges.New(), // first, so that no other problem keeps a withdrawn range open
-			osdisk.New(), // comes with the machine, and is deleted after it
-			publicip.New(),
+			chain.Together{
+				osdisk.New(), // comes with the machine, and is deleted after it
+				publicip.New(),
+			},
 			nic.New(),
 			egressrules.New(), // must go before the interface, or they apply to the next worker that gets its address
-			virtualmachine.New(),
-			ingressrules.New(), // SSH access opens last and closes first
+			chain.Together{
+				virtualmachine.New(),
+				ingressrules.New(), // SSH access opens last and closes first
+			},
 			address.New(),
 		},
 

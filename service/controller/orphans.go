@@ -66,7 +66,7 @@ func newBastionOrphans(c Config) chain.Chain {
 // newOrphans takes another chain's own steps, in that chain's order.
 func newOrphans(c Config, built chain.Chain, steps awaits, setup ...resource.Interface) chain.Chain {
 	resources := []resource.Interface{absence.New(c.Client, built.Identity, c.Settings)}
-	for _, step := range built.Resources {
+	for _, step := range built.Ungrouped() {
 		if after, isTaken := steps[step.Name()]; isTaken {
 			_, sifts := step.(*leftovers.Resource)
 			resources = append(resources, reviewed.New(step.(reviewed.Step), sifts, after))

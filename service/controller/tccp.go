@@ -59,14 +59,18 @@ func newTCCP(c Config) chain.Chain {
 			addresses.New(c.Client, settings),
 			tccpi.New(),
 			stack.New(c.Settings, nodeKinds, capiClusters.SameName),
-			leftovers.New("peerings", (*aws.Client).Peerings),
-			leftovers.New("records", (*aws.Client).Records),
-			leftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
-			leftovers.New(leftovers.InterfacesStep, (*aws.Client).Interfaces),
-			leftovers.New("volumes", (*aws.Client).Volumes).Keep(settings.KeepVolumes, "--tccp-keep-volumes"),
-			leftovers.New("targetgroups", (*aws.Client).TargetGroups), // in use until the load balancers are gone
-			leftovers.New(leftovers.LoadBalancersStep, (*aws.Client).LoadBalancers),
-			tccpf.New(), // left behind, its delegation to a deleted zone could be taken over
+			chain.Together{
+				leftovers.New("securitygroups", (*aws.Client).SecurityGroups), // pinned by interfaces, even unattached ones
+				leftovers.New("targetgroups", (*aws.Client).TargetGroups),     // in use until the load balancers are gone
+			},
+			chain.Together{
+				leftovers.New("peerings", (*aws.Client).Peerings),
+				leftovers.New("records", (*aws.Client).Records),
+				leftovers.New(leftovers.InterfacesStep, (*aws.Client).Interfaces),
+				leftovers.New("volumes", (*aws.Client).Volumes).Keep(settings.KeepVolumes, "--tccp-keep-volumes"),
+				leftovers.New(leftovers.LoadBalancersStep, (*aws.Client).LoadBalancers),
+				tccpf.New(), // left behind, its delegation to a deleted zone could be taken over
+			},
 			apiservice.New(c.Client),
 			eniconfigs.New(c.Client),
 			childstacks.New(), // running nodes would make new leftovers

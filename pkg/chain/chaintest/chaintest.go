@@ -115,8 +115,9 @@ func New(t testing.TB, config Config) *Runner {
 	if config.Step != nil {
 		config.Steps = []resource.Interface{config.Step}
 	}
-	for _, s := range config.Steps {
-		steps = append(steps, pass.Step{Interface: s, Plan: pass.PlanOf[chain.Plan](s)})
+	for _, s := range pass.Ungroup[chain.Together](config.Steps) {
+		s.Plan = pass.PlanOf[chain.Plan](s.Interface)
+		steps = append(steps, s)
 	}
 	teardown := slices.Clone(steps)
 	slices.Reverse(teardown[len(config.Setup):])

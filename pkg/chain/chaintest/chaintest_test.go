@@ -64,7 +64,7 @@ func TestAWaitFollowsTheFakeClock(t *testing.T) {
 	first := r.Delete()
 	equal(t, "the first pass", []any{"TooSoon", []string{"TooSoon"}, time.Second}, []any{first.Code, first.Events, first.After})
 	r.Clock.Step(80 * time.Second)
-	equal(t, "an eighth of the hold's age", 10*time.Second, r.Delete().After)
+	equal(t, "a sixteenth of the hold's age", 5*time.Second, r.Delete().After)
 	r.Clock.Step(50 * time.Minute)
 	equal(t, "the longest interval", 30*time.Second, r.Delete().After)
 	r.Clock.Step(10 * time.Minute)

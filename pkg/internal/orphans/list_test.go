@@ -56,6 +56,19 @@ func cleanedUp[T metav1.Object](obj T) T {
 	return obj
 }
 
+func briefly(e Evidence) (_ Evidence, briefs []*Brief) {
+	all := e.Inventories
+	e.Inventories = nil
+	for _, inv := range all {
+		if brief := BriefOf(inv, e.Home); brief != nil {
+			briefs = append(briefs, brief)
+		} else {
+			e.Inventories = append(e.Inventories, inv)
+		}
+	}
+	return e, briefs
+}
+
 func TestList(t *testing.T) {
 	const (
 		active, deleting, deleted = v1alpha1.InventoryActive, v1alpha1.InventoryDeleting, v1alpha1.InventoryDeleted
@@ -133,6 +146,11 @@ func TestList(t *testing.T) {
 			}
 			if diff := cmp.Diff(tc.want, got); diff != "" {
 				t.Errorf("entries (-want +got):\n%s", diff)
+			}
+
+			e.Objects = nil
+			if diff := cmp.Diff(List(e), ListWithBriefs(briefly(e))); diff != "" {
+				t.Errorf("entries (-whole +with briefs):\n%s", diff)
 			}
 		})
 	}

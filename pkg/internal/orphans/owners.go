@@ -97,7 +97,6 @@ func settles(spec v1alpha1.InventorySpec, entry Entry) bool {
 }
 
 // isInAnotherCluster is for a gardenlet, whose identity is the same in any seed cluster.
-func isInAnotherCluster(a, b map[string]string) bool {
-	const key = "seedClusterID"
-	return a[key] != b[key]
-}
+func isInAnotherCluster(a, b map[string]string) bool { return a[seedClusterKey] != b[seedClusterKey] }
+
+const seedClusterKey = "seedClusterID"

@@ -34,19 +34,19 @@ type balancing struct {
 
 func (c *Client) classicKind() balancing {
 	return balancing{"ClassicLoadBalancer", &c.classic, c.listClassic, c.classicTags, nil, func(ctx context.Context, name string) error {
-		return errOf(c.elb.DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
+		return errOf(c.elb().DeleteLoadBalancerWithContext(ctx, &elb.DeleteLoadBalancerInput{LoadBalancerName: &name}))
 	}}
 }
 
 func (c *Client) balancerKind() balancing {
 	return balancing{"LoadBalancer", &c.balancers, c.listBalancers, c.v2Tags, c.balancerVPC, func(ctx context.Context, arn string) error {
-		return errOf(c.elbv2.DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
+		return errOf(c.elbv2().DeleteLoadBalancerWithContext(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &arn}))
 	}}
 }
 
 func (c *Client) targetGroupKind() balancing {
 	return balancing{"TargetGroup", &c.targetGroups, c.listTargetGroups, c.v2Tags, c.targetGroupVPC, func(ctx context.Context, arn string) error {
-		return errOf(c.elbv2.DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
+		return errOf(c.elbv2().DeleteTargetGroupWithContext(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &arn}))
 	}}
 }
 
@@ -72,7 +72,7 @@ func (c *Client) noteProtection(ctx context.Context, found *Leftovers) error {
 		if item.Kind != c.balancerKind().kind {
 			continue
 		}
-		out, err := c.elbv2.DescribeLoadBalancerAttributesWithContext(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &item.Name})
+		out, err := c.elbv2().DescribeLoadBalancerAttributesWithContext(ctx, &elbv2.DescribeLoadBalancerAttributesInput{LoadBalancerArn: &item.Name})
 		if err := ignoreNotFound(err); err != nil {
 			return microerror.Mask(err)
 		}
@@ -137,7 +137,7 @@ func (c *Client) isInReach(ctx context.Context, site Site, b balancing, id strin
 }
 
 func (s *services) balancerVPC(ctx context.Context, arn string) (string, error) {
-	out, err := s.elbv2.DescribeLoadBalancersWithContext(ctx, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: []*string{&arn}})
+	out, err := s.elbv2().DescribeLoadBalancersWithContext(ctx, &elbv2.DescribeLoadBalancersInput{LoadBalancerArns: []*string{&arn}})
 	if len(out.LoadBalancers) == 0 {
 		return "", microerror.Mask(cmp.Or(err, incomplete("AWS did not describe "+arn)))
 	}
@@ -145,7 +145,7 @@ func (s *services) balancerVPC(ctx context.Context, arn string) (string, error) 
 }
 
 func (s *services) targetGroupVPC(ctx context.Context, arn string) (string, error) {
-	out, err := s.elbv2.DescribeTargetGroupsWithContext(ctx, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: []*string{&arn}})
+	out, err := s.elbv2().DescribeTargetGroupsWithContext(ctx, &elbv2.DescribeTargetGroupsInput{TargetGroupArns: []*string{&arn}})
 	if len(out.TargetGroups) == 0 {
 		return "", microerror.Mask(cmp.Or(err, incomplete("AWS did not describe "+arn)))
 	}
@@ -212,7 +212,7 @@ func (b balancing) allTags(ctx context.Context, ids []string) (map[string]Tags, 
 
 func (s *services) listClassic(ctx context.Context) (map[string]string, error) {
 	found := map[string]string{}
-	err := s.elb.DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
+	err := s.elb().DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
 		for _, b := range page.LoadBalancerDescriptions {
 			found[sdk.StringValue(b.LoadBalancerName)] = sdk.StringValue(b.DNSName) + sdk.TimeValue(b.CreatedTime).String()
 		}
@@ -223,7 +223,7 @@ func (s *services) listClassic(ctx context.Context) (map[string]string, error) {
 
 func (s *services) listBalancers(ctx context.Context) (map[string]string, error) {
 	found := map[string]string{}
-	err := s.elbv2.DescribeLoadBalancersPagesWithContext(ctx, &elbv2.DescribeLoadBalancersInput{}, func(page *elbv2.DescribeLoadBalancersOutput, _ bool) bool {
+	err := s.elbv2().DescribeLoadBalancersPagesWithContext(ctx, &elbv2.DescribeLoadBalancersInput{}, func(page *elbv2.DescribeLoadBalancersOutput, _ bool) bool {
 		for _, b := range page.LoadBalancers {
 			found[sdk.StringValue(b.LoadBalancerArn)] = sdk.StringValue(b.LoadBalancerArn)
 		}
@@ -234,7 +234,7 @@ func (s *services) listBalancers(ctx context.Context) (map[string]string, error)
 
 func (s *services) listTargetGroups(ctx context.Context) (map[string]string, error) {
 	found := map[string]string{}
-	err := s.elbv2.DescribeTargetGroupsPagesWithContext(ctx, &elbv2.DescribeTargetGroupsInput{}, func(page *elbv2.DescribeTargetGroupsOutput, _ bool) bool {
+	err := s.elbv2().DescribeTargetGroupsPagesWithContext(ctx, &elbv2.DescribeTargetGroupsInput{}, func(page *elbv2.DescribeTargetGroupsOutput, _ bool) bool {
 		for _, g := range page.TargetGroups {
 			found[sdk.StringValue(g.TargetGroupArn)] = sdk.StringValue(g.TargetGroupArn)
 		}
@@ -244,7 +244,7 @@ func (s *services) listTargetGroups(ctx context.Context) (map[string]string, err
 }
 
 func (s *services) classicTags(ctx context.Context, names []string) (map[string]Tags, error) {
-	out, err := s.elb.DescribeTagsWithContext(ctx, &elb.DescribeTagsInput{LoadBalancerNames: sdk.StringSlice(names)})
+	out, err := s.elb().DescribeTagsWithContext(ctx, &elb.DescribeTagsInput{LoadBalancerNames: sdk.StringSlice(names)})
 	found := map[string]Tags{}
 	for _, d := range out.TagDescriptions {
 		found[sdk.StringValue(d.LoadBalancerName)] = tagsOf(d.Tags, func(t *elb.Tag) (_, _ *string) { return t.Key, t.Value })
@@ -253,7 +253,7 @@ func (s *services) classicTags(ctx context.Context, names []string) (map[string]
 }
 
 func (s *services) v2Tags(ctx context.Context, arns []string) (map[string]Tags, error) {
-	out, err := s.elbv2.DescribeTagsWithContext(ctx, &elbv2.DescribeTagsInput{ResourceArns: sdk.StringSlice(arns)})
+	out, err := s.elbv2().DescribeTagsWithContext(ctx, &elbv2.DescribeTagsInput{ResourceArns: sdk.StringSlice(arns)})
 	found := map[string]Tags{}
 	for _, d := range out.TagDescriptions {
 		found[sdk.StringValue(d.ResourceArn)] = tagsOf(d.Tags, func(t *elbv2.Tag) (_, _ *string) { return t.Key, t.Value })

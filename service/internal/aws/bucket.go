@@ -25,7 +25,7 @@ type Bucket struct {
 
 // Bucket returns nil if nobody has one of that name.
 func (c *Client) Bucket(ctx context.Context, name string) (*Bucket, error) {
-	out, err := c.s3.GetBucketTaggingWithContext(ctx, &s3.GetBucketTaggingInput{Bucket: &name, ExpectedBucketOwner: &c.account})
+	out, err := c.s3().GetBucketTaggingWithContext(ctx, &s3.GetBucketTaggingInput{Bucket: &name, ExpectedBucketOwner: &c.account})
 	switch {
 	case hasCode(err, s3.ErrCodeNoSuchBucket):
 		return nil, nil
@@ -35,7 +35,7 @@ func (c *Client) Bucket(ctx context.Context, name string) (*Bucket, error) {
 		return &Bucket{Name: name, Elsewhere: "in another region"}, nil
 	case hasCode(err, "AccessDenied"):
 		// S3 says the same of another account's bucket as of a missing permission.
-		own, listErr := c.s3.ListBucketsWithContext(ctx, &s3.ListBucketsInput{})
+		own, listErr := c.s3().ListBucketsWithContext(ctx, &s3.ListBucketsInput{})
 		if listErr == nil && !slices.ContainsFunc(own.Buckets, func(b *s3.Bucket) bool { return sdk.StringValue(b.Name) == name }) {
 			return &Bucket{Name: name, Elsewhere: "in another account"}, nil
 		}
@@ -46,7 +46,7 @@ func (c *Client) Bucket(ctx context.Context, name string) (*Bucket, error) {
 // CreateBucket leaves it to the next look to tell whose the bucket is, if the name was taken.
 func (c *Client) CreateBucket(ctx context.Context, name string) error {
 	input := &s3.CreateBucketInput{Bucket: &name, ObjectOwnership: new(s3.ObjectOwnershipObjectWriter)} // the SDK adds the region
-	_, err := c.s3.CreateBucketWithContext(ctx, input)
+	_, err := c.s3().CreateBucketWithContext(ctx, input)
 	if hasCode(err, s3.ErrCodeBucketAlreadyOwnedByYou, s3.ErrCodeBucketAlreadyExists) {
 		return nil
 	}
@@ -63,7 +63,7 @@ func (c *Client) TagBucket(ctx context.Context, b *Bucket, tags Tags) error {
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		tagging.TagSet = append(tagging.TagSet, &s3.Tag{Key: &key, Value: new(all[key])})
 	}
-	return microerror.Mask(errOf(c.s3.PutBucketTaggingWithContext(ctx, &s3.PutBucketTaggingInput{Bucket: &b.Name, Tagging: tagging, ExpectedBucketOwner: &c.account})))
+	return microerror.Mask(errOf(c.s3().PutBucketTaggingWithContext(ctx, &s3.PutBucketTaggingInput{Bucket: &b.Name, Tagging: tagging, ExpectedBucketOwner: &c.account})))
 }
 
 // DeleteBucket deletes some thousands of object versions, and the bucket once it is empty.
@@ -77,7 +77,7 @@ func (c *Client) DeleteBucket(ctx context.Context, name string) (refused []hold.
 		refused, more, err = c.deleteObjects(ctx, name)
 	}
 	if err == nil && len(refused) == 0 {
-		_, err = c.s3.DeleteBucketWithContext(ctx, &s3.DeleteBucketInput{Bucket: &name, ExpectedBucketOwner: &c.account})
+		_, err = c.s3().DeleteBucketWithContext(ctx, &s3.DeleteBucketInput{Bucket: &name, ExpectedBucketOwner: &c.account})
 	}
 	if hasCode(err, s3.ErrCodeNoSuchBucket, "BucketNotEmpty") {
 		return nil, nil
@@ -94,7 +94,7 @@ func (c *Client) stopLoggingToItself(ctx context.Context, name string) error {
 }
 
 func (c *Client) deleteObjects(ctx context.Context, name string) (refused []hold.Ref, more bool, _ error) {
-	page, err := c.s3.ListObjectVersionsWithContext(ctx, &s3.ListObjectVersionsInput{Bucket: &name, ExpectedBucketOwner: &c.account})
+	page, err := c.s3().ListObjectVersionsWithContext(ctx, &s3.ListObjectVersionsInput{Bucket: &name, ExpectedBucketOwner: &c.account})
 	if err != nil {
 		return nil, false, microerror.Mask(err)
 	}
@@ -108,7 +108,7 @@ func (c *Client) deleteObjects(ctx context.Context, name string) (refused []hold
 	if len(batch.Objects) == 0 {
 		return nil, false, nil
 	}
-	out, err := c.s3.DeleteObjectsWithContext(ctx, &s3.DeleteObjectsInput{Bucket: &name, Delete: batch, ExpectedBucketOwner: &c.account})
+	out, err := c.s3().DeleteObjectsWithContext(ctx, &s3.DeleteObjectsInput{Bucket: &name, Delete: batch, ExpectedBucketOwner: &c.account})
 	for _, failed := range out.Errors {
 		if code := sdk.StringValue(failed.Code); code != "InternalError" && code != "SlowDown" { // those are tried again
 			refused = append(refused, hold.Ref{Kind: "S3Object", Name: name + "/" + sdk.StringValue(failed.Key), Detail: code})

@@ -33,7 +33,7 @@ type Change struct {
 
 // ProposeChange starts to work out what an update would do.
 func (c *Client) ProposeChange(ctx context.Context, s *Stack, name string, t Template) error {
-	_, err := c.cloudformation.CreateChangeSetWithContext(ctx, &cfn.CreateChangeSetInput{
+	_, err := c.cloudformation().CreateChangeSetWithContext(ctx, &cfn.CreateChangeSetInput{
 		StackName: &s.ID, ChangeSetName: &name, TemplateBody: &t.Body, Tags: stackTags(t.Tags), Capabilities: t.capabilities(),
 	})
 	if hasCode(err, cfn.ErrCodeAlreadyExistsException) {
@@ -47,7 +47,7 @@ func (c *Client) ChangeSet(ctx context.Context, s *Stack, name string) (*ChangeS
 	set := &ChangeSet{}
 	// The SDK has no pager for this call.
 	for input := (&cfn.DescribeChangeSetInput{StackName: &s.ID, ChangeSetName: &name}); ; {
-		page, err := c.cloudformation.DescribeChangeSetWithContext(ctx, input)
+		page, err := c.cloudformation().DescribeChangeSetWithContext(ctx, input)
 		if hasCode(err, cfn.ErrCodeChangeSetNotFoundException) {
 			return nil, nil
 		} else if err != nil {
@@ -112,13 +112,13 @@ func mayReplace(resourceType string, detail *cfn.ResourceChangeDetail) bool {
 
 // Execute starts the update that a change set describes.
 func (c *Client) Execute(ctx context.Context, set *ChangeSet) error {
-	_, err := c.cloudformation.ExecuteChangeSetWithContext(ctx, &cfn.ExecuteChangeSetInput{ChangeSetName: &set.ID, ClientRequestToken: newToken()})
+	_, err := c.cloudformation().ExecuteChangeSetWithContext(ctx, &cfn.ExecuteChangeSetInput{ChangeSetName: &set.ID, ClientRequestToken: newToken()})
 	return microerror.Mask(err)
 }
 
 // DiscardChange deletes a change set, unless it is gone or has been executed. One that is still being made stays until the next update.
 func (c *Client) DiscardChange(ctx context.Context, s *Stack, name string) error {
-	_, err := c.cloudformation.DeleteChangeSetWithContext(ctx, &cfn.DeleteChangeSetInput{StackName: &s.ID, ChangeSetName: &name})
+	_, err := c.cloudformation().DeleteChangeSetWithContext(ctx, &cfn.DeleteChangeSetInput{StackName: &s.ID, ChangeSetName: &name})
 	if hasCode(err, cfn.ErrCodeChangeSetNotFoundException, cfn.ErrCodeInvalidChangeSetStatusException) {
 		return nil
 	}

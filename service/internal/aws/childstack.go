@@ -68,7 +68,7 @@ func (c *Client) afterStacks(owner Owner) func(*snapshot) []query {
 func (s *services) listChildStacks(ctx context.Context) (index, error) {
 	living := slices.DeleteFunc(cfn.StackStatus_Values(), func(status string) bool { return states[status] == Gone })
 	found := index{}
-	err := s.cloudformation.ListStacksPagesWithContext(ctx, &cfn.ListStacksInput{StackStatusFilter: sdk.StringSlice(living)}, func(page *cfn.ListStacksOutput, _ bool) bool {
+	err := s.cloudformation().ListStacksPagesWithContext(ctx, &cfn.ListStacksInput{StackStatusFilter: sdk.StringSlice(living)}, func(page *cfn.ListStacksOutput, _ bool) bool {
 		for _, stack := range page.StackSummaries {
 			if states[sdk.StringValue(stack.StackStatus)] == Gone {
 				continue

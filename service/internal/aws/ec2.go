@@ -32,7 +32,7 @@ func (c *Client) Volumes(ctx context.Context, site Site) (*Leftovers, error) {
 			continue
 		}
 		item := found.add("Volume", id, func(ctx context.Context) error {
-			return errOf(c.ec2.DeleteVolumeWithContext(ctx, &ec2.DeleteVolumeInput{VolumeId: v.VolumeId}))
+			return errOf(c.ec2().DeleteVolumeWithContext(ctx, &ec2.DeleteVolumeInput{VolumeId: v.VolumeId}))
 		})
 		if state != ec2.VolumeStateAvailable && state != ec2.VolumeStateError {
 			item.Detail = state
@@ -47,7 +47,7 @@ func (c *Client) Volumes(ctx context.Context, site Site) (*Leftovers, error) {
 // volumes are those with the ownership tag.
 func (c *Client) volumes(ctx context.Context, owner Owner) (volumes []*ec2.Volume, err error) {
 	input := &ec2.DescribeVolumesInput{Filters: owner.filter(), MaxResults: new(ec2PageSize)}
-	err = c.ec2.DescribeVolumesPagesWithContext(ctx, input, func(page *ec2.DescribeVolumesOutput, _ bool) bool {
+	err = c.ec2().DescribeVolumesPagesWithContext(ctx, input, func(page *ec2.DescribeVolumesOutput, _ bool) bool {
 		volumes = append(volumes, slices.DeleteFunc(page.Volumes, func(v *ec2.Volume) bool { return sdk.StringValue(v.State) == ec2.VolumeStateDeleted })...)
 		return true
 	})
@@ -76,7 +76,7 @@ func (c *Client) otherUser(ctx context.Context, owner Owner, v *ec2.Volume) (str
 
 func (c *Client) instances(ctx context.Context, filters []*ec2.Filter) (instances []*ec2.Instance, err error) {
 	input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(ec2PageSize)}
-	err = c.ec2.DescribeInstancesPagesWithContext(ctx, input, func(page *ec2.DescribeInstancesOutput, _ bool) bool {
+	err = c.ec2().DescribeInstancesPagesWithContext(ctx, input, func(page *ec2.DescribeInstancesOutput, _ bool) bool {
 		for _, reservation := range page.Reservations {
 			instances = append(instances, reservation.Instances...)
 		}
@@ -122,7 +122,7 @@ func (c *Client) addInterface(found *Leftovers, site Site, i *ec2.NetworkInterfa
 		return
 	}
 	item := found.add("NetworkInterface", id, func(ctx context.Context) error {
-		return errOf(c.ec2.DeleteNetworkInterfaceWithContext(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &id}))
+		return errOf(c.ec2().DeleteNetworkInterfaceWithContext(ctx, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: &id}))
 	})
 	if status := sdk.StringValue(i.Status); status != ec2.NetworkInterfaceStatusAvailable {
 		item.Detail = status
@@ -144,7 +144,7 @@ func isFromCNI(i *ec2.NetworkInterface, owner Owner) bool {
 
 func (c *Client) eachInterface(ctx context.Context, filters []*ec2.Filter, visit func(*ec2.NetworkInterface)) error {
 	input := &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeNetworkInterfacesPagesWithContext(ctx, input, func(page *ec2.DescribeNetworkInterfacesOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeNetworkInterfacesPagesWithContext(ctx, input, func(page *ec2.DescribeNetworkInterfacesOutput, _ bool) bool {
 		for _, i := range page.NetworkInterfaces {
 			visit(i)
 		}
@@ -162,7 +162,7 @@ var deadPeerings = []string{
 func (c *Client) Peerings(ctx context.Context, site Site) (*Leftovers, error) {
 	found := &Leftovers{}
 	input := &ec2.DescribeVpcPeeringConnectionsInput{Filters: site.filter(), MaxResults: new(ec2PageSize)}
-	err := c.ec2.DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
+	err := c.ec2().DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
 		for _, p := range page.VpcPeeringConnections {
 			var state string
 			if p.Status != nil {
@@ -172,7 +172,7 @@ func (c *Client) Peerings(ctx context.Context, site Site) (*Leftovers, error) {
 				continue
 			}
 			item := found.add("VPCPeering", sdk.StringValue(p.VpcPeeringConnectionId), func(ctx context.Context) error {
-				return errOf(c.ec2.DeleteVpcPeeringConnectionWithContext(ctx, &ec2.DeleteVpcPeeringConnectionInput{VpcPeeringConnectionId: p.VpcPeeringConnectionId}))
+				return errOf(c.ec2().DeleteVpcPeeringConnectionWithContext(ctx, &ec2.DeleteVpcPeeringConnectionInput{VpcPeeringConnectionId: p.VpcPeeringConnectionId}))
 			})
 			if state == ec2.VpcPeeringConnectionStateReasonCodeDeleting {
 				item.Detail = state

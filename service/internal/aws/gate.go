@@ -18,14 +18,14 @@ func (c *Client) Admit(ctx context.Context) error {
 	if chain.Planning(ctx) {
 		return nil
 	}
-	if turn := c.turns[c.scope]; turn != nil && turn.Err() == nil {
+	if turn := c.turns[c.scope]; turn != nil && isOpen(turn) {
 		return nil // a pass needs one place, however many of its stacks are in the account
 	}
 	wake, lifetime := chain.Waker(ctx)
 	places := func() int { return min(c.limiter.passes(), c.config.MaxPasses) }
 	admitted, ahead := c.gate.enter(places(), lifetime, wake)
 	if admitted {
-		c.turns[c.scope] = ctx
+		c.turns[c.scope] = ctx.Done()
 		context.AfterFunc(ctx, func() { c.gate.leave(places()) })
 		return nil
 	}
@@ -35,6 +35,15 @@ func (c *Client) Admit(ctx context.Context) error {
 		// Only a fallback, for when an object that was woken does not take its turn.
 		RetryAfter: c.config.PollInterval * time.Duration(10+4*ahead/places()),
 	}})
+}
+
+func isOpen(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return false
+	default:
+		return true
+	}
 }
 
 // gate bounds the passes that run at once. An object's lifetime stands for the object.

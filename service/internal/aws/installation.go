@@ -62,7 +62,7 @@ func (c *Client) Installation(ctx context.Context, name string, tableNames []str
 	}
 	slices.Sort(found.RouteTables)
 
-	out, err := c.ec2.DescribeAddressesWithContext(ctx, &ec2.DescribeAddressesInput{Filters: filter("tag:"+installationTag, name)})
+	out, err := c.ec2().DescribeAddressesWithContext(ctx, &ec2.DescribeAddressesInput{Filters: filter("tag:"+installationTag, name)})
 	for _, a := range out.Addresses {
 		// Where the clusters share the account, their own addresses have the installation's tag too.
 		if address, err := netip.ParseAddr(sdk.StringValue(a.PublicIp)); err == nil && ec2Tags(a.Tags)["giantswarm.io/stack"] != "tccp" {
@@ -79,7 +79,7 @@ func (c *Client) unknown(format string, args ...any) error {
 
 func (c *Client) addRouteTables(ctx context.Context, to *Installation, filters []*ec2.Filter) (count int, err error) {
 	input := &ec2.DescribeRouteTablesInput{Filters: append(filters, filter("vpc-id", to.VPC)...)}
-	err = c.ec2.DescribeRouteTablesPagesWithContext(ctx, input, func(page *ec2.DescribeRouteTablesOutput, _ bool) bool {
+	err = c.ec2().DescribeRouteTablesPagesWithContext(ctx, input, func(page *ec2.DescribeRouteTablesOutput, _ bool) bool {
 		for _, table := range page.RouteTables {
 			id := sdk.StringValue(table.RouteTableId)
 			to.RouteTables, count = append(to.RouteTables, id), count+1
@@ -102,7 +102,7 @@ func (c *Client) ParentZones(ctx context.Context, domain string) (ParentZones, e
 	var public, private []string
 	// The listing starts at the name, and goes on to other zones. The SDK has no pager for it.
 	for input := (&route53.ListHostedZonesByNameInput{DNSName: new(domain + ".")}); sdk.StringValue(input.DNSName) == domain+"."; {
-		page, err := c.route53.ListHostedZonesByNameWithContext(ctx, input)
+		page, err := c.route53().ListHostedZonesByNameWithContext(ctx, input)
 		if err != nil {
 			return ParentZones{}, microerror.Mask(err)
 		}

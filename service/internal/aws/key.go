@@ -38,7 +38,7 @@ func (k *Key) IsDeleted() bool {
 
 // Key finds one by its id or by "alias/name", and returns nil if there is none.
 func (c *Client) Key(ctx context.Context, name string) (*Key, error) {
-	out, err := c.kms.DescribeKeyWithContext(ctx, &kms.DescribeKeyInput{KeyId: &name})
+	out, err := c.kms().DescribeKeyWithContext(ctx, &kms.DescribeKeyInput{KeyId: &name})
 	if hasCode(err, kms.ErrCodeNotFoundException) {
 		return nil, nil
 	} else if err != nil {
@@ -53,7 +53,7 @@ func (c *Client) Key(ctx context.Context, name string) (*Key, error) {
 
 func (c *Client) keyTags(ctx context.Context, id string) (Tags, error) {
 	tags := Tags{}
-	err := c.kms.ListResourceTagsPagesWithContext(ctx, &kms.ListResourceTagsInput{KeyId: &id}, func(page *kms.ListResourceTagsOutput, _ bool) bool {
+	err := c.kms().ListResourceTagsPagesWithContext(ctx, &kms.ListResourceTagsInput{KeyId: &id}, func(page *kms.ListResourceTagsOutput, _ bool) bool {
 		maps.Copy(tags, tagsOf(page.Tags, func(t *kms.Tag) (_, _ *string) { return t.TagKey, t.TagValue }))
 		return true
 	})
@@ -63,7 +63,7 @@ func (c *Client) keyTags(ctx context.Context, id string) (Tags, error) {
 // UnnamedKeys finds the owner's keys that have no alias. KMS cannot search by tag, so each such key in the region costs a call.
 func (c *Client) UnnamedKeys(ctx context.Context, owner Owner) (found []string, _ error) {
 	ids := sets.New[string]()
-	err := c.kms.ListKeysPagesWithContext(ctx, &kms.ListKeysInput{}, func(page *kms.ListKeysOutput, _ bool) bool {
+	err := c.kms().ListKeysPagesWithContext(ctx, &kms.ListKeysInput{}, func(page *kms.ListKeysOutput, _ bool) bool {
 		for _, key := range page.Keys {
 			ids.Insert(sdk.StringValue(key.KeyId))
 		}
@@ -72,7 +72,7 @@ func (c *Client) UnnamedKeys(ctx context.Context, owner Owner) (found []string, 
 	if err != nil || len(ids) == 0 {
 		return nil, microerror.Mask(err)
 	}
-	err = c.kms.ListAliasesPagesWithContext(ctx, &kms.ListAliasesInput{}, func(page *kms.ListAliasesOutput, _ bool) bool {
+	err = c.kms().ListAliasesPagesWithContext(ctx, &kms.ListAliasesInput{}, func(page *kms.ListAliasesOutput, _ bool) bool {
 		for _, alias := range page.Aliases {
 			ids.Delete(sdk.StringValue(alias.TargetKeyId))
 		}
@@ -98,7 +98,7 @@ func (c *Client) CreateKey(ctx context.Context, description string, tags Tags) (
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		input.Tags = append(input.Tags, &kms.Tag{TagKey: &key, TagValue: new(tags[key])})
 	}
-	out, err := c.kms.CreateKeyWithContext(ctx, input)
+	out, err := c.kms().CreateKeyWithContext(ctx, input)
 	if err != nil {
 		return "", microerror.Mask(err)
 	} else if out.KeyMetadata == nil {
@@ -110,13 +110,13 @@ func (c *Client) CreateKey(ctx context.Context, description string, tags Tags) (
 // NameKey turns rotation on and then gives the key its alias, so that a key with an alias is complete.
 func (c *Client) NameKey(ctx context.Context, id, alias string) error {
 	err := ensure("the rotation of key "+id, func() (bool, error) {
-		out, err := c.kms.GetKeyRotationStatusWithContext(ctx, &kms.GetKeyRotationStatusInput{KeyId: &id})
+		out, err := c.kms().GetKeyRotationStatusWithContext(ctx, &kms.GetKeyRotationStatusInput{KeyId: &id})
 		return sdk.BoolValue(out.KeyRotationEnabled), err
 	}, func() error {
-		return errOf(c.kms.EnableKeyRotationWithContext(ctx, &kms.EnableKeyRotationInput{KeyId: &id}))
+		return errOf(c.kms().EnableKeyRotationWithContext(ctx, &kms.EnableKeyRotationInput{KeyId: &id}))
 	})
 	if err == nil {
-		_, err = c.kms.CreateAliasWithContext(ctx, &kms.CreateAliasInput{AliasName: &alias, TargetKeyId: &id})
+		_, err = c.kms().CreateAliasWithContext(ctx, &kms.CreateAliasInput{AliasName: &alias, TargetKeyId: &id})
 	}
 	if hasCode(err, kms.ErrCodeAlreadyExistsException) {
 		return nil // the next look tells whose it is
@@ -140,7 +140,7 @@ func ensure(what string, isSet func() (bool, error), set func() error) error {
 
 // DeleteAlias frees a name, and leaves its key.
 func (c *Client) DeleteAlias(ctx context.Context, alias string) error {
-	_, err := c.kms.DeleteAliasWithContext(ctx, &kms.DeleteAliasInput{AliasName: &alias})
+	_, err := c.kms().DeleteAliasWithContext(ctx, &kms.DeleteAliasInput{AliasName: &alias})
 	if hasCode(err, kms.ErrCodeNotFoundException) {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (c *Client) DeleteAlias(ctx context.Context, alias string) error {
 
 // DeleteKey schedules the deletion, which a person can cancel for a week.
 func (c *Client) DeleteKey(ctx context.Context, key *Key) error {
-	_, err := c.kms.ScheduleKeyDeletionWithContext(ctx, &kms.ScheduleKeyDeletionInput{KeyId: &key.ID, PendingWindowInDays: new(int64(keyWaitingDays))})
+	_, err := c.kms().ScheduleKeyDeletionWithContext(ctx, &kms.ScheduleKeyDeletionInput{KeyId: &key.ID, PendingWindowInDays: new(int64(keyWaitingDays))})
 	if hasCode(err, kms.ErrCodeNotFoundException, kms.ErrCodeInvalidStateException) {
 		return nil // the next look tells what state it is in
 	}

@@ -19,7 +19,7 @@ const vpcNotFound = "InvalidVpcID.NotFound"
 
 // vpc asks by id and not by a filter, so that only an error can mean "not found".
 func (c *Client) vpc(ctx context.Context, id string) (found *ec2.Vpc, err error) {
-	err = c.ec2.DescribeVpcsPagesWithContext(ctx, &ec2.DescribeVpcsInput{VpcIds: []*string{&id}}, func(page *ec2.DescribeVpcsOutput, _ bool) bool {
+	err = c.ec2().DescribeVpcsPagesWithContext(ctx, &ec2.DescribeVpcsInput{VpcIds: []*string{&id}}, func(page *ec2.DescribeVpcsOutput, _ bool) bool {
 		for _, v := range page.Vpcs {
 			if sdk.StringValue(v.VpcId) == id {
 				found = v
@@ -55,7 +55,7 @@ func (c *Client) VPCMark(ctx context.Context, id string) (mark string, exists bo
 
 // MarkVPC writes a VPC's owner mark. A VPC that has just gone needs none.
 func (c *Client) MarkVPC(ctx context.Context, id, mark string) error {
-	_, err := c.ec2.CreateTagsWithContext(ctx, &ec2.CreateTagsInput{Resources: []*string{&id}, Tags: []*ec2.Tag{{Key: new(markTag), Value: &mark}}})
+	_, err := c.ec2().CreateTagsWithContext(ctx, &ec2.CreateTagsInput{Resources: []*string{&id}, Tags: []*ec2.Tag{{Key: new(markTag), Value: &mark}}})
 	if hasCode(err, vpcNotFound) {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (c *Client) Subnets(ctx context.Context, s *Stack, vpc string) (Subnets, er
 
 func (c *Client) eachSubnet(ctx context.Context, vpc string, visit func(*ec2.Subnet)) error {
 	input := &ec2.DescribeSubnetsInput{Filters: filter("vpc-id", vpc), MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeSubnetsPagesWithContext(ctx, input, func(page *ec2.DescribeSubnetsOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeSubnetsPagesWithContext(ctx, input, func(page *ec2.DescribeSubnetsOutput, _ bool) bool {
 		for _, subnet := range page.Subnets {
 			visit(subnet)
 		}
@@ -125,7 +125,7 @@ func rangesOf(vpc *ec2.Vpc) []netip.Prefix {
 }
 
 func (c *Client) vpcs(ctx context.Context, filters []*ec2.Filter) (vpcs []*ec2.Vpc, err error) {
-	err = c.ec2.DescribeVpcsPagesWithContext(ctx, &ec2.DescribeVpcsInput{Filters: filters, MaxResults: new(ec2PageSize)}, func(page *ec2.DescribeVpcsOutput, _ bool) bool {
+	err = c.ec2().DescribeVpcsPagesWithContext(ctx, &ec2.DescribeVpcsInput{Filters: filters, MaxResults: new(ec2PageSize)}, func(page *ec2.DescribeVpcsOutput, _ bool) bool {
 		vpcs = append(vpcs, page.Vpcs...)
 		return true
 	})
@@ -135,7 +135,7 @@ func (c *Client) vpcs(ctx context.Context, filters []*ec2.Filter) (vpcs []*ec2.V
 // PeerAccount returns the account at the far end of a peering, or "" if AWS does not say.
 func (c *Client) PeerAccount(ctx context.Context, peering string) (account string, err error) {
 	input := &ec2.DescribeVpcPeeringConnectionsInput{Filters: filter("vpc-peering-connection-id", peering)}
-	err = c.ec2.DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
+	err = c.ec2().DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
 		for _, p := range page.VpcPeeringConnections {
 			if sdk.StringValue(p.VpcPeeringConnectionId) == peering && p.AccepterVpcInfo != nil {
 				account = sdk.StringValue(p.AccepterVpcInfo.OwnerId)
@@ -153,7 +153,7 @@ func (c *Client) MasterAddresses(ctx context.Context, owner Owner) (addresses []
 	if err != nil || len(running) == 0 {
 		return nil, microerror.Mask(err)
 	}
-	health, err := c.elb.DescribeInstanceHealthWithContext(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: new(owner.Cluster + "-api")})
+	health, err := c.elb().DescribeInstanceHealthWithContext(ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: new(owner.Cluster + "-api")})
 	for _, instance := range running {
 		if instance.PrivateIpAddress != nil && slices.ContainsFunc(health.InstanceStates, func(s *elb.InstanceState) bool {
 			return sdk.StringValue(s.InstanceId) == sdk.StringValue(instance.InstanceId) && sdk.StringValue(s.State) == "InService"

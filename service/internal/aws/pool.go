@@ -10,18 +10,10 @@ import (
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go/aws"
-	"github.com/aws/aws-sdk-go/aws/credentials"
 	"github.com/aws/aws-sdk-go/aws/credentials/stscreds"
 	"github.com/aws/aws-sdk-go/aws/defaults"
 	"github.com/aws/aws-sdk-go/aws/endpoints"
 	"github.com/aws/aws-sdk-go/aws/session"
-	"github.com/aws/aws-sdk-go/service/cloudformation"
-	"github.com/aws/aws-sdk-go/service/ec2"
-	"github.com/aws/aws-sdk-go/service/elb"
-	"github.com/aws/aws-sdk-go/service/elbv2"
-	"github.com/aws/aws-sdk-go/service/kms"
-	"github.com/aws/aws-sdk-go/service/route53"
-	"github.com/aws/aws-sdk-go/service/s3"
 	"github.com/aws/aws-sdk-go/service/sts"
 	"github.com/giantswarm/microerror"
 
@@ -65,21 +57,6 @@ type scope struct {
 
 	stacks                           listing
 	classic, balancers, targetGroups listing
-}
-
-// services are the SDK's clients for one role and region.
-type services struct {
-	*scope
-	role, account, region string
-	creds                 *credentials.Credentials
-
-	cloudformation *cloudformation.CloudFormation
-	ec2            *ec2.EC2
-	elb            *elb.ELB
-	elbv2          *elbv2.ELBV2
-	route53        *route53.Route53
-	kms            *kms.KMS
-	s3             *s3.S3
 }
 
 // Client serves one pass over one cluster.
@@ -138,19 +115,8 @@ func (p *Pool) servicesFor(role Role, region string) (*services, error) {
 			provider.ExternalID = &role.ExternalID
 		}
 	})
-	assumed := &sdk.Config{Credentials: creds, Retryer: retryer{}, EnforceShouldRetryCheck: new(true)}
-	s := &services{
-		scope: p.scopes[account], role: role.ARN, account: role.Account, region: region, creds: creds,
-		cloudformation: cloudformation.New(base, assumed),
-		ec2:            ec2.New(base, assumed),
-		elb:            elb.New(base, assumed),
-		elbv2:          elbv2.New(base, assumed),
-		route53:        route53.New(base, assumed),
-		kms:            kms.New(base, assumed),
-		// One endpoint for every service has no host name for each bucket.
-		s3: s3.New(base, assumed, &sdk.Config{S3ForcePathStyle: new(p.config.Endpoint != "")}),
-	}
-	s.limiter.govern(s.cloudformation.Client, s.ec2.Client, s.elb.Client, s.elbv2.Client, s.route53.Client, s.kms.Client, s.s3.Client)
+	s := &services{scope: p.scopes[account], role: role.ARN, account: role.Account, region: region, creds: creds}
+	s.connect(base, p.config.Endpoint != "")
 	p.roles[inRegion{name, region}] = s
 	return s, nil
 }

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 )
@@ -16,8 +15,8 @@ type progress struct {
 	deleted    map[string]time.Time // by kind
 	// deleting has the names of the stacks whose deletion was running at the last look.
 	deleting map[string]bool
-	// turns has, for each account that admitted a pass over the cluster, that pass's context.
-	turns map[*scope]context.Context
+	// turns has, for each account that admitted a pass over the cluster, that pass's Done. Its context would keep all that it has read.
+	turns map[*scope]<-chan struct{}
 
 	// These two are also written between passes. cleared is a listing without such stacks.
 	awaiting atomic.Bool
@@ -25,7 +24,7 @@ type progress struct {
 }
 
 func newProgress() *progress {
-	return &progress{deleted: map[string]time.Time{}, deleting: map[string]bool{}, turns: map[*scope]context.Context{}}
+	return &progress{deleted: map[string]time.Time{}, deleting: map[string]bool{}, turns: map[*scope]<-chan struct{}{}}
 }
 
 // SetDeleting notes whether CloudFormation is deleting a stack for the cluster's teardown.

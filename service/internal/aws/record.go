@@ -49,7 +49,7 @@ func (c *Client) Records(ctx context.Context, site Site) (*Leftovers, error) {
 
 func (c *Client) findRecords(ctx context.Context, site Site, found *Leftovers, zone string, spared []string) error {
 	var sets []*route53.ResourceRecordSet
-	err := c.route53.ListResourceRecordSetsPagesWithContext(ctx, &route53.ListResourceRecordSetsInput{HostedZoneId: &zone}, func(page *route53.ListResourceRecordSetsOutput, _ bool) bool {
+	err := c.route53().ListResourceRecordSetsPagesWithContext(ctx, &route53.ListResourceRecordSetsInput{HostedZoneId: &zone}, func(page *route53.ListResourceRecordSetsOutput, _ bool) bool {
 		sets = append(sets, page.ResourceRecordSets...)
 		return true
 	})
@@ -70,7 +70,7 @@ func (c *Client) findRecords(ctx context.Context, site Site, found *Leftovers, z
 	}
 	for _, batch := range deletionBatches(sets) {
 		found.deletes = append(found.deletes, func(ctx context.Context) error {
-			return ignoreNotFound(errOf(c.route53.ChangeResourceRecordSetsWithContext(ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: &zone, ChangeBatch: batch})))
+			return ignoreNotFound(errOf(c.route53().ChangeResourceRecordSetsWithContext(ctx, &route53.ChangeResourceRecordSetsInput{HostedZoneId: &zone, ChangeBatch: batch})))
 		})
 	}
 	return nil

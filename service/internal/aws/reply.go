@@ -113,8 +113,12 @@ func hasMembers(output any) bool {
 	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeOf(output).Elem()), reflect.StructField.IsExported)
 }
 
-// outlineDepth is that of the deepest element that isAnswer looks for.
-const outlineDepth = 4
+const (
+	// outlineDepth is that of the deepest element that isAnswer looks for.
+	outlineDepth = 4
+	// outlineBytes has room for all of those. Reading on through a page of a listing would double its cost.
+	outlineBytes = 32 << 10
+)
 
 // outline returns the paths of the outer elements, or nothing unless the body is one whole XML document.
 func outline(body []byte) sets.Set[string] {
@@ -126,6 +130,9 @@ func outline(body []byte) sets.Set[string] {
 			return paths
 		} else if err != nil {
 			return nil
+		}
+		if decoder.InputOffset() > outlineBytes && len(open) > 1 && bytes.HasSuffix(bytes.TrimSpace(body), []byte("</"+open[0]+">")) {
+			return paths // the SDK fails on any fault in between
 		}
 		switch element := token.(type) {
 		case xml.StartElement:

@@ -141,6 +141,14 @@ func TestAReplyThatIsNotTheAPIsIsAnError(t *testing.T) {
 		p.rewrite(fixed(200, "<ListResourceRecordSetsResponse/>"))
 		equal(t, true, calls["route53:ListResourceRecordSets"]() != nil)
 	})
+	t.Run("a long reply", func(t *testing.T) {
+		head := "<ListStacksResponse><ListStacksResult><StackSummaries>" + strings.Repeat("<member><StackName>a</StackName></member>", outlineBytes/10)
+		const tail = "</StackSummaries></ListStacksResult></ListStacksResponse>"
+		for body, isWhole := range map[string]bool{head + tail: true, head: false, head + "</ListStacksResponse>": false, head + "<member>" + tail: false, head + tail + page: false} {
+			p.rewrite(fixed(200, body))
+			equal(t, isWhole, calls["cloudformation:ListStacks"]() == nil)
+		}
+	})
 	t.Run("the operator's own web identity", func(t *testing.T) {
 		t.Setenv("AWS_ACCESS_KEY_ID", "")
 		t.Setenv("AWS_ROLE_ARN", "arn:aws:iam::222222222222:role/operator")

@@ -35,18 +35,18 @@ func (c *Client) SecurityGroups(ctx context.Context, site Site) (*Leftovers, err
 	for _, g := range ours {
 		if rules := naming(g.IpPermissions, toDelete); len(rules) > 0 {
 			found.deletes = append(found.deletes, func(ctx context.Context) error {
-				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupIngressWithContext(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: g.GroupId, IpPermissions: rules})))
+				return ignoreNotFound(errOf(c.ec2().RevokeSecurityGroupIngressWithContext(ctx, &ec2.RevokeSecurityGroupIngressInput{GroupId: g.GroupId, IpPermissions: rules})))
 			})
 		}
 		if rules := naming(g.IpPermissionsEgress, toDelete); len(rules) > 0 {
 			found.deletes = append(found.deletes, func(ctx context.Context) error {
-				return ignoreNotFound(errOf(c.ec2.RevokeSecurityGroupEgressWithContext(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: g.GroupId, IpPermissions: rules})))
+				return ignoreNotFound(errOf(c.ec2().RevokeSecurityGroupEgressWithContext(ctx, &ec2.RevokeSecurityGroupEgressInput{GroupId: g.GroupId, IpPermissions: rules})))
 			})
 		}
 	}
 	for _, id := range toDelete {
 		group := found.add("SecurityGroup", id, func(ctx context.Context) error {
-			return errOf(c.ec2.DeleteSecurityGroupWithContext(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id}))
+			return errOf(c.ec2().DeleteSecurityGroupWithContext(ctx, &ec2.DeleteSecurityGroupInput{GroupId: &id}))
 		})
 		found.deletes = append(found.deletes, func(ctx context.Context) error {
 			if group.Detail == "" {
@@ -117,7 +117,7 @@ func (c *Client) notePins(ctx context.Context, group *Leftover) error {
 func (c *Client) groups(ctx context.Context, filters []*ec2.Filter) ([]*ec2.SecurityGroup, error) {
 	var groups []*ec2.SecurityGroup
 	input := &ec2.DescribeSecurityGroupsInput{Filters: filters, MaxResults: new(ec2PageSize)}
-	err := c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
+	err := c.ec2().DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
 		groups = append(groups, page.SecurityGroups...)
 		return true
 	})

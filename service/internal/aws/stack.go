@@ -62,7 +62,7 @@ func (s *Stack) State() State {
 // Stack describes a stack by name or id, and returns nil if AWS knows of none.
 func (c *Client) Stack(ctx context.Context, nameOrID string) (*Stack, error) {
 	var described []*cfn.Stack
-	err := c.cloudformation.DescribeStacksPagesWithContext(ctx, &cfn.DescribeStacksInput{StackName: &nameOrID}, func(page *cfn.DescribeStacksOutput, _ bool) bool {
+	err := c.cloudformation().DescribeStacksPagesWithContext(ctx, &cfn.DescribeStacksInput{StackName: &nameOrID}, func(page *cfn.DescribeStacksOutput, _ bool) bool {
 		described = append(described, page.Stacks...)
 		return len(described) == 0
 	})
@@ -95,7 +95,7 @@ func (c *Client) Members(ctx context.Context, s *Stack) ([]Member, error) {
 		return s.members, nil
 	}
 	members := []Member{}
-	err := c.cloudformation.ListStackResourcesPagesWithContext(ctx, &cfn.ListStackResourcesInput{StackName: &s.ID}, func(page *cfn.ListStackResourcesOutput, _ bool) bool {
+	err := c.cloudformation().ListStackResourcesPagesWithContext(ctx, &cfn.ListStackResourcesInput{StackName: &s.ID}, func(page *cfn.ListStackResourcesOutput, _ bool) bool {
 		for _, r := range page.StackResourceSummaries {
 			if status := sdk.StringValue(r.ResourceStatus); status != cfn.ResourceStatusDeleteComplete {
 				members = append(members, Member{
@@ -133,7 +133,7 @@ func (c *Client) MemberID(ctx context.Context, s *Stack, logicalID string) (stri
 func (c *Client) Failures(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 	var failures []hold.Ref
 	seen := map[string]bool{}
-	err := c.cloudformation.DescribeStackEventsPagesWithContext(ctx, &cfn.DescribeStackEventsInput{StackName: &s.ID}, func(page *cfn.DescribeStackEventsOutput, _ bool) bool {
+	err := c.cloudformation().DescribeStackEventsPagesWithContext(ctx, &cfn.DescribeStackEventsInput{StackName: &s.ID}, func(page *cfn.DescribeStackEventsOutput, _ bool) bool {
 		for _, event := range page.StackEvents {
 			id, status, reason := sdk.StringValue(event.LogicalResourceId), sdk.StringValue(event.ResourceStatus), sdk.StringValue(event.ResourceStatusReason)
 			if sdk.StringValue(event.PhysicalResourceId) == s.ID {
@@ -155,7 +155,7 @@ func (c *Client) Failures(ctx context.Context, s *Stack) ([]hold.Ref, error) {
 
 // CreateStack starts to build a protected stack. It returns no id if the name is taken.
 func (c *Client) CreateStack(ctx context.Context, name string, t Template) (id string, err error) {
-	out, err := c.cloudformation.CreateStackWithContext(ctx, &cfn.CreateStackInput{
+	out, err := c.cloudformation().CreateStackWithContext(ctx, &cfn.CreateStackInput{
 		StackName: &name, TemplateBody: &t.Body, Tags: stackTags(t.Tags), Capabilities: t.capabilities(),
 		EnableTerminationProtection: new(true), ClientRequestToken: newToken(),
 	})
@@ -167,7 +167,7 @@ func (c *Client) CreateStack(ctx context.Context, name string, t Template) (id s
 
 // TemplateOf returns the template that a stack was last created or updated with.
 func (c *Client) TemplateOf(ctx context.Context, s *Stack) (string, error) {
-	out, err := c.cloudformation.GetTemplateWithContext(ctx, &cfn.GetTemplateInput{StackName: &s.ID})
+	out, err := c.cloudformation().GetTemplateWithContext(ctx, &cfn.GetTemplateInput{StackName: &s.ID})
 	if err == nil && sdk.StringValue(out.TemplateBody) == "" {
 		err = incomplete("AWS sent no template for stack " + s.Name)
 	}
@@ -179,7 +179,7 @@ func (c *Client) Protect(ctx context.Context, s *Stack, on bool) error {
 	if s.Protected == on {
 		return nil
 	}
-	_, err := c.cloudformation.UpdateTerminationProtectionWithContext(ctx, &cfn.UpdateTerminationProtectionInput{StackName: &s.ID, EnableTerminationProtection: &on})
+	_, err := c.cloudformation().UpdateTerminationProtectionWithContext(ctx, &cfn.UpdateTerminationProtectionInput{StackName: &s.ID, EnableTerminationProtection: &on})
 	return microerror.Mask(err)
 }
 
@@ -188,7 +188,7 @@ func (c *Client) DeleteStack(ctx context.Context, s *Stack) error {
 	if err := c.Protect(ctx, s, false); err != nil {
 		return microerror.Mask(err)
 	}
-	_, err := c.cloudformation.DeleteStackWithContext(ctx, &cfn.DeleteStackInput{StackName: &s.ID, ClientRequestToken: newToken()})
+	_, err := c.cloudformation().DeleteStackWithContext(ctx, &cfn.DeleteStackInput{StackName: &s.ID, ClientRequestToken: newToken()})
 	return microerror.Mask(err)
 }
 

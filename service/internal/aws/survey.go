@@ -88,7 +88,7 @@ func (r Role) FirstRegion() string {
 
 // Regions lists those that the account has enabled.
 func (c *Client) Regions(ctx context.Context) (names []string, _ error) {
-	out, err := c.ec2.DescribeRegionsWithContext(ctx, &ec2.DescribeRegionsInput{})
+	out, err := c.ec2().DescribeRegionsWithContext(ctx, &ec2.DescribeRegionsInput{})
 	for _, region := range out.Regions {
 		names = append(names, sdk.StringValue(region.RegionName))
 	}
@@ -141,7 +141,7 @@ func (s *Survey) add(kind string, id *string, tags Tags, r Resource) {
 }
 
 func (c *Client) surveyStacks(ctx context.Context, s *Survey) error {
-	return microerror.Mask(c.cloudformation.DescribeStacksPagesWithContext(ctx, &cfn.DescribeStacksInput{}, func(page *cfn.DescribeStacksOutput, _ bool) bool {
+	return microerror.Mask(c.cloudformation().DescribeStacksPagesWithContext(ctx, &cfn.DescribeStacksInput{}, func(page *cfn.DescribeStacksOutput, _ bool) bool {
 		for _, described := range page.Stacks {
 			stack := stackFrom(described)
 			if stack.State() == Gone {

@@ -14,7 +14,7 @@ import (
 
 func (c *Client) surveyClassic(ctx context.Context, s *Survey) error {
 	listed := map[string]Resource{}
-	err := c.elb.DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
+	err := c.elb().DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
 		for _, b := range page.LoadBalancerDescriptions {
 			if name := sdk.StringValue(b.LoadBalancerName); !s.isOfLiveStack(name) {
 				listed[name] = Resource{VPCs: idsOf(b.VPCId), Created: sdk.TimeValue(b.CreatedTime)}
@@ -35,7 +35,7 @@ func (s *Survey) isOfLiveStack(name string) bool {
 
 func (c *Client) surveyBalancers(ctx context.Context, s *Survey) error {
 	listed := map[string]Resource{}
-	err := c.elbv2.DescribeLoadBalancersPagesWithContext(ctx, &elbv2.DescribeLoadBalancersInput{}, func(page *elbv2.DescribeLoadBalancersOutput, _ bool) bool {
+	err := c.elbv2().DescribeLoadBalancersPagesWithContext(ctx, &elbv2.DescribeLoadBalancersInput{}, func(page *elbv2.DescribeLoadBalancersOutput, _ bool) bool {
 		for _, b := range page.LoadBalancers {
 			listed[sdk.StringValue(b.LoadBalancerArn)] = Resource{VPCs: idsOf(b.VpcId), Created: sdk.TimeValue(b.CreatedTime)}
 		}
@@ -46,7 +46,7 @@ func (c *Client) surveyBalancers(ctx context.Context, s *Survey) error {
 
 func (c *Client) surveyTargetGroups(ctx context.Context, s *Survey) error {
 	listed := map[string]Resource{}
-	err := c.elbv2.DescribeTargetGroupsPagesWithContext(ctx, &elbv2.DescribeTargetGroupsInput{}, func(page *elbv2.DescribeTargetGroupsOutput, _ bool) bool {
+	err := c.elbv2().DescribeTargetGroupsPagesWithContext(ctx, &elbv2.DescribeTargetGroupsInput{}, func(page *elbv2.DescribeTargetGroupsOutput, _ bool) bool {
 		for _, g := range page.TargetGroups {
 			listed[sdk.StringValue(g.TargetGroupArn)] = Resource{VPCs: idsOf(g.VpcId), UsedBy: idsOf(g.LoadBalancerArns...)}
 		}

@@ -24,7 +24,7 @@ func (c *Client) surveyVPCs(ctx context.Context, s *Survey) error {
 // surveySubnets is for the "shared" tags, which are usually on subnets.
 func (c *Client) surveySubnets(ctx context.Context, s *Survey) error {
 	input := &ec2.DescribeSubnetsInput{MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeSubnetsPagesWithContext(ctx, input, func(page *ec2.DescribeSubnetsOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeSubnetsPagesWithContext(ctx, input, func(page *ec2.DescribeSubnetsOutput, _ bool) bool {
 		for _, subnet := range page.Subnets {
 			s.add(KindSubnet, subnet.SubnetId, ec2Tags(subnet.Tags), Resource{VPCs: idsOf(subnet.VpcId)})
 		}
@@ -45,7 +45,7 @@ func (c *Client) surveyInstances(ctx context.Context, s *Survey) error {
 
 func (c *Client) surveyNATGateways(ctx context.Context, s *Survey) error {
 	input := &ec2.DescribeNatGatewaysInput{MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeNatGatewaysPagesWithContext(ctx, input, func(page *ec2.DescribeNatGatewaysOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeNatGatewaysPagesWithContext(ctx, input, func(page *ec2.DescribeNatGatewaysOutput, _ bool) bool {
 		for _, g := range page.NatGateways {
 			if state := sdk.StringValue(g.State); state != ec2.NatGatewayStateDeleted && state != ec2.NatGatewayStateFailed {
 				s.add(KindNATGateway, g.NatGatewayId, ec2Tags(g.Tags), Resource{VPCs: idsOf(g.VpcId), Created: sdk.TimeValue(g.CreateTime)})
@@ -56,7 +56,7 @@ func (c *Client) surveyNATGateways(ctx context.Context, s *Survey) error {
 }
 
 func (c *Client) surveyAddresses(ctx context.Context, s *Survey) error {
-	out, err := c.ec2.DescribeAddressesWithContext(ctx, &ec2.DescribeAddressesInput{})
+	out, err := c.ec2().DescribeAddressesWithContext(ctx, &ec2.DescribeAddressesInput{})
 	for _, a := range out.Addresses {
 		s.add(KindAddress, a.AllocationId, ec2Tags(a.Tags), Resource{})
 	}
@@ -65,7 +65,7 @@ func (c *Client) surveyAddresses(ctx context.Context, s *Survey) error {
 
 func (c *Client) surveyVolumes(ctx context.Context, s *Survey) error {
 	input := &ec2.DescribeVolumesInput{MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeVolumesPagesWithContext(ctx, input, func(page *ec2.DescribeVolumesOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeVolumesPagesWithContext(ctx, input, func(page *ec2.DescribeVolumesOutput, _ bool) bool {
 		for _, v := range page.Volumes {
 			if sdk.StringValue(v.State) == ec2.VolumeStateDeleted {
 				continue
@@ -99,7 +99,7 @@ func (c *Client) surveyInterfaces(ctx context.Context, s *Survey) error {
 
 func (c *Client) surveyGroups(ctx context.Context, s *Survey) error {
 	input := &ec2.DescribeSecurityGroupsInput{MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeSecurityGroupsPagesWithContext(ctx, input, func(page *ec2.DescribeSecurityGroupsOutput, _ bool) bool {
 		for _, g := range page.SecurityGroups {
 			if sdk.StringValue(g.GroupName) != "default" { // it goes only with its VPC
 				s.add(KindSecurityGroup, g.GroupId, ec2Tags(g.Tags), Resource{VPCs: idsOf(g.VpcId)})
@@ -111,7 +111,7 @@ func (c *Client) surveyGroups(ctx context.Context, s *Survey) error {
 
 func (c *Client) surveyPeerings(ctx context.Context, s *Survey) error {
 	input := &ec2.DescribeVpcPeeringConnectionsInput{MaxResults: new(ec2PageSize)}
-	return microerror.Mask(c.ec2.DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
+	return microerror.Mask(c.ec2().DescribeVpcPeeringConnectionsPagesWithContext(ctx, input, func(page *ec2.DescribeVpcPeeringConnectionsOutput, _ bool) bool {
 		none := &ec2.VpcPeeringConnectionVpcInfo{}
 		for _, p := range page.VpcPeeringConnections {
 			if p.Status == nil || !slices.Contains(deadPeerings, sdk.StringValue(p.Status.Code)) {

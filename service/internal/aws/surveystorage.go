@@ -16,7 +16,7 @@ import (
 // surveyKeys reads the tags of each key that is neither AWS's own nor named after a live cluster.
 func (c *Client) surveyKeys(ctx context.Context, s *Survey) error {
 	ids, names := sets.New[string](), map[string]string{}
-	err := c.kms.ListKeysPagesWithContext(ctx, &kms.ListKeysInput{Limit: new(int64(1000))}, func(page *kms.ListKeysOutput, _ bool) bool {
+	err := c.kms().ListKeysPagesWithContext(ctx, &kms.ListKeysInput{Limit: new(int64(1000))}, func(page *kms.ListKeysOutput, _ bool) bool {
 		for _, key := range page.Keys {
 			ids.Insert(sdk.StringValue(key.KeyId))
 		}
@@ -25,7 +25,7 @@ func (c *Client) surveyKeys(ctx context.Context, s *Survey) error {
 	if err != nil || len(ids) == 0 {
 		return microerror.Mask(err)
 	}
-	err = c.kms.ListAliasesPagesWithContext(ctx, &kms.ListAliasesInput{Limit: new(int64(100))}, func(page *kms.ListAliasesOutput, _ bool) bool {
+	err = c.kms().ListAliasesPagesWithContext(ctx, &kms.ListAliasesInput{Limit: new(int64(100))}, func(page *kms.ListAliasesOutput, _ bool) bool {
 		for _, alias := range page.Aliases {
 			id, name := sdk.StringValue(alias.TargetKeyId), strings.TrimPrefix(sdk.StringValue(alias.AliasName), "alias/")
 			if names[id] = name; strings.HasPrefix(name, "aws/") || s.isLive(name) {
@@ -53,14 +53,14 @@ func (c *Client) surveyKeys(ctx context.Context, s *Survey) error {
 // Buckets finds, by region, the account's buckets that are named after a cluster that is not live.
 // Beside an error it returns those that it could place.
 func (c *Client) Buckets(ctx context.Context, isLive func(cluster string) bool) (byRegion map[string][]Resource, failure error) {
-	out, failure := c.s3.ListBucketsWithContext(ctx, &s3.ListBucketsInput{})
+	out, failure := c.s3().ListBucketsWithContext(ctx, &s3.ListBucketsInput{})
 	byRegion = map[string][]Resource{}
 	for _, b := range out.Buckets {
 		cluster, ok := strings.CutPrefix(sdk.StringValue(b.Name), c.account+"-g8s-")
 		if cluster = strings.TrimSuffix(cluster, "-access-logs"); !ok || isLive(cluster) {
 			continue
 		}
-		location, err := c.s3.GetBucketLocationWithContext(ctx, &s3.GetBucketLocationInput{Bucket: b.Name, ExpectedBucketOwner: &c.account})
+		location, err := c.s3().GetBucketLocationWithContext(ctx, &s3.GetBucketLocationInput{Bucket: b.Name, ExpectedBucketOwner: &c.account})
 		if err == nil {
 			region := s3.NormalizeBucketLocation(sdk.StringValue(location.LocationConstraint))
 			byRegion[region] = append(byRegion[region], Resource{

@@ -33,13 +33,15 @@ type User struct {
 	config UserConfig
 	// Dependent finds the objects, of any release, that still need a Secret.
 	Dependent *chain.Dependent
+	// builtMark is the least annotation for which hasBuilt is true. All trimmed users share it.
+	builtMark map[string]string
 }
 
 // NewUser does no I/O.
 func NewUser(config UserConfig) User {
-	u := User{config: config}
+	u := User{config: config, builtMark: map[string]string{chain.OwnerAnnotation(config.Chain.Name): "any"}}
 	// Optional, so that one chain's missing CRD does not strand another's Secrets.
-	u.Dependent = &chain.Dependent{Object: config.Chain.For, Keys: u.needs, Narrow: u.narrow, OwnerMissing: u.protectAgain, Optional: true}
+	u.Dependent = &chain.Dependent{Object: config.Chain.For, Keys: u.needs, Narrow: u.narrow, Trim: u.trim, OwnerMissing: u.protectAgain, Optional: true}
 	return u
 }
 
@@ -51,6 +53,22 @@ func (u User) needs(obj client.Object) (keys []string) {
 		keys = append(keys, name.String())
 	}
 	return keys
+}
+
+// trim keeps what a hold names and builders asks. Every shard caches all users, since they share Secrets.
+func (u User) trim(obj client.Object) client.Object {
+	kept := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Generation: obj.GetGeneration(), Finalizers: obj.GetFinalizers(),
+	}}
+	if u.hasBuilt(obj) {
+		kept.Annotations = u.builtMark
+	}
+	return kept
+}
+
+func (u User) hasBuilt(obj client.Object) bool {
+	status, _ := chain.ReadStatus(obj, u.config.Chain.Name) // a damaged one is not pristine
+	return u.hasWorkedOn(obj) && u.awaitsTeardown(obj) && !status.Pristine
 }
 
 func (u User) narrow(secret metav1.Object) []client.ListOption {
@@ -76,11 +94,7 @@ func (u User) hasWorkedOn(obj client.Object) bool {
 func (u User) builders(secretNamespace string, users []client.Object) []client.Object {
 	return slices.DeleteFunc(slices.Clone(users), func(obj client.Object) bool {
 		inReach := obj.GetNamespace() == "" || obj.GetNamespace() == secretNamespace || slices.Contains(u.config.SharedNamespaces, secretNamespace)
-		if !inReach || !u.hasWorkedOn(obj) || !u.awaitsTeardown(obj) {
-			return true
-		}
-		status, _ := chain.ReadStatus(obj, u.config.Chain.Name) // a damaged one is not pristine
-		return status.Pristine
+		return !inReach || !u.hasBuilt(obj)
 	})
 }
 

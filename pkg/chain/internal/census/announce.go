@@ -29,7 +29,7 @@ func (c *Census) announce(ctx context.Context, all *caches) {
 		}
 	}
 	noteOrphaned := func(obj any) {
-		if obj.(*v1alpha1.Inventory).Spec.State == v1alpha1.InventoryOrphaned {
+		if inv, ok := obj.(*v1alpha1.Inventory); ok && inv.Spec.State == v1alpha1.InventoryOrphaned {
 			again()
 		}
 	}
@@ -61,11 +61,12 @@ func (c *Census) announce(ctx context.Context, all *caches) {
 func (c *Census) announceNew(ctx context.Context, all *caches, earlier sets.Set[string]) (announced sets.Set[string], failure error) {
 	announced = sets.New[string]()
 	for _, entry := range c.list(all) {
-		inv, exists, _ := all.inventories.GetStore().GetByKey(entry.Source.Name)
+		stored, _, _ := all.inventories.GetStore().GetByKey(entry.Source.Name)
+		inv, exists := stored.(*v1alpha1.Inventory)
 		if entry.Cause != orphans.Vanished || entry.Doubt != "" || !exists {
 			continue
 		}
-		event := eventOf(entry, inv.(*v1alpha1.Inventory))
+		event := eventOf(entry, inv)
 		if !earlier.Has(event.Name) {
 			if err := c.store(ctx, event); err != nil {
 				failure = err

@@ -66,11 +66,11 @@ func (c *Census) Start(ctx context.Context) (err error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	all := &caches{}
-	if all.records, err = c.newInformer(&v1alpha1.TeardownRecord{}, "teardownrecords"); err != nil {
+	if all.records, err = c.newInformer(&v1alpha1.TeardownRecord{}, "teardownrecords", dropBulk); err != nil {
 		return microerror.Mask(err)
 	}
 	if c.anyChainBuilds() {
-		if all.inventories, err = c.newInformer(&v1alpha1.Inventory{}, "inventories"); err != nil {
+		if all.inventories, err = c.newInformer(&v1alpha1.Inventory{}, "inventories", all.briefly); err != nil {
 			return microerror.Mask(err)
 		}
 		// Readiness says why, if this fails.
@@ -97,7 +97,7 @@ func (c *Census) list(all *caches) (entries []orphans.Entry) {
 			return ""
 		},
 	}
-	for _, entry := range orphans.List(evidence) {
+	for _, entry := range orphans.ListWithBriefs(evidence, cached[*orphans.Brief](all.inventories)) {
 		if _, isOurs := c.chains[entry.Chain]; isOurs {
 			entries = append(entries, entry)
 		}

@@ -15,10 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/holdfast-operator/holdfast/pkg/apis/holdfast/v1alpha1"
+	"github.com/holdfast-operator/holdfast/pkg/internal/orphans"
 )
 
 // newInformer needs no RESTMapper, so it can start without its CRD, and waits for that by itself.
-func (c *Census) newInformer(obj client.Object, resource string) (toolscache.SharedIndexInformer, error) {
+func (c *Census) newInformer(obj client.Object, resource string, keep toolscache.TransformFunc) (toolscache.SharedIndexInformer, error) {
 	gvk, err := apiutil.GVKForObject(obj, c.Cluster.GetScheme())
 	if err != nil {
 		return nil, microerror.Mask(err)
@@ -40,7 +41,7 @@ func (c *Census) newInformer(obj client.Object, resource string) (toolscache.Sha
 			toolscache.DefaultWatchErrorHandler(ctx, r, err)
 		}
 	}
-	return informer, microerror.Mask(cmp.Or(informer.SetTransform(dropBulk), informer.SetWatchErrorHandlerWithContext(onError)))
+	return informer, microerror.Mask(cmp.Or(informer.SetTransform(keep), informer.SetWatchErrorHandlerWithContext(onError)))
 }
 
 // dropBulk keeps the lists of a month's receipts out of memory.
@@ -54,10 +55,23 @@ func dropBulk(in any) (any, error) {
 	return in, nil
 }
 
+// briefly keeps little of the Inventories that are in order, which are nearly all, whichever shard they belong to.
+func (all *caches) briefly(in any) (any, error) {
+	if inv, ok := in.(*v1alpha1.Inventory); ok {
+		if brief := orphans.BriefOf(inv, all.home); brief != nil {
+			return brief, nil
+		}
+	}
+	return dropBulk(in)
+}
+
+// cached returns those that are a T.
 func cached[T any](informer toolscache.SharedIndexInformer) (all []T) {
 	if informer != nil {
 		for _, obj := range informer.GetStore().List() {
-			all = append(all, obj.(T))
+			if wanted, ok := obj.(T); ok {
+				all = append(all, wanted)
+			}
 		}
 	}
 	return all

@@ -12,6 +12,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
 )
 
 // demand is the owners for whose sake a kind is watched. The watch stops with the last of them.
@@ -69,7 +70,7 @@ func (s *Set) Unwatch(k *Kind, owner metav1.Object) {
 }
 
 func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
-	want, err := kinds.Of(k.Object, s.config.Cluster.GetScheme())
+	want, err := kinds.Of(k.Object, s.config.Client.Scheme())
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -81,11 +82,13 @@ func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
 		return nil, microerror.Maskf(kinds.ErrNotServed, "the API server does not serve %s", kinds.Name(want))
 	}
 
-	wake := func(key string) {
+	wake := func(change watch.Change) {
 		s.mu.RLock()
 		defer s.mu.RUnlock()
-		for name := range d.byKey[key] {
-			s.config.Wake(name)
+		for _, key := range k.Concerned(change) {
+			for name := range d.byKey[key] {
+				s.config.Wake(name)
+			}
 		}
 	}
 	onError := func(ctx context.Context, r *toolscache.Reflector, err error) {
@@ -96,7 +99,7 @@ func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
 		}
 	}
 	d.running, d.stop = context.WithCancelCause(s.lifetime)
-	if w.cache, err = s.start(d.running, k, w.gvk, k.Handler(wake), onError); err != nil {
+	if w.cache, err = watch.Start(d.running, s.config.Client, s.options(k, w.gvk, onError), wake); err != nil {
 		d.stop(err)
 		return nil, microerror.Mask(err)
 	}

@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
 )
 
 // Kind is chain.Dependent, which documents the fields. A pointer to one converts to a pointer to the other.
@@ -20,6 +21,7 @@ type Kind struct {
 	OwnerKey func(owner metav1.Object) string
 	Narrow   func(owner metav1.Object) []client.ListOption
 	Selector labels.Selector
+	Trim     func(dependent client.Object) client.Object
 
 	EveryChange, Blocks, Optional bool
 
@@ -56,40 +58,36 @@ func OwnerKeys(all []*Kind) func(client.Object) []string {
 	}
 }
 
-// Handler calls wake with the owners' keys of each dependent that comes, goes, or changes in a way that matters.
-func (k *Kind) Handler(wake func(key string)) toolscache.ResourceEventHandlerDetailedFuncs {
-	wakeOwners := func(event any) {
-		if last, missed := event.(toolscache.DeletedFinalStateUnknown); missed {
-			event = last.Obj
-		}
-		if obj, ok := event.(client.Object); ok {
-			for _, key := range k.Keys(obj) {
-				wake(key)
-			}
-		}
+// keep is what a cache holds of a dependent.
+func (k *Kind) keep(obj client.Object) client.Object {
+	if k.Trim != nil {
+		obj = k.Trim(obj)
 	}
-	return toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(obj any, inFirstList bool) {
-			if !inFirstList { // no owner's pass reads the cache before that list is in it
-				wakeOwners(obj)
-			}
-		},
-		UpdateFunc: func(before, after any) {
-			if k.matters(before.(client.Object), after.(client.Object)) {
-				wakeOwners(before)
-				wakeOwners(after)
-			}
-		},
-		DeleteFunc: wakeOwners,
+	return watch.WithoutBulk(obj)
+}
+
+// Concerned returns the keys of the owners that a change matters to.
+func (k *Kind) Concerned(c watch.Change) []string {
+	switch {
+	case c.InFirstList:
+		return nil // no owner's pass reads the cache before that list is in it
+	case c.Before == nil || c.After == nil:
+		return c.Latest().Keys
+	case !slices.Equal(c.Before.Keys, c.After.Keys):
+		return slices.Concat(c.Before.Keys, c.After.Keys)
+	case c.Before.Version == c.After.Version:
+		return nil // a later list has repeated it
+	case k.matters(c.Before.Object(), c.After.Object()):
+		return c.After.Keys
 	}
+	return nil
 }
 
 func (k *Kind) matters(before, after client.Object) bool {
 	// Kinds without a generation give no cheaper sign that their content changed.
-	return k.EveryChange || after.GetGeneration() == 0 ||
+	return k.EveryChange || before == nil || after == nil || after.GetGeneration() == 0 ||
 		before.GetGeneration() != after.GetGeneration() ||
 		before.GetUID() != after.GetUID() ||
 		!maps.Equal(before.GetLabels(), after.GetLabels()) ||
-		!slices.Equal(before.GetFinalizers(), after.GetFinalizers()) ||
-		!slices.Equal(k.Keys(before), k.Keys(after))
+		!slices.Equal(before.GetFinalizers(), after.GetFinalizers())
 }

@@ -2,6 +2,7 @@ package dependents
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	"k8s.io/client-go/discovery"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
@@ -20,12 +20,14 @@ import (
 
 // Config is what a Set needs.
 type Config struct {
-	Cluster   cluster.Cluster
+	Client    client.WithWatch
 	Discovery discovery.DiscoveryInterface
 	Live      kinds.Lister
 	// Workers is how many passes can ask at once.
 	Workers     int
 	ListTimeout time.Duration
+	// HasOwner reports whether one of the chain's objects has a key.
+	HasOwner func(key string) bool
 	// Wake queues a pass over an owner.
 	Wake func(types.NamespacedName)
 }
@@ -53,9 +55,18 @@ func NewSet(lifetime context.Context, config Config) *Set {
 	return &Set{config: config, lifetime: lifetime, lists: newLiveLists(lifetime, config), watches: map[*Kind]*kindWatch{}}
 }
 
-// Keep watches a kind for as long as the chain runs. The handler wakes the owners.
-func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, handler toolscache.ResourceEventHandler, onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
-	cache, err := s.start(s.lifetime, k, gvk, handler, onError)
+// Keep watches a kind for as long as the chain runs. Of a dependent that belongs to none of the chain's
+// objects, such as another shard's, it caches only the name and the keys. No selector could leave those out.
+func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, onChange func(watch.Change), onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
+	options := s.options(k, gvk, onError)
+	options.Keep = func(obj client.Object) (client.Object, []string) {
+		keys := k.Keys(obj)
+		if k.OwnerMissing == nil && !slices.ContainsFunc(keys, s.config.HasOwner) {
+			return nil, keys
+		}
+		return k.keep(obj), keys
+	}
+	cache, err := watch.Start(s.lifetime, s.config.Client, options, onChange)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -65,10 +76,14 @@ func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, handler toolscache.Reso
 	return cache, nil
 }
 
-func (s *Set) start(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, handler toolscache.ResourceEventHandler, onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
-	return watch.Start(ctx, s.config.Cluster, watch.Options{
-		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Scope: s.config.Live.Scope, Keys: k.Keys, Handler: handler, OnError: onError,
-	})
+func (s *Set) options(k *Kind, gvk schema.GroupVersionKind, onError toolscache.WatchErrorHandlerWithContext) watch.Options {
+	return watch.Options{
+		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Scope: s.config.Live.Scope, OnError: onError,
+		Keep: func(obj client.Object) (client.Object, []string) {
+			keys := k.Keys(obj)
+			return k.keep(obj), keys
+		},
+	}
 }
 
 func (s *Set) watchOf(k *Kind) *kindWatch {
@@ -85,23 +100,57 @@ func (s *Set) ServedAs(k *Kind) (schema.GroupVersionKind, bool) {
 	return schema.GroupVersionKind{}, false
 }
 
+// Cache returns a kind's cache, or nil if it is not watched.
+func (s *Set) Cache(k *Kind) *watch.Watch {
+	if w := s.watchOf(k); w != nil {
+		return w.cache
+	}
+	return nil
+}
+
+// AnyCached reports whether the cache knows of a dependent of an owner. It sends no request.
+func (s *Set) AnyCached(k *Kind, owner metav1.Object) bool {
+	cache, key := s.Cache(k), k.KeyOf(owner)
+	return cache != nil && key != "" && len(cache.ByKey(key)) > 0
+}
+
 // Cached returns the dependents that the cache holds for an owner; at most limit, unless that is 0.
 func (s *Set) Cached(ctx context.Context, k *Kind, owner metav1.Object, limit int64) ([]client.Object, error) {
-	return s.find(k, owner, func(w *kindWatch, key string) ([]client.Object, error) {
-		return w.cache.ByKey(ctx, key, client.Limit(limit))
+	return s.find(k, owner, func(w *kindWatch, key string) (found []client.Object, err error) {
+		entries := w.cache.ByKey(key)
+		if limit > 0 {
+			entries = entries[:min(int64(len(entries)), limit)]
+		}
+		var listed map[types.NamespacedName]client.Object
+		if slices.ContainsFunc(entries, func(e *watch.Entry) bool { return e.Object() == nil }) {
+			// They came before their owner did, as in a handover.
+			if listed, err = s.listByName(ctx, k, w.gvk, owner); err != nil {
+				return nil, microerror.Mask(err)
+			}
+		}
+		for _, e := range entries {
+			obj := e.Object()
+			if whole := listed[e.Name]; obj == nil && whole != nil {
+				isSame := whole.GetResourceVersion() == e.Version
+				if obj = k.keep(whole); isSame {
+					e.Fill(obj)
+				}
+			}
+			if obj != nil {
+				found = append(found, obj.DeepCopyObject().(client.Object))
+			}
+		}
+		return found, nil
 	})
 }
 
-// EachKey visits the keys of every cached dependent of a kind, if that is watched.
-func (s *Set) EachKey(ctx context.Context, k *Kind, visit func(key string)) {
-	if w := s.watchOf(k); w != nil {
-		// A synced cache fails only once the chain is stopping.
-		_ = w.cache.Each(ctx, func(obj client.Object) {
-			for _, key := range k.Keys(obj) {
-				visit(key)
-			}
-		})
+func (s *Set) listByName(ctx context.Context, k *Kind, gvk schema.GroupVersionKind, owner metav1.Object) (map[types.NamespacedName]client.Object, error) {
+	listed, err := s.lists.list(ctx, k, gvk, k.KeyOf(owner), k.ListOptions(owner))
+	byName := map[types.NamespacedName]client.Object{}
+	for _, obj := range listed {
+		byName[client.ObjectKeyFromObject(obj)] = obj
 	}
+	return byName, microerror.Mask(err)
 }
 
 // Live returns the dependents that the API server holds for an owner.

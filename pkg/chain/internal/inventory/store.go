@@ -21,6 +21,7 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/store"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/watch"
 	"github.com/holdfast-operator/holdfast/pkg/internal/checksum"
 )
 
@@ -66,17 +67,13 @@ func NewStore(c client.Client, home *Home, now clock.PassiveClock, chain string,
 	}}
 }
 
-// IgnoreOwnWrites keeps the operator's writes from waking the owner. Only those change a checksum.
-func IgnoreOwnWrites(handler toolscache.ResourceEventHandlerDetailedFuncs) toolscache.ResourceEventHandlerDetailedFuncs {
-	update := handler.UpdateFunc
-	handler.AddFunc = nil
-	handler.UpdateFunc = func(old, current any) {
-		before, after := old.(client.Object), current.(client.Object)
-		if checksum.IsSame(before, after) || !maps.Equal(before.GetLabels(), after.GetLabels()) {
-			update(old, current)
-		}
+// IsOwnWrite keeps the operator's writes from waking the owner. Only those change a checksum.
+func IsOwnWrite(c watch.Change) bool {
+	if c.Before == nil || c.After == nil {
+		return c.Before == nil
 	}
-	return handler
+	before, after := c.Before.Object(), c.After.Object()
+	return before != nil && after != nil && !checksum.IsSame(before, after) && maps.Equal(before.GetLabels(), after.GetLabels())
 }
 
 func objectHash(namespace, name string) string { return checksum.Hash(namespace, name) }
@@ -142,13 +139,22 @@ func (s *Store) write(ctx context.Context, inv *v1alpha1.Inventory) (err error) 
 	defer cancel()
 	if inv.ResourceVersion == "" {
 		err = s.client.Create(ctx, inv)
-	} else if err = s.client.Update(ctx, inv); apierrors.IsNotFound(err) {
+	} else if err = s.client.Update(ctx, untracked(inv)); apierrors.IsNotFound(err) {
 		return microerror.Maskf(store.ErrStale, "Inventory %s was deleted during the pass", inv.Name)
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return microerror.Maskf(store.ErrStale, "Inventory %s changed during the pass", inv.Name)
 	}
 	return microerror.Mask(err)
+}
+
+// untracked asks the API server to stop noting who wrote which field, which costs it more than
+// the rest of a receipt. The checksum is what shows an edit.
+func untracked(inv *v1alpha1.Inventory) *v1alpha1.Inventory {
+	if len(inv.ManagedFields) > 0 {
+		inv.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	}
+	return inv
 }
 
 // Delete removes an Inventory, unless it has changed since it was read.

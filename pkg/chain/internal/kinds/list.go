@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// Lister lists from a cache or from the API server.
+// Lister lists from the API server.
 type Lister struct {
 	Reader client.Reader
 	Scheme *runtime.Scheme
@@ -38,9 +38,9 @@ func Get(ctx context.Context, reader client.Reader, key client.ObjectKey, into c
 	return true, nil
 }
 
-// Each visits what one list returns. It suits a cache, which has no pages.
+// Each visits what one list returns. It suits a fake client, which has no pages.
 func (l Lister) Each(ctx context.Context, prototype client.Object, visit func(client.Object), options ...client.ListOption) error {
-	list, err := l.list(ctx, prototype, options...)
+	list, err := l.List(ctx, prototype, options...)
 	if err != nil {
 		return microerror.Mask(err)
 	}
@@ -74,7 +74,7 @@ func (l Lister) EachPaged(ctx context.Context, prototype client.Object, narrowed
 
 func (l Lister) eachPage(ctx context.Context, prototype client.Object, narrowed *client.ListOptions, visit func(client.Object)) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
-		list, err := l.list(ctx, prototype, narrowed, client.Limit(page.Limit), client.Continue(page.Continue))
+		list, err := l.List(ctx, prototype, narrowed, client.Limit(page.Limit), client.Continue(page.Continue))
 		if err == nil && list.GetResourceVersion() == "" {
 			return nil, microerror.Maskf(ErrNotTheAPI, "a list came without a resource version")
 		}
@@ -83,8 +83,9 @@ func (l Lister) eachPage(ctx context.Context, prototype client.Object, narrowed 
 	return microerror.Mask(pages.EachListItem(ctx, metav1.ListOptions{}, asItemFunc(visit)))
 }
 
-func (l Lister) list(ctx context.Context, prototype client.Object, options ...client.ListOption) (client.ObjectList, error) {
-	list, err := newList(l.Scheme, prototype)
+// List makes one request.
+func (l Lister) List(ctx context.Context, prototype client.Object, options ...client.ListOption) (client.ObjectList, error) {
+	list, err := NewList(l.Scheme, prototype)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}

@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	"maps"
 	"reflect"
 
 	"github.com/giantswarm/microerror"
@@ -35,8 +36,22 @@ func Metadata(gvk schema.GroupVersionKind) client.Object {
 	return New(&metav1.PartialObjectMetadata{}, gvk)
 }
 
-// newList returns an empty list of objects in the same form as obj.
-func newList(scheme *runtime.Scheme, obj client.Object) (client.ObjectList, error) {
+// MetadataOf returns the metadata of an object, without its managed fields unless it is in that form already.
+func MetadataOf(obj client.Object) client.Object {
+	whole, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return obj
+	}
+	metadata := Metadata(whole.GroupVersionKind()).(*metav1.PartialObjectMetadata)
+	fields, _ := whole.Object["metadata"].(map[string]any)
+	fields = maps.Clone(fields)
+	delete(fields, "managedFields")
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &metadata.ObjectMeta) // the API server has checked their types
+	return metadata
+}
+
+// NewList returns an empty list of objects in the same form as obj.
+func NewList(scheme *runtime.Scheme, obj client.Object) (client.ObjectList, error) {
 	gvk := obj.GetObjectKind().GroupVersionKind()
 	gvk.Kind += "List"
 

@@ -3,8 +3,6 @@ package loop
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,9 +22,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -45,7 +42,7 @@ import (
 // Shared is what all chains of a runner have in common.
 type Shared struct {
 	Manager          manager.Manager
-	Client           client.Client
+	Client           client.WithWatch
 	Discovery        discovery.DiscoveryInterface
 	Logger           micrologger.Logger
 	Events           record.EventRecorder
@@ -100,28 +97,31 @@ type Loop struct {
 	env        *pass.Env
 	dependents *dependents.Set
 	backoff    schedule.Backoff
-	// owners holds only the metadata of the watched kind, since each pass reads its object live.
+	// owners holds only the metadata of the watched kind.
 	owners *watch.Watch
+	proven *proven
 	// moved holds, by key, the UIDs of objects that went with clusterctl's annotation, until their Inventories say so.
 	moved sync.Map
 	// queue is nil until the workers are about to start. Every object gets a pass then.
-	queue atomic.Pointer[workqueue.TypedRateLimitingInterface[reconcile.Request]]
+	queue atomic.Pointer[priorityqueue.PriorityQueue[reconcile.Request]]
 }
 
 // New returns a Loop that has yet to Run.
 func New(ctx context.Context, shared Shared, chain Chain) *Loop {
 	l := &Loop{Chain: chain, shared: shared, backoff: schedule.NewBackoff(shared.Timing)}
 	l.dependents = dependents.NewSet(ctx, dependents.Config{
-		Cluster: shared.Manager, Discovery: shared.Discovery, Live: shared.Live(),
+		Client: shared.Client, Discovery: shared.Discovery, Live: shared.Live(),
 		Workers: shared.Workers, ListTimeout: shared.Timing.PassTimeout, Wake: l.wake,
+		HasOwner: func(key string) bool { return len(l.owners.ByKey(key)) > 0 },
 	})
+	l.proven = newProven(l)
 	l.env = &pass.Env{
 		Chain: chain.Chain, Client: shared.Client, Dependents: l.dependents,
 		Clock: clock.RealClock{}, Timing: shared.Timing, Tracker: tracker.New(ctx),
 		Reporter: report.Reporter{Logger: shared.Logger, Kind: chain.Kind, Events: shared.Events}, Metrics: shared.Metrics,
 		Inventories: chain.Inventories, Receipts: chain.Receipts, Rivals: pass.RivalKind(chain.Chain),
 		RemovedKind: intent.CRDs{Client: shared.Client, Discovery: shared.Discovery, Kind: chain.Kind}.Removed,
-		Lease:       shared.Lease, Running: ctx, Cached: l.cached, Wake: l.wake,
+		Lease:       shared.Lease, Running: ctx, Cached: l.cached, Proven: l.proven, Proofs: l.proven.proofs, Wake: l.wake,
 	}
 	return l
 }
@@ -129,47 +129,15 @@ func New(ctx context.Context, shared Shared, chain Chain) *Loop {
 // Run fills the caches, calls synced, and makes passes until the Loop's context ends.
 func (l *Loop) Run(served Served, onWatchError toolscache.WatchErrorHandlerWithContext, synced func()) error {
 	ctx := l.env.Running
-	watches, err := l.startWatches(ctx, served, onWatchError)
-	if err != nil {
+	if filled, err := l.fillCaches(ctx, served, onWatchError); !filled {
 		return microerror.Mask(err)
 	}
 	workers, err := l.newWorkers()
 	if err != nil {
 		return microerror.Mask(err)
 	}
-	for _, w := range watches {
-		if !w.WaitForCacheSync(ctx) {
-			return nil
-		}
-	}
 	synced()
 	return microerror.Mask(workers.Start(ctx))
-}
-
-func (l *Loop) startWatches(ctx context.Context, served Served, onError toolscache.WatchErrorHandlerWithContext) (all []*watch.Watch, err error) {
-	l.owners, err = watch.Start(ctx, l.shared.Manager, watch.Options{
-		Object: kinds.Metadata(l.Chain.Kind), Selector: l.Chain.Selector, Scope: l.shared.Scope,
-		Keys: dependents.OwnerKeys(slices.Collect(maps.Keys(served))), OnError: onError,
-	})
-	if err != nil {
-		return nil, microerror.Mask(err)
-	}
-	all = append(all, l.owners)
-	if err := l.watchOtherReleases(ctx); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	for k, gvk := range served {
-		handler := k.Handler(func(key string) { l.wakeOwners(ctx, k, key) })
-		if l.Chain.Inventories != nil && k == l.Chain.Inventories.Dependent {
-			handler = inventory.IgnoreOwnWrites(handler)
-		}
-		w, err := l.dependents.Keep(k, gvk, handler, onError)
-		if err != nil {
-			return nil, microerror.Mask(err)
-		}
-		all = append(all, w)
-	}
-	return all, nil
 }
 
 func (l *Loop) newWorkers() (controller.Controller, error) {
@@ -182,56 +150,35 @@ func (l *Loop) newWorkers() (controller.Controller, error) {
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	changes := source.Kind(l.owners.Cache, kinds.Metadata(l.Chain.Kind), &schedule.DeletionsFirst{}, predicate.Funcs{
-		UpdateFunc: func(e event.UpdateEvent) bool {
-			return !l.env.Tracker.IsEcho(e.ObjectOld, e.ObjectNew) && !l.isPeersReason(e.ObjectOld, e.ObjectNew)
-		},
-		DeleteFunc: func(e event.DeleteEvent) bool {
-			if l.env.Tracker.ForgetIfFinalized(e.Object) {
-				return false
-			}
-			l.noteMoved(e.Object)
-			return true
-		},
-	})
-	wakeUps := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		l.queue.Store(&queue)
-		go l.findStrayClaims(ctx)
-		go l.findMissingOwners(ctx)
-		return nil
-	})
-	if err := workers.Watch(changes); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	return workers, microerror.Mask(workers.Watch(wakeUps))
-}
-
-func (l *Loop) wake(key types.NamespacedName) {
-	if queue := l.queue.Load(); queue != nil {
-		(*queue).Add(reconcile.Request{NamespacedName: key})
-	}
-}
-
-func (l *Loop) wakeOwners(ctx context.Context, k *dependents.Kind, key string) {
-	if l.queue.Load() == nil {
-		return
-	}
-	l.wakeMissing(k, key)
-	owners, _ := l.owners.ByKey(ctx, key, client.UnsafeDisableDeepCopy) // a synced cache fails only once the chain is stopping
-	for _, owner := range owners {
-		if k.KeyOf(owner) == key {
-			l.wake(client.ObjectKeyFromObject(owner))
+	return workers, microerror.Mask(workers.Watch(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		l.queue.Store(new(queue.(priorityqueue.PriorityQueue[reconcile.Request])))
+		allQueued, err := l.owners.Subscribe(l.onOwnerChange)
+		if err == nil && allQueued(ctx) {
+			go l.findStrayClaims(ctx)
+			go l.findMissingOwners()
 		}
+		return microerror.Mask(err)
+	})))
+}
+
+// wake is for news from outside the watched kind, which may be later than what the cache has of the object.
+func (l *Loop) wake(key types.NamespacedName) {
+	l.proven.proofs.Outdate(key)
+	l.enqueue(key, 0)
+}
+
+func (l *Loop) enqueue(key types.NamespacedName, priority int) {
+	if queue := l.queue.Load(); queue != nil {
+		(*queue).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
 	}
 }
 
-// cached returns the object's metadata, or nil if the selector does not match it.
+// cached returns the object's metadata, or nil if the selector does not match it. Nobody may change it.
 func (l *Loop) cached(key types.NamespacedName) metav1.Object {
-	obj := kinds.Metadata(l.Chain.Kind)
-	if err := l.owners.Get(l.env.Running, key, obj, client.UnsafeDisableDeepCopy); err != nil {
-		return nil
+	if e := l.owners.Get(key); e != nil {
+		return e.Object()
 	}
-	return obj
+	return nil
 }
 
 // Watches reports whether the chain sees a namespace.

@@ -26,10 +26,12 @@ func (l *Loop) wakeMissing(k *dependents.Kind, key string) {
 }
 
 // findMissingOwners covers the owners that went while no replica was watching.
-func (l *Loop) findMissingOwners(ctx context.Context) {
+func (l *Loop) findMissingOwners() {
 	for _, k := range l.Chain.Dependents {
-		if k.OwnerMissing != nil {
-			l.dependents.EachKey(ctx, k, func(key string) { l.wakeMissing(k, key) })
+		if cache := l.dependents.Cache(k); cache != nil && k.OwnerMissing != nil {
+			for _, key := range cache.Keys() {
+				l.wakeMissing(k, key)
+			}
 		}
 	}
 }

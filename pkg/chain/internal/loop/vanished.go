@@ -25,25 +25,31 @@ func (l *Loop) watchOtherReleases(ctx context.Context) error {
 	if l.Chain.Inventories == nil || l.Chain.Selector.Empty() {
 		return nil
 	}
-	_, err := watch.Start(ctx, l.shared.Manager, watch.Options{
-		Object: kinds.Metadata(l.Chain.Kind), Scope: l.shared.Scope, Keys: func(client.Object) []string { return nil },
+	foreign := []string{"foreign"}
+	_, err := watch.Start(ctx, l.shared.Client, watch.Options{
+		Object: kinds.Metadata(l.Chain.Kind), Scope: l.shared.Scope,
+		Keep: func(obj client.Object) (client.Object, []string) {
+			switch {
+			case l.Chain.Selector.Matches(labels.Set(obj.GetLabels())):
+				return nil, nil
+			case intent.IsMoving(obj):
+				return watch.WithoutBulk(obj), foreign
+			}
+			return nil, foreign
+		},
 		OnError: func(context.Context, *toolscache.Reflector, error) {}, // the watch of its own objects meets the same
-		Handler: toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(gone any) {
-			if missed, ok := gone.(toolscache.DeletedFinalStateUnknown); ok {
-				gone = missed.Obj
-			}
-			if obj, ok := gone.(client.Object); ok && !l.Chain.Selector.Matches(labels.Set(obj.GetLabels())) {
-				l.noteMoved(obj)
-				l.wake(client.ObjectKeyFromObject(obj))
-			}
-		}},
+	}, func(c watch.Change) {
+		if c.After == nil && len(c.Before.Keys) > 0 {
+			l.noteMoved(c.Before.Object())
+			l.wake(c.Before.Name)
+		}
 	})
 	return microerror.Mask(err)
 }
 
-// noteMoved takes an object that has gone.
+// noteMoved takes an object that has gone, or nil.
 func (l *Loop) noteMoved(obj client.Object) {
-	if l.Chain.Inventories != nil && intent.IsMoving(obj) {
+	if l.Chain.Inventories != nil && obj != nil && intent.IsMoving(obj) {
 		l.moved.Store(client.ObjectKeyFromObject(obj), obj.GetUID())
 	}
 }

@@ -65,7 +65,7 @@ func (l *Loop) Read(ctx context.Context, key types.NamespacedName) (*pass.Pass, 
 
 // visit decides whether the object is due a pass, and returns when to come back.
 func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Duration, error) {
-	// The cache may say "not now" and save a read. Only the live object says "go".
+	// The cache may say "not now" and save a read. Only a fresh read says "go".
 	cached, claims := l.cached(key), l.env.Claims()
 	switch {
 	case cached == nil && !claims.InUse() && l.env.Inventories == nil:
@@ -78,11 +78,12 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 		if after, err := l.awaitHandover(ctx, cached); after > 0 || err != nil {
 			return after, microerror.Mask(err)
 		}
-		if left := l.debounceBlocked(ctx, cached); left > 0 {
+		if left := l.debounceBlocked(cached); left > 0 {
 			return left, nil
 		}
 	}
 
+	defer l.proven.proofs.Outdate(key) // the next pass must see what this one writes
 	p, err := l.Read(ctx, key)
 	if err != nil {
 		return 0, microerror.Mask(err)
@@ -124,18 +125,11 @@ func (l *Loop) reportOnly(ctx context.Context, obj metav1.Object, reason hold.Re
 
 // debounceBlocked returns how long to skip a pass because the cache still shows a blocking
 // dependent, for which the pass could only wait. Claims and people's requests are not put off.
-func (l *Loop) debounceBlocked(ctx context.Context, cached metav1.Object) time.Duration {
+func (l *Loop) debounceBlocked(cached metav1.Object) time.Duration {
 	if cached.GetDeletionTimestamp() == nil || l.env.Claims().IsWanted(cached) || pass.HasRequests(cached, l.Chain.Name) {
 		return 0
 	}
-	blocked := slices.ContainsFunc(l.Chain.Dependents, func(k *dependents.Kind) bool {
-		if !k.Blocks {
-			return false
-		}
-		found, _ := l.dependents.Cached(ctx, k, cached, 1) // a pass reports the error
-		return len(found) > 0
-	})
-	if !blocked {
+	if !slices.ContainsFunc(l.Chain.Dependents, func(k *dependents.Kind) bool { return k.Blocks && l.dependents.AnyCached(k, cached) }) {
 		return 0
 	}
 	return l.env.Tracker.Track(cached).Debounce.Left(l.env.Clock.Now(), l.shared.Timing.StatusDebounce)

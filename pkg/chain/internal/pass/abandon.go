@@ -49,6 +49,7 @@ func (p *Pass) forced() (status.Abandonment, bool) {
 
 // abandon lets the teardown pass a step only once the record is stored.
 func (p *Pass) abandon(ctx context.Context, asked status.Abandonment) *halt {
+	defer logAs(ctx, asked.Step)()
 	if err := p.recordAbandonment(ctx, asked); err != nil {
 		return p.failedAt(asked.Step, err)
 	}

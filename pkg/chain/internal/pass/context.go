@@ -41,6 +41,11 @@ func (p *Pass) Store() *store.Store { return p.store }
 // Dependents finds the object's dependents.
 func (p *Pass) Dependents() Dependents { return p.env.Dependents }
 
+// HasNoDependents is true only if that is known without a request.
+func (p *Pass) HasNoDependents(ctx context.Context, k *dependents.Kind) bool {
+	return p.env.Proven != nil && p.env.Proven.HasNoDependents(ctx, k, p.obj)
+}
+
 // Watch keeps a kind watched for the object's sake.
 func (p *Pass) Watch(ctx context.Context, k *dependents.Kind) error {
 	if p.planning {

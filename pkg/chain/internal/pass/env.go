@@ -14,6 +14,7 @@ import (
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/dependents"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fresh"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/inventory"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/report"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
@@ -52,6 +53,9 @@ type Env struct {
 	Running context.Context
 	// Cached returns an object's metadata, or nil once the chain's selector no longer matches it.
 	Cached func(types.NamespacedName) metav1.Object
+	// Proven and Proofs are nil where there is no cache.
+	Proven Proven
+	Proofs *fresh.Proofs
 	// Wake queues a pass.
 	Wake func(types.NamespacedName)
 }
@@ -91,6 +95,8 @@ type Chain struct {
 type Step struct {
 	resource.Interface
 	Setup bool
+	// Group is the same for the members of a chain.Together, and otherwise 0.
+	Group int
 	// Plan is nil if the resource cannot plan.
 	Plan func(ctx context.Context, obj any) (StepPlan, error)
 }
@@ -110,6 +116,14 @@ type Dependents interface {
 	Search(ctx context.Context, k *dependents.Kind, gvk schema.GroupVersionKind, key string) ([]client.Object, error)
 	Watch(ctx, lifetime context.Context, k *dependents.Kind, owner metav1.Object, key string) error
 	Unwatch(k *dependents.Kind, owner metav1.Object)
+}
+
+// Proven answers from the caches while they are provably fresh.
+type Proven interface {
+	// Object returns nil if the object has to be read live.
+	Object(context.Context, types.NamespacedName) client.Object
+	// HasNoDependents returns false if that has to be asked live.
+	HasNoDependents(ctx context.Context, k *dependents.Kind, owner client.Object) bool
 }
 
 func (c Chain) steps(deleting bool) []Step {

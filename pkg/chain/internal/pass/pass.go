@@ -39,6 +39,8 @@ type Pass struct {
 
 	// step is the one that runs, or that ran last.
 	step string
+	// waitsAt is set while the neighbours of that step go ahead.
+	waitsAt string
 	// lastHold is where the teardown stood when the pass began.
 	lastHold *status.Hold
 	// abandoned are the requests that this pass has met.
@@ -72,19 +74,18 @@ func IsInterruption(err error) bool {
 	return errors.Is(err, store.ErrStale) || errors.Is(err, fence.ErrFenced)
 }
 
-// Read starts a pass with a live read of its object. It returns nil if there is none.
+// Read starts a pass with a fresh read of its object. It returns nil if there is none.
 func Read(ctx context.Context, env *Env, key types.NamespacedName) (*Pass, error) {
 	term := fence.Term(env.Lease)
-	p := &Pass{env: env, readAt: env.Clock.Now(), obj: kinds.New(env.Chain.Prototype, env.Chain.Kind)}
-	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
-	defer cancel()
-	if found, err := kinds.Get(ctx, env.Client, key, p.obj); !found {
+	p := &Pass{env: env, readAt: env.Clock.Now()}
+	var err error
+	if p.obj, err = env.read(ctx, key); p.obj == nil {
 		return nil, microerror.Mask(err)
 	}
 	uid := p.obj.GetUID()
 	p.deleting = p.obj.GetDeletionTimestamp() != nil
 	p.status, p.statusErr = status.Read(p.obj, env.Chain.Name)
-	p.store = &store.Store{Client: env.Client, Kind: env.Chain.Kind, Object: p.obj, Key: key, UID: uid, Term: term, Wake: func() { env.Wake(key) }}
+	p.store = &store.Store{Client: env.Client, Kind: env.Chain.Kind, Object: p.obj, Key: key, UID: uid, Proofs: env.Proofs, Term: term, Wake: func() { env.Wake(key) }}
 
 	// The Lease is what keeps writers apart. The cache only lets a pass stop
 	// sooner: if it lags, the claim still keeps the next deployment waiting.
@@ -95,6 +96,21 @@ func Read(ctx context.Context, env *Env, key types.NamespacedName) (*Pass, error
 			return cached == nil || cached.GetUID() != uid || env.Chain.IsPaused(cached)
 		})
 	return p, nil
+}
+
+func (e *Env) read(ctx context.Context, key types.NamespacedName) (client.Object, error) {
+	if e.Proven != nil {
+		if obj := e.Proven.Object(ctx, key); obj != nil {
+			return obj, nil
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
+	defer cancel()
+	obj := kinds.New(e.Chain.Prototype, e.Chain.Kind)
+	if found, err := kinds.Get(ctx, e.Client, key, obj); !found {
+		return nil, microerror.Mask(err)
+	}
+	return obj, nil
 }
 
 // Object is the object as this pass has it.

@@ -62,12 +62,13 @@ func (p *Pass) WillDelete(ctx context.Context, step string, refs []hold.Ref) err
 	}
 
 	step, refs = cmp.Or(step, p.step), slices.Clone(refs)
+	current := cmp.Or(p.waitsAt, p.step)
 	err := p.updateReceipt(ctx, func(d *draft) bool {
 		if !receipt.Announce(d.Receipt, step, refs) {
 			return false
 		}
-		d.reopen(p.step)
-		receipt.Held(d.Receipt, p.step, p.Now())
+		d.reopen(current)
+		receipt.Held(d.Receipt, current, p.Now())
 		return !d.isLost
 	})
 	// Without a write, they may be stored as deleted, which they are not.

@@ -3,6 +3,7 @@ package pass
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/giantswarm/micrologger/loggermeta"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/finalizerskeptcontext"
@@ -22,8 +23,8 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 	ctx, cancel := context.WithTimeout(ctx, p.env.Timing.PassTimeout)
 	defer cancel()
 	ctx = updateallowedcontext.NewContext(hold.NewContext(ctx), make(chan struct{}))
-	logged, _ := loggermeta.FromContext(ctx)
-	defer delete(logged.KeyVals, "resource")
+	ahead := p.entry.Ahead
+	p.entry.Ahead = nil
 
 	steps, abandoned := p.env.Chain.Create, map[string]status.Abandonment(nil)
 	if p.deleting {
@@ -34,9 +35,10 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 		steps, abandoned = p.env.Chain.Delete, requests
 	}
 
+	isAbandoned := func(s Step) bool { return abandoned[s.Name()].Step != "" }
+
 	var kept *halt
-	for _, s := range steps {
-		logged.KeyVals["resource"] = s.Name()
+	for i, s := range steps {
 		if err := p.mayWrite(); err != nil {
 			return &halt{err: err}
 		}
@@ -49,7 +51,9 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 			continue
 		}
 
-		if held := p.takeStep(ctx, s); held != nil {
+		if held := p.takeStep(ctx, s); held != nil && p.deleting && s.Group != 0 && held.isPlainWait() {
+			return p.goAhead(ctx, held, slices.DeleteFunc(slices.Clone(neighbours(steps, i)), isAbandoned), ahead)
+		} else if held != nil {
 			return held
 		}
 		if kept == nil && p.deleting && finalizerskeptcontext.IsKept(ctx) {
@@ -60,6 +64,7 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 }
 
 func (p *Pass) takeStep(ctx context.Context, s Step) *halt {
+	defer logAs(ctx, s.Name())()
 	operation, ensure := "create", s.EnsureCreated
 	if p.deleting {
 		operation, ensure = "delete", s.EnsureDeleted
@@ -94,4 +99,11 @@ func (p *Pass) takeStep(ctx context.Context, s Step) *halt {
 	p.env.Reporter.LogCtx(ctx, "level", "debug", "message", operation+" step "+result, "seconds", took.Seconds())
 	p.env.Metrics.ObserveStep(p.env.Chain.Name, s.Name(), operation, took, held != nil && !held.isInterruption() && held.hold.Failed)
 	return held
+}
+
+// logAs names a step in the pass's log lines, until the returned function is called.
+func logAs(ctx context.Context, step string) func() {
+	logged, _ := loggermeta.FromContext(ctx)
+	logged.KeyVals["resource"] = step
+	return func() { delete(logged.KeyVals, "resource") }
 }

@@ -1,27 +1,13 @@
 package schedule
 
 import (
-	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
-
-// DeletionsFirst keeps a teardown from queueing behind the whole fleet after a
-// restart, when controller-runtime gives every listed object a low priority.
-type DeletionsFirst struct {
-	handler.EnqueueRequestForObject
-}
-
-// Create implements handler.EventHandler.
-func (h *DeletionsFirst) Create(ctx context.Context, e event.CreateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	e.IsInInitialList = e.IsInInitialList && e.Object.GetDeletionTimestamp() == nil
-	h.EnqueueRequestForObject.Create(ctx, e, queue)
-}
 
 // Requeue lets a resync yield to objects on which something is happening.
 // Otherwise an object would keep the priority of whatever last queued it.

@@ -23,17 +23,19 @@ type Timing struct {
 	// FinalizerTrial is how long a new finalizer must last before anything is built. The API server
 	// lets a delete that it has already begun ignore a new finalizer (kubernetes/kubernetes#77988).
 	FinalizerTrial time.Duration
+	// ProofLife is for how long a cache that was provably fresh counts as a live read.
+	ProofLife time.Duration
 }
 
 // NewTiming derives the short waits from the poll interval.
 func NewTiming(passTimeout, pollInterval, resync time.Duration) Timing {
 	return Timing{
 		PassTimeout: passTimeout, PollInterval: pollInterval, Resync: resync,
-		StatusDebounce: pollInterval, FinalizerTrial: min(pollInterval, 5*time.Second),
+		StatusDebounce: pollInterval, FinalizerTrial: min(pollInterval, 5*time.Second), ProofLife: min(pollInterval, time.Second),
 	}
 }
 
-// AfterHold spaces looks by an eighth of the hold's age, so that a wait overruns
+// AfterHold spaces looks by a sixteenth of the hold's age, so that a wait overruns
 // by little, whether it lasts seconds or an hour.
 func (t Timing) AfterHold(reason hold.Reason, age time.Duration) time.Duration {
 	switch {
@@ -42,7 +44,7 @@ func (t Timing) AfterHold(reason hold.Reason, age time.Duration) time.Duration {
 	case reason.Watched:
 		return t.AfterSuccess()
 	default:
-		return min(max(age/8, t.PollInterval), 30*t.PollInterval)
+		return min(max(age/16, t.PollInterval), 30*t.PollInterval)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fence"
+	"github.com/holdfast-operator/holdfast/pkg/chain/internal/fresh"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/schedule"
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/tracker"
@@ -36,6 +37,8 @@ type Store struct {
 	Key   types.NamespacedName
 	UID   types.UID
 	Entry *tracker.Entry
+	// Proofs is nil where there is no cache.
+	Proofs *fresh.Proofs
 	// Term is the whole fence for the runner's metadata, which must also be written
 	// after a label has moved. The lock on the version does the rest.
 	Term fence.Check
@@ -73,11 +76,13 @@ func (s *Store) write(ctx context.Context, send func(context.Context) error) err
 	ctx, cancel := context.WithTimeout(ctx, schedule.RequestTimeout)
 	defer cancel()
 	end := s.Entry.BeginWrite(s.Object.GetResourceVersion())
+	answered := s.Proofs.Writing(s.UID, s.Object.GetResourceVersion(), s.Term)
 	err := send(ctx)
 	version := ""
 	if err == nil {
 		version = s.Object.GetResourceVersion()
 	}
+	answered(version != "")
 	if missedEvent := end(version); missedEvent {
 		s.Wake()
 	}

@@ -34,6 +34,8 @@ type Entry struct {
 	NoInventory bool
 	// IntentVerified is set once the deletion is known not to come from the removal of a CRD, which cannot change.
 	IntentVerified bool
+	// Ahead is set while a step of a group waits.
+	Ahead *Ahead
 
 	tracker *Tracker
 	uid     types.UID
@@ -47,6 +49,14 @@ type Entry struct {
 	ownWrites map[string]string
 	lifetime  context.Context
 	end       context.CancelFunc
+}
+
+// Ahead is how far the neighbours of a waiting step have come.
+type Ahead struct {
+	Of       string
+	Finished []string
+	// Stuck has failed or needs a person, which stops those after it too.
+	Stuck string
 }
 
 // New returns a Tracker whose entries' lifetimes end with parent.

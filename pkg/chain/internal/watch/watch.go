@@ -3,100 +3,160 @@ package watch
 
 import (
 	"context"
-	"time"
+	"sync/atomic"
 
 	"github.com/giantswarm/microerror"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 )
 
-const keyIndex = "holdfast.key"
+const keyIndex = "key"
 
 // Options say what to watch.
 type Options struct {
 	// Object is an empty object that knows its kind.
-	Object   client.Object
-	Selector labels.Selector
-	Scope    kinds.Scope
-	// Keys are what ByKey finds an object by, so that no look at the cache scans the fleet.
-	Keys func(client.Object) []string
-	// Handler is optional.
-	Handler toolscache.ResourceEventHandler
+	Object client.Object
+	// ListsMetadata is for a Keep that can do without the rest. A list, unlike a watch, is in memory all at once.
+	ListsMetadata bool
+	Selector      labels.Selector
+	Scope         kinds.Scope
+	// Keep returns what to cache of an object, which is nil if its name and keys are enough.
+	// ByKey finds it by those, so that no look at the cache scans the fleet.
+	Keep    func(client.Object) (kept client.Object, keys []string)
 	OnError toolscache.WatchErrorHandlerWithContext
 }
 
 // Watch is a running cache.
 type Watch struct {
-	cache.Cache
-	object client.Object
-	lister kinds.Lister
+	// informers are by namespace. One for all namespaces is under "".
+	informers map[string]toolscache.SharedIndexInformer
+	// advanced is closed by the next event. It is nil while nobody waits for that.
+	advanced atomic.Pointer[chan struct{}]
 }
 
-// Start watches until ctx ends. It does not wait for the first list.
-func Start(ctx context.Context, server cluster.Cluster, options Options) (*Watch, error) {
-	var namespaces map[string]cache.Config
-	if options.Scope != nil {
-		namespaces = map[string]cache.Config{}
-		for _, namespace := range options.Scope {
-			namespaces[namespace] = cache.Config{}
+// Start watches until ctx ends, and tells onChange of each event. It does not wait for the first list.
+func Start(ctx context.Context, c client.WithWatch, options Options, onChange func(Change)) (*Watch, error) {
+	namespaced, err := c.IsObjectNamespaced(options.Object)
+	if err != nil {
+		return nil, microerror.Mask(err)
+	}
+	namespaces := []string{metav1.NamespaceAll}
+	if namespaced && options.Scope != nil {
+		namespaces = options.Scope
+	}
+	w := &Watch{informers: map[string]toolscache.SharedIndexInformer{}}
+	for _, namespace := range namespaces {
+		if w.informers[namespace], err = newInformer(c, options, namespace); err != nil {
+			return nil, microerror.Mask(err)
 		}
 	}
-	c, err := cache.New(server.GetConfig(), cache.Options{
-		HTTPClient:               server.GetHTTPClient(),
-		Scheme:                   server.GetScheme(),
-		Mapper:                   server.GetRESTMapper(),
-		SyncPeriod:               new(time.Duration(0)),
-		DefaultNamespaces:        namespaces,
-		DefaultLabelSelector:     options.Selector,
-		DefaultTransform:         dropBulk,
-		DefaultWatchErrorHandler: options.OnError,
+	_, err = w.Subscribe(func(change Change) {
+		if waiting := w.advanced.Swap(nil); waiting != nil {
+			close(*waiting)
+		}
+		onChange(change)
 	})
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
-	informer, err := c.GetInformer(ctx, options.Object)
-	if err != nil {
+	for _, informer := range w.informers {
+		go informer.RunWithContext(ctx)
+	}
+	return w, nil
+}
+
+func newInformer(c client.WithWatch, options Options, namespace string) (toolscache.SharedIndexInformer, error) {
+	listed := options.Object
+	if options.ListsMetadata {
+		listed = kinds.Metadata(listed.GetObjectKind().GroupVersionKind())
+	}
+	narrowed := func(raw metav1.ListOptions) *client.ListOptions {
+		return &client.ListOptions{Namespace: namespace, LabelSelector: options.Selector, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
+	}
+	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+			return kinds.Lister{Reader: c, Scheme: c.Scheme()}.List(ctx, listed, narrowed(raw))
+		},
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (apiwatch.Interface, error) {
+			list, err := kinds.NewList(c.Scheme(), options.Object)
+			if err != nil {
+				return nil, microerror.Mask(err)
+			}
+			return c.Watch(ctx, list, narrowed(raw))
+		},
+	}, options.Object, 0, toolscache.Indexers{keyIndex: func(item any) ([]string, error) { return item.(*Entry).Keys, nil }})
+
+	if err := informer.SetTransform(options.toEntry); err != nil {
 		return nil, microerror.Mask(err)
 	}
-	if err := c.IndexField(ctx, options.Object, keyIndex, options.Keys); err != nil {
-		return nil, microerror.Mask(err)
-	}
-	if options.Handler != nil {
-		if _, err := informer.AddEventHandler(options.Handler); err != nil {
+	return informer, microerror.Mask(informer.SetWatchErrorHandlerWithContext(options.OnError))
+}
+
+// Subscribe tells onChange of all that is cached, and then of each event. The returned function waits for the former.
+func (w *Watch) Subscribe(onChange func(Change)) (caughtUp func(context.Context) bool, _ error) {
+	var registrations []toolscache.DoneChecker
+	for _, informer := range w.informers {
+		registration, err := informer.AddEventHandler(handler(onChange))
+		if err != nil {
 			return nil, microerror.Mask(err)
 		}
+		registrations = append(registrations, registration.HasSyncedChecker())
 	}
-	go func() { _ = c.Start(ctx) }() // fails only if it was started before
-	return &Watch{Cache: c, object: options.Object, lister: kinds.Lister{Reader: c, Scheme: server.GetScheme()}}, nil
+	return func(ctx context.Context) bool { return toolscache.WaitFor(ctx, "", registrations...) }, nil
 }
 
-// ByKey returns the cached objects that have a key.
-func (w *Watch) ByKey(ctx context.Context, key string, options ...client.ListOption) (found []client.Object, err error) {
-	options = append(options, client.MatchingFields{keyIndex: key})
-	err = w.lister.Each(ctx, w.object, func(obj client.Object) { found = append(found, obj) }, options...)
-	return found, microerror.Mask(err)
-}
-
-// Each visits every cached object. It must not change them.
-func (w *Watch) Each(ctx context.Context, visit func(client.Object)) error {
-	return microerror.Mask(w.lister.Each(ctx, w.object, visit, client.UnsafeDisableDeepCopy))
-}
-
-// dropBulk keeps the largest fields out of the caches. On a Secret, kubectl's
-// annotation would also hold the data.
-func dropBulk(in any) (any, error) {
-	if obj, err := meta.Accessor(in); err == nil {
-		obj.SetManagedFields(nil)
-		annotations := obj.GetAnnotations()
-		delete(annotations, corev1.LastAppliedConfigAnnotation)
-		obj.SetAnnotations(annotations)
+// WaitForCacheSync returns false if ctx ends before the first list is in the cache.
+func (w *Watch) WaitForCacheSync(ctx context.Context) bool {
+	for _, informer := range w.informers {
+		if !toolscache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
+			return false
+		}
 	}
-	return in, nil
+	return true
+}
+
+// Get returns nil if there is no such object.
+func (w *Watch) Get(name types.NamespacedName) *Entry {
+	for _, informer := range w.covering(name.Namespace) {
+		if item, found, _ := informer.GetStore().GetByKey(toolscache.NamespacedNameAsObjectName(name).String()); found {
+			return item.(*Entry)
+		}
+	}
+	return nil
+}
+
+// ByKey returns the entries that have a key.
+func (w *Watch) ByKey(key string) (found []*Entry) {
+	for _, informer := range w.informers {
+		items, _ := informer.GetIndexer().ByIndex(keyIndex, key) // fails only without that index
+		for _, item := range items {
+			found = append(found, item.(*Entry))
+		}
+	}
+	return found
+}
+
+// Keys returns those of all entries.
+func (w *Watch) Keys() (keys []string) {
+	for _, informer := range w.informers {
+		keys = append(keys, informer.GetIndexer().ListIndexFuncValues(keyIndex)...)
+	}
+	return keys
+}
+
+// covering returns the informers that see a namespace, or all for "".
+func (w *Watch) covering(namespace string) (found []toolscache.SharedIndexInformer) {
+	for watched, informer := range w.informers {
+		if namespace == "" || watched == "" || watched == namespace {
+			found = append(found, informer)
+		}
+	}
+	return found
 }

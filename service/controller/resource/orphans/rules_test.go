@@ -227,7 +227,7 @@ func TestAnOwnerThatHasComeBackEndsTheCleanupForGood(t *testing.T) {
 	sent := w.writes()
 
 	owner := w.comeBack()
-	lift := w.aws.Log().Inject(sim.Fault{Match: sim.Action("ec2:DescribeVpcPeeringConnections"), Skip: 1, Effect: sim.Fail})
+	lift := w.aws.Log().Inject(sim.Fault{Match: sim.Action("ec2:DescribeVpcPeeringConnections"), Skip: 2, Effect: sim.Fail})
 	if code := w.run(); code == "" {
 		t.Fatal("want the pass to fail after it has seen the owner")
 	}

@@ -1,0 +1,36 @@
+package watch
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+)
+
+// HasReached reports that the cache has every event in a namespace up to a resource version of its kind.
+// "" stands for all namespaces. It is false where versions cannot be compared, as in some aggregated APIs.
+func (w *Watch) HasReached(namespace, version string) bool {
+	informers := w.covering(namespace)
+	for _, informer := range informers {
+		if order, err := resourceversion.CompareResourceVersion(informer.GetStore().LastStoreSyncResourceVersion(), version); err != nil || order < 0 {
+			return false
+		}
+	}
+	return len(informers) > 0
+}
+
+// Await waits until HasReached is true, or ctx ends.
+func (w *Watch) Await(ctx context.Context, namespace, version string) bool {
+	for !w.HasReached(namespace, version) {
+		w.advanced.CompareAndSwap(nil, new(make(chan struct{})))
+		next := w.advanced.Load()
+		if next == nil || w.HasReached(namespace, version) {
+			continue
+		}
+		select {
+		case <-*next:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
