@@ -53,7 +53,7 @@ func (b *bench) noteRace(what string, results map[string]result, target float64)
 type measure func(context.Context, *heat) (result, error)
 
 // race gives each contender the same workload, and keeps its median round.
-// operatorkit runs once, since it takes minutes and hardly varies.
+// Only holdfast and the watching loop are close enough to need more than one.
 func (b *bench) race(ctx context.Context, parents map[string]string, trees bool, run measure) (map[string]result, error) {
 	cluster, err := harness.StartCluster(harness.ClusterOptions{CRDs: []string{harness.CRDs("widget")}})
 	if err != nil {
@@ -62,7 +62,7 @@ func (b *bench) race(ctx context.Context, parents map[string]string, trees bool,
 	rounds := map[string][]result{}
 	for round := 0; round < b.rounds && err == nil; round++ {
 		for _, contender := range b.contenders {
-			if err != nil || contender == operatorkit && round > 0 {
+			if err != nil || contender != holdfast && contender != watching && round > 0 {
 				continue
 			}
 			var r result

@@ -194,7 +194,7 @@ func TestNodesCanJoinAWholeClusterAndAllOfItGoes(t *testing.T) {
 			planned = append(planned, step.Name)
 		}
 	}
-	equal(t, strings.Fields("nodes service tccpf loadbalancers targetgroups volumes interfaces securitygroups records peerings stack tccpi bootbucket logbucket key"), planned)
+	equal(t, strings.Fields("nodes service tccpf loadbalancers volumes interfaces records peerings targetgroups securitygroups stack tccpi bootbucket logbucket key"), planned)
 
 	in.Delete(in.Object)
 	deleteStacks()

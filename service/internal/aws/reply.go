@@ -56,7 +56,7 @@ func isAnswer(r *request.Request, body []byte) bool {
 	case s3.ServiceID:
 		return isS3Answer(r, body, failed)
 	}
-	paths := outline(body)
+	paths := outline(body, isListing(r) && !failed)
 	if failed {
 		return paths.HasAny("ErrorResponse/Error/Code", "Response/Errors/Error/Code", "InvalidChangeBatch", "ServiceUnavailableException")
 	}
@@ -96,7 +96,7 @@ var s3Roots = map[string]string{
 
 // isS3Answer is like isKMSAnswer in that most writes have no body to check.
 func isS3Answer(r *request.Request, body []byte, failed bool) bool {
-	switch paths, root := outline(body), s3Roots[r.Operation.Name]; {
+	switch paths, root := outline(body, false), s3Roots[r.Operation.Name]; {
 	case failed:
 		return paths.Has("Error/Code")
 	case root != "":
@@ -116,12 +116,13 @@ func hasMembers(output any) bool {
 const (
 	// outlineDepth is that of the deepest element that isAnswer looks for.
 	outlineDepth = 4
-	// outlineBytes has room for all of those. Reading on through a page of a listing would double its cost.
-	outlineBytes = 32 << 10
+	// headBytes has room for those of a listing.
+	headBytes = 2 << 10
 )
 
 // outline returns the paths of the outer elements, or nothing unless the body is one whole XML document.
-func outline(body []byte) sets.Set[string] {
+// A page of a listing is skimmed, since reading all of it would double its cost.
+func outline(body []byte, skim bool) sets.Set[string] {
 	paths := sets.New[string]()
 	var open []string
 	for decoder := xml.NewDecoder(bytes.NewReader(body)); ; {
@@ -131,7 +132,7 @@ func outline(body []byte) sets.Set[string] {
 		} else if err != nil {
 			return nil
 		}
-		if decoder.InputOffset() > outlineBytes && len(open) > 1 && bytes.HasSuffix(bytes.TrimSpace(body), []byte("</"+open[0]+">")) {
+		if skim && decoder.InputOffset() > headBytes && len(open) > 1 && bytes.HasSuffix(bytes.TrimSpace(body), []byte("</"+open[0]+">")) {
 			return paths // the SDK fails on any fault in between
 		}
 		switch element := token.(type) {

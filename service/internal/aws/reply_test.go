@@ -142,7 +142,7 @@ func TestAReplyThatIsNotTheAPIsIsAnError(t *testing.T) {
 		equal(t, true, calls["route53:ListResourceRecordSets"]() != nil)
 	})
 	t.Run("a long reply", func(t *testing.T) {
-		head := "<ListStacksResponse><ListStacksResult><StackSummaries>" + strings.Repeat("<member><StackName>a</StackName></member>", outlineBytes/10)
+		head := "<ListStacksResponse><ListStacksResult><StackSummaries>" + strings.Repeat("<member><StackName>a</StackName></member>", headBytes/10)
 		const tail = "</StackSummaries></ListStacksResult></ListStacksResponse>"
 		for body, isWhole := range map[string]bool{head + tail: true, head: false, head + "</ListStacksResponse>": false, head + "<member>" + tail: false, head + tail + page: false} {
 			p.rewrite(fixed(200, body))

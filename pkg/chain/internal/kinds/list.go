@@ -80,6 +80,7 @@ func (l Lister) eachPage(ctx context.Context, prototype client.Object, narrowed 
 		}
 		return list, microerror.Mask(err)
 	})
+	pages.PageBufferSize = 0 // or ten pages would wait in memory for a slow visit
 	return microerror.Mask(pages.EachListItem(ctx, metav1.ListOptions{}, asItemFunc(visit)))
 }
 

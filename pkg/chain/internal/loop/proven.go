@@ -22,7 +22,7 @@ const (
 	// Terminating objects beyond these limits are read live.
 	maxCopies, maxCopyBytes = 1024, 16 << 10
 	// patience is how long a pass waits for one watch to deliver what another already has.
-	patience = 50 * time.Millisecond
+	patience = 200 * time.Millisecond
 )
 
 // proven spares a teardown its live reads while the caches are provably fresh. That is in a

@@ -17,8 +17,6 @@ import (
 	"github.com/holdfast-operator/holdfast/pkg/chain/internal/kinds"
 )
 
-const keyIndex = "key"
-
 // Options say what to watch.
 type Options struct {
 	// Object is an empty object that knows its kind.
@@ -91,7 +89,7 @@ func newInformer(c client.WithWatch, options Options, namespace string) (toolsca
 			}
 			return c.Watch(ctx, list, narrowed(raw))
 		},
-	}, options.Object, 0, toolscache.Indexers{keyIndex: func(item any) ([]string, error) { return item.(*Entry).Keys, nil }})
+	}, options.Object, 0, toolscache.Indexers{keyIndex: bucketsOf})
 
 	if err := informer.SetTransform(options.toEntry); err != nil {
 		return nil, microerror.Mask(err)
@@ -130,25 +128,6 @@ func (w *Watch) Get(name types.NamespacedName) *Entry {
 		}
 	}
 	return nil
-}
-
-// ByKey returns the entries that have a key.
-func (w *Watch) ByKey(key string) (found []*Entry) {
-	for _, informer := range w.informers {
-		items, _ := informer.GetIndexer().ByIndex(keyIndex, key) // fails only without that index
-		for _, item := range items {
-			found = append(found, item.(*Entry))
-		}
-	}
-	return found
-}
-
-// Keys returns those of all entries.
-func (w *Watch) Keys() (keys []string) {
-	for _, informer := range w.informers {
-		keys = append(keys, informer.GetIndexer().ListIndexFuncValues(keyIndex)...)
-	}
-	return keys
 }
 
 // covering returns the informers that see a namespace, or all for "".
