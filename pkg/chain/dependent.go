@@ -40,7 +40,8 @@ type Dependent struct {
 	EveryChange bool
 	// Blocks says that a teardown can do nothing but wait while one exists. The
 	// runner then saves the passes over a short wait; a step must still hold.
-	// If it is of the chain's own kind, a cache that is provably fresh may also say that none is left.
+	// If it is of the chain's own kind, a cache that was provably fresh a moment ago may tell a teardown's first
+	// step that none is left. A step that has itself just shut out new ones must ask LiveDependents.
 	Blocks bool
 	// Optional lets the chain run while the kind is not served.
 	Optional bool

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ type family struct {
 	reads journal
 }
 
-func newFamily(t *testing.T, first ...widget.Step) *family {
+func newFamily(t *testing.T, setup ...widget.Step) *family {
 	f := &family{world: newWorld(t)}
 	children := &chain.Dependent{Object: widget.Empty("Widget"), Blocks: true, Keys: func(child client.Object) []string {
 		return []string{child.GetNamespace() + "/" + child.GetLabels()["parent"]}
@@ -36,8 +37,8 @@ func newFamily(t *testing.T, first ...widget.Step) *family {
 		f.steps.add("destroy " + obj.GetName())
 		return nil
 	}}, widget.AwaitParts(children))
-	for _, step := range first {
-		c.Resources = append(c.Resources, step)
+	for _, step := range setup {
+		c.Setup = append(c.Setup, step)
 	}
 	c.Dependents = []*chain.Dependent{children}
 	f.start(c, func(o *widget.Options) { o.Config.PollInterval = time.Second }, intercept(f.intercept))
@@ -121,15 +122,12 @@ func TestCachesThatStallAfterTheDeletionCannotSayGo(t *testing.T) {
 		"a pause":     func(f *family, parent *object) { f.annotate(parent, chain.PauseAnnotations()[0], "true") },
 	} {
 		t.Run(what, func(t *testing.T) {
-			var open sync.Mutex
+			var isOpen atomic.Bool
 			looks := make(chan struct{}, 100)
-			open.Lock()
-			f := newFamily(t, widget.Step{Called: "gate", Delete: func(ctx context.Context, obj *object) error {
-				if obj.GetName() == "parent" && !open.TryLock() {
+			f := newFamily(t, widget.Step{Called: "gate", Delete: func(ctx context.Context, _ *object) error {
+				if !isOpen.Load() {
 					looks <- struct{}{}
-					return holding("gate", hold.Reason{Code: "Shut", RetryAfter: 1500 * time.Millisecond}).Delete(ctx, obj)
-				} else if obj.GetName() == "parent" {
-					open.Unlock()
+					hold.Until(ctx, hold.Reason{Code: "Shut", RetryAfter: 1500 * time.Millisecond})
 				}
 				return nil
 			}})
@@ -145,7 +143,7 @@ func TestCachesThatStallAfterTheDeletionCannotSayGo(t *testing.T) {
 			defer f.children.Unlock()
 			meddle(f, parent)
 			before := f.reads.count("parent")
-			open.Unlock()
+			isOpen.Store(true)
 			f.Eventually(f.reads.reaches("parent", before+1))
 			f.Consistently(f.steps.lacks("destroy parent"))
 		})

@@ -48,9 +48,9 @@ func TestAClusterIsBuiltAndTornDownInOrder(t *testing.T) {
 	e2e.Must(t, w.Site.RemoveStack(nodes.ID))
 	w.leaves(bystanders...)
 	equal(t, []string{
-		"elb:DeleteLoadBalancer", "elbv2:DeleteLoadBalancer", "elbv2:DeleteTargetGroup", "ec2:DeleteVolume", "ec2:DeleteNetworkInterface",
+		"elb:DeleteLoadBalancer", "elbv2:DeleteLoadBalancer", "ec2:DeleteVolume", "ec2:DeleteNetworkInterface",
+		"route53:ChangeResourceRecordSets", "ec2:DeleteVpcPeeringConnection", "elbv2:DeleteTargetGroup",
 		"ec2:RevokeSecurityGroupIngress", "ec2:RevokeSecurityGroupEgress", "ec2:RevokeSecurityGroupIngress", "ec2:DeleteSecurityGroup",
-		"route53:ChangeResourceRecordSets", "ec2:DeleteVpcPeeringConnection",
 		"cloudformation:UpdateTerminationProtection", "cloudformation:DeleteStack",
 	}, slices.Compact(w.actions(sim.Destructive, sim.Applied)))
 	equal(t, stack.ID, w.Calls(deletes)[0].Target)

@@ -106,8 +106,10 @@ func TestAnAbandonedNeighbourDoesNotGoAhead(t *testing.T) {
 }
 
 func TestANeighbourIsLookedAtEvenIfTheFirstWaitIsWatched(t *testing.T) {
-	g := newGroup(t, map[string]step{"a": holdsWith(hold.Reason{Code: "Waiting", Watched: true}), "b": waits})
-	equal(t, "the time to the next pass", time.Second, g.Delete().After)
+	for _, neighbour := range []step{waits, isThrottled} {
+		g := newGroup(t, map[string]step{"a": holdsWith(hold.Reason{Code: "Waiting", Watched: true}), "b": neighbour})
+		equal(t, "the time to the next pass", time.Second, g.Delete().After)
+	}
 }
 
 func TestCreationTakesAGroupOneByOne(t *testing.T) {

@@ -92,7 +92,7 @@ func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
 		}
 	}
 	onError := func(ctx context.Context, r *toolscache.Reflector, err error) {
-		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		if kinds.IsAbsent(err) || apierrors.IsForbidden(err) {
 			s.fail(k, w, err)
 		} else if ctx.Err() == nil {
 			toolscache.DefaultWatchErrorHandler(ctx, r, err)

@@ -81,7 +81,7 @@ func (l *Loop) onDependentChange(k *dependents.Kind, c watch.Change) {
 		for _, owner := range l.owners.ByKey(key) {
 			switch {
 			case k.KeyOf(owner.Object()) != key:
-			case isAnOwnerToo:
+			case isAnOwnerToo && (l.shared.Scope == nil || dependent.GetNamespace() == owner.Name.Namespace):
 				l.proven.proofs.Saw(dependent.GetUID(), c.Version)
 				l.proven.proofs.Require(owner.Name, c.Version)
 				l.enqueue(owner.Name, 0)

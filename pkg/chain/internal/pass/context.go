@@ -41,9 +41,10 @@ func (p *Pass) Store() *store.Store { return p.store }
 // Dependents finds the object's dependents.
 func (p *Pass) Dependents() Dependents { return p.env.Dependents }
 
-// HasNoDependents is true only if that is known without a request.
+// HasNoDependents is true only if that is known without a request. A proof can be older than the pass,
+// so it does not count after a step that may have made dependents, or have shut the door on new ones.
 func (p *Pass) HasNoDependents(ctx context.Context, k *dependents.Kind) bool {
-	return p.env.Proven != nil && p.env.Proven.HasNoDependents(ctx, k, p.obj)
+	return p.env.Proven != nil && !p.hasActed && p.env.Proven.HasNoDependents(ctx, k, p.obj)
 }
 
 // Watch keeps a kind watched for the object's sake.

@@ -39,6 +39,8 @@ type Pass struct {
 
 	// step is the one that runs, or that ran last.
 	step string
+	// hasActed is set once a step other than Setup has run.
+	hasActed bool
 	// waitsAt is set while the neighbours of that step go ahead.
 	waitsAt string
 	// lastHold is where the teardown stood when the pass began.

@@ -73,6 +73,7 @@ func (p *Pass) takeStep(ctx context.Context, s Step) *halt {
 	start := p.Now()
 	err := recovery.Run(func() error { return ensure(resourcecanceledcontext.NewContext(ctx, make(chan struct{})), p.obj) })
 	took := p.env.Clock.Since(start)
+	p.hasActed = p.hasActed || !s.Setup
 	if err == nil {
 		// A step that outlived its context may have taken a failed read for an empty one.
 		err = ctx.Err()

@@ -71,7 +71,9 @@ func (p *Pass) goAhead(ctx context.Context, waiting *halt, ahead []Step, known *
 		case held.isPlainWait():
 			p.RecheckAfter(p.env.Timing.AfterHold(held.reason, p.ageOf(waiting)))
 		case held.err != nil && !held.hold.Failed:
-			return waiting // it has yet to look, as when it was throttled
+			// It has yet to look, as when it was throttled.
+			p.RecheckAfter(p.env.Timing.AfterHold(held.reason, p.ageOf(waiting)))
+			return waiting
 		default:
 			known.Stuck = s.Name()
 			return waiting

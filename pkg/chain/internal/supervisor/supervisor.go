@@ -102,7 +102,7 @@ func (s *Supervisor) runWhileServed(ctx context.Context, served servedKinds) err
 		}
 		switch {
 		case ctx.Err() != nil:
-		case apierrors.IsNotFound(err):
+		case kinds.IsAbsent(err):
 			signal(kindMissed)
 		case s.Running() == nil:
 			s.readiness.setKinds(ctx, err)

@@ -18,8 +18,11 @@ func (w *Watch) HasReached(namespace, version string) bool {
 	return len(informers) > 0
 }
 
-// Await waits until HasReached is true, or ctx ends.
+// Await waits until HasReached is true, or ctx ends. It does not wait for several namespaces, since an idle one gets no event.
 func (w *Watch) Await(ctx context.Context, namespace, version string) bool {
+	if len(w.covering(namespace)) != 1 {
+		return w.HasReached(namespace, version)
+	}
 	for !w.HasReached(namespace, version) {
 		w.advanced.CompareAndSwap(nil, new(make(chan struct{})))
 		next := w.advanced.Load()
