@@ -17,7 +17,7 @@ import (
 // services are the SDK's clients for one role and region.
 //
 // They are stored without their services' types. The linker keeps every operation of a type
-// that reflection could reach, and those that holdfast never calls would be a sixth of the binary.
+// that reflection could reach, and those that holdfast never calls would add a sixth to the binary.
 type services struct {
 	*scope
 	role, account, region string
