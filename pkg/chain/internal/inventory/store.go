@@ -148,8 +148,8 @@ func (s *Store) write(ctx context.Context, inv *v1alpha1.Inventory) (err error) 
 	return microerror.Mask(err)
 }
 
-// untracked asks the API server to stop noting who wrote which field, which costs it more than
-// the rest of a receipt. The checksum is what shows an edit.
+// untracked asks the API server to stop noting who wrote which field, which costs it time
+// on every write. The checksum is what shows an edit.
 func untracked(inv *v1alpha1.Inventory) *v1alpha1.Inventory {
 	if len(inv.ManagedFields) > 0 {
 		inv.ManagedFields = []metav1.ManagedFieldsEntry{{}}
