@@ -49,7 +49,7 @@ func inBackground(ctx context.Context) bool { return ctx.Value(backgroundKey{}) 
 // wait takes a token.
 func (l *limiter) wait(ctx context.Context) error {
 	if !inBackground(ctx) {
-		return l.tokens.Wait(ctx)
+		return l.take(ctx)
 	}
 	select {
 	case l.yielding <- struct{}{}:
@@ -64,7 +64,16 @@ func (l *limiter) wait(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	return l.tokens.Wait(ctx)
+	return l.take(ctx)
+}
+
+// take fails only once ctx has ended. Wait gives up sooner if the token would come too
+// late, with an error by which no caller could tell that its time was up.
+func (l *limiter) take(ctx context.Context) error {
+	if l.tokens.Wait(ctx) != nil {
+		<-ctx.Done()
+	}
+	return ctx.Err()
 }
 
 func (l *limiter) observe(started time.Time, throttled bool) {

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -38,6 +39,25 @@ func TestAScanYieldsToTeardowns(t *testing.T) {
 				all.Wait()
 				if got := scanned.Load(); got < tc.least || got > tc.most {
 					t.Errorf("the scan made %d calls, want %d to %d", got, tc.least, tc.most)
+				}
+			})
+		})
+	}
+}
+
+func TestATokenThatWouldComeTooLateIsATimeout(t *testing.T) {
+	for name, parent := range map[string]func(context.Context) context.Context{"a pass": context.WithoutCancel, "a scan": InBackground} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				// A scan lets 19 tokens pass, and its own is due after its time is up.
+				ctx, cancel := context.WithTimeout(parent(t.Context()), 19500*time.Millisecond)
+				defer cancel()
+				l := newLimiter(1)
+				for range 30 {
+					l.tokens.Reserve()
+				}
+				if err := l.wait(ctx); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() == nil {
+					t.Errorf("got %v while the context says %v, want both to say that the time is up", err, ctx.Err())
 				}
 			})
 		})
