@@ -32,7 +32,13 @@ func receiptChecksum(spec v1alpha1.InventorySpec) string {
 	return Hash(parts...)
 }
 
+// noRefs is the hash of nearly every list of every step.
+var noRefs = Hash()
+
 func hashOf(refs []hold.Ref) string {
+	if len(refs) == 0 {
+		return noRefs
+	}
 	var parts []string
 	for _, ref := range refs {
 		parts = append(parts, ref.APIVersion, ref.Kind, ref.Namespace, ref.Name, ref.Cluster, ref.Detail)

@@ -211,13 +211,17 @@ func (b balancing) allTags(ctx context.Context, ids []string) (map[string]Tags, 
 }
 
 func (s *services) listClassic(ctx context.Context) (map[string]string, error) {
+	type page struct {
+		Balancers  []struct{ LoadBalancerName, DNSName, CreatedTime string } `xml:"DescribeLoadBalancersResult>LoadBalancerDescriptions>member"`
+		NextMarker *string                                                   `xml:"DescribeLoadBalancersResult>NextMarker"`
+	}
 	found := map[string]string{}
-	err := s.elb().DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, func(page *elb.DescribeLoadBalancersOutput, _ bool) bool {
-		for _, b := range page.LoadBalancerDescriptions {
-			found[sdk.StringValue(b.LoadBalancerName)] = sdk.StringValue(b.DNSName) + sdk.TimeValue(b.CreatedTime).String()
+	err := s.elb().DescribeLoadBalancersPagesWithContext(ctx, &elb.DescribeLoadBalancersInput{}, allPages, decodeAs(func(p page, out *elb.DescribeLoadBalancersOutput) {
+		out.NextMarker = p.NextMarker
+		for _, b := range p.Balancers {
+			found[b.LoadBalancerName] = b.DNSName + b.CreatedTime
 		}
-		return true
-	})
+	}))
 	return found, microerror.Mask(err)
 }
 

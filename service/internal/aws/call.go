@@ -91,32 +91,3 @@ func mayWrite(ctx context.Context) error {
 	}
 	return chain.MayWrite(ctx)
 }
-
-// decodingPages bounds how many pages of listings are decoded at once, over all
-// accounts. The SDK builds a tree of a whole page, tens of times its size.
-var decodingPages = make(chan struct{}, 2)
-
-// decodingInBackground is the same for scans, whose pages no teardown should queue behind.
-var decodingInBackground = make(chan struct{}, 1)
-
-// decodeInTurn queues pages that checkReply has read in full, so a stalled reply holds no other up.
-func decodeInTurn(c *client.Client) {
-	queue := func(r *request.Request) chan struct{} {
-		if inBackground(r.Context()) {
-			return decodingInBackground
-		}
-		return decodingPages
-	}
-	c.Handlers.Unmarshal.PushFront(func(r *request.Request) {
-		if isListing(r) {
-			queue(r) <- struct{}{}
-		}
-	})
-	c.Handlers.Unmarshal.PushBack(func(r *request.Request) {
-		if isListing(r) {
-			<-queue(r)
-		}
-	})
-}
-
-func isListing(r *request.Request) bool { return r.Context().Value(listingKey{}) != nil }

@@ -65,20 +65,29 @@ func (c *Client) afterStacks(owner Owner) func(*snapshot) []query {
 	}
 }
 
+type stacksPage struct {
+	Stacks []struct {
+		ID     string `xml:"StackId"`
+		Name   string `xml:"StackName"`
+		Status string `xml:"StackStatus"`
+	} `xml:"ListStacksResult>StackSummaries>member"`
+	NextToken *string `xml:"ListStacksResult>NextToken"`
+}
+
 func (s *services) listChildStacks(ctx context.Context) (index, error) {
 	living := slices.DeleteFunc(cfn.StackStatus_Values(), func(status string) bool { return states[status] == Gone })
 	found := index{}
-	err := s.cloudformation().ListStacksPagesWithContext(ctx, &cfn.ListStacksInput{StackStatusFilter: sdk.StringSlice(living)}, func(page *cfn.ListStacksOutput, _ bool) bool {
-		for _, stack := range page.StackSummaries {
-			if states[sdk.StringValue(stack.StackStatus)] == Gone {
+	err := s.cloudformation().ListStacksPagesWithContext(ctx, &cfn.ListStacksInput{StackStatusFilter: sdk.StringSlice(living)}, allPages, decodeAs(func(p stacksPage, out *cfn.ListStacksOutput) {
+		out.NextToken = p.NextToken
+		for _, stack := range p.Stacks {
+			if states[stack.Status] == Gone {
 				continue
 			}
-			for _, cluster := range parentsOf(sdk.StringValue(stack.StackName)) {
-				found[cluster] = append(found[cluster], sdk.StringValue(stack.StackId))
+			for _, cluster := range parentsOf(stack.Name) {
+				found[cluster] = append(found[cluster], stack.ID)
 			}
 		}
-		return true
-	})
+	}))
 	return found, microerror.Mask(err)
 }
 

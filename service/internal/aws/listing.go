@@ -16,7 +16,7 @@ const (
 	costlyListing = 400 * time.Millisecond
 	// After freeListings in a row, each rests for one more multiple of its time.
 	freeListings = 3
-	mostRests    = 10
+	mostRests    = 20
 	longestRest  = 30 * time.Second
 )
 

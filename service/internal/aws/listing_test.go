@@ -62,7 +62,7 @@ func answer(t *testing.T, l *listing, took time.Duration) *snapshot {
 func TestOnlyCostlyListingsInARowRest(t *testing.T) {
 	for took, want := range map[time.Duration][]float64{
 		100 * time.Millisecond: {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0},
-		time.Second:            {0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 10},
+		time.Second:            {0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 20},
 		20 * time.Second:       {0, 0, 0, 0, 20, 30, 30, 30, 30, 30, 30, 30, 30, 30, 30},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -47,6 +47,7 @@ func newProxied(t *testing.T) (*proxied, *Client) {
 	stack, err := region.SeedLegacyControlPlane(awssim.Cluster{ID: "h7k2q", Installation: "harbor"})
 	equal(t, nil, err)
 	p.vpc = stack.Resources["VPC"]
+	equal(t, nil, errOf(region.SeedNodePool(awssim.Cluster{ID: "h7k2q", Installation: "harbor"}, "a1b2c", p.vpc)))
 	subnet, zone := stack.Resources["PrivateSubnetEuCentral1a"], region.AddHostedZone("example.com", nil)
 	region.AddRecord(zone, "shop.example.com", "A", "192.0.2.1")
 	region.AddVolume("", owned)
@@ -184,7 +185,11 @@ func TestAnEmptyPageWithANextTokenIsFollowed(t *testing.T) {
 			_, exists, err := c.VPCMark(ctx, p.vpc)
 			return exists, err
 		},
-		ec2("DescribeVolumes"):                       func() (bool, error) { return count(c.Volumes(ctx, p.site)) },
+		ec2("DescribeVolumes"): func() (bool, error) { return count(c.Volumes(ctx, p.site)) },
+		query("ListStacks", "NextToken"): func() (bool, error) {
+			found, err := c.listChildStacks(ctx)
+			return len(found[p.site.Cluster]) > 0, err
+		},
 		query("DescribeLoadBalancers", "NextMarker"): func() (bool, error) { return ids(c.listClassic(ctx)) },
 		query("DescribeTargetGroups", "NextMarker"):  func() (bool, error) { return ids(c.listTargetGroups(ctx)) },
 		"<ListResourceRecordSetsResponse><IsTruncated>true</IsTruncated><NextRecordName>example.com.</NextRecordName>" +
