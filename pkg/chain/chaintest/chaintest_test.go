@@ -63,8 +63,8 @@ func TestAWaitFollowsTheFakeClock(t *testing.T) {
 
 	first := r.Delete()
 	equal(t, "the first pass", []any{"TooSoon", []string{"TooSoon"}, time.Second}, []any{first.Code, first.Events, first.After})
-	r.Clock.Step(80 * time.Second)
-	equal(t, "a sixteenth of the hold's age", 5*time.Second, r.Delete().After)
+	r.Clock.Step(160 * time.Second)
+	equal(t, "1/32 of the hold's age", 5*time.Second, r.Delete().After)
 	r.Clock.Step(50 * time.Minute)
 	equal(t, "the longest interval", 30*time.Second, r.Delete().After)
 	r.Clock.Step(10 * time.Minute)

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,12 +71,18 @@ func (l *listedDependents) search(ctx context.Context, k *dependents.Kind, gvk s
 	if key == "" {
 		return nil, nil
 	}
-	err = l.lister.Each(ctx, kinds.New(k.Object, gvk), func(obj client.Object) {
-		if slices.Contains(k.Keys(obj), key) && kinds.ScopeOf(ctx).Has(obj.GetNamespace()) {
+	// In one request, since a fake client has no pages.
+	list, err := l.lister.List(ctx, kinds.New(k.Object, gvk), options)
+	if err != nil {
+		return nil, err
+	}
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		if obj := item.(client.Object); slices.Contains(k.Keys(obj), key) && kinds.ScopeOf(ctx).Has(obj.GetNamespace()) {
 			obj.GetObjectKind().SetGroupVersionKind(gvk)
 			found = append(found, obj)
 		}
-	}, options)
+		return nil
+	})
 	return found, err
 }
 

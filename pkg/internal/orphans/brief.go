@@ -42,6 +42,9 @@ func ListWithBriefs(e Evidence, briefs []*Brief) []Entry {
 	for _, entry := range List(e) {
 		unsettled[[2]string{entry.Chain, entry.Identity}] = true
 	}
+	if len(unsettled) == 0 {
+		return nil
+	}
 	for _, b := range briefs {
 		if !unsettled[[2]string{b.Chain, b.Identity}] {
 			continue

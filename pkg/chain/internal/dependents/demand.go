@@ -99,7 +99,7 @@ func (s *Set) startOnDemand(k *Kind) (*kindWatch, error) {
 		}
 	}
 	d.running, d.stop = context.WithCancelCause(s.lifetime)
-	if w.cache, err = watch.Start(d.running, s.config.Client, s.options(k, w.gvk, onError), wake); err != nil {
+	if w.cache, err = watch.Start(d.running, s.config.Client, s.options(k, w.gvk, func([]string) bool { return true }, onError), wake); err != nil {
 		d.stop(err)
 		return nil, microerror.Mask(err)
 	}

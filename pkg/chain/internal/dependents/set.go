@@ -58,15 +58,8 @@ func NewSet(lifetime context.Context, config Config) *Set {
 // Keep watches a kind for as long as the chain runs. Of a dependent that belongs to none of the chain's
 // objects, such as another shard's, it caches only the name and the keys. No selector could leave those out.
 func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, onChange func(watch.Change), onError toolscache.WatchErrorHandlerWithContext) (*watch.Watch, error) {
-	options := s.options(k, gvk, onError)
-	options.Keep = func(obj client.Object) (client.Object, []string) {
-		keys := k.Keys(obj)
-		if k.OwnerMissing == nil && !slices.ContainsFunc(keys, s.config.HasOwner) {
-			return nil, keys
-		}
-		return k.keep(obj), keys
-	}
-	cache, err := watch.Start(s.lifetime, s.config.Client, options, onChange)
+	isWanted := func(keys []string) bool { return k.OwnerMissing != nil || slices.ContainsFunc(keys, s.config.HasOwner) }
+	cache, err := watch.Start(s.lifetime, s.config.Client, s.options(k, gvk, isWanted, onError), onChange)
 	if err != nil {
 		return nil, microerror.Mask(err)
 	}
@@ -76,11 +69,14 @@ func (s *Set) Keep(k *Kind, gvk schema.GroupVersionKind, onChange func(watch.Cha
 	return cache, nil
 }
 
-func (s *Set) options(k *Kind, gvk schema.GroupVersionKind, onError toolscache.WatchErrorHandlerWithContext) watch.Options {
+func (s *Set) options(k *Kind, gvk schema.GroupVersionKind, isWanted func(keys []string) bool, onError toolscache.WatchErrorHandlerWithContext) watch.Options {
 	return watch.Options{
 		Object: kinds.New(k.Object, gvk), Selector: k.Selector, Scope: s.config.Live.Scope, OnError: onError,
 		Keep: func(obj client.Object) (client.Object, []string) {
 			keys := k.Keys(obj)
+			if !isWanted(keys) {
+				return nil, keys
+			}
 			return k.keep(obj), keys
 		},
 	}

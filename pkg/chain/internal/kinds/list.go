@@ -38,15 +38,6 @@ func Get(ctx context.Context, reader client.Reader, key client.ObjectKey, into c
 	return true, nil
 }
 
-// Each visits what one list returns. It suits a fake client, which has no pages.
-func (l Lister) Each(ctx context.Context, prototype client.Object, visit func(client.Object), options ...client.ListOption) error {
-	list, err := l.List(ctx, prototype, options...)
-	if err != nil {
-		return microerror.Mask(err)
-	}
-	return microerror.Mask(meta.EachListItem(list, asItemFunc(visit)))
-}
-
 // EachPaged visits what the API server holds within the Scope, a page at a time.
 func (l Lister) EachPaged(ctx context.Context, prototype client.Object, narrowed *client.ListOptions, visit func(client.Object)) error {
 	if !l.Scope.Has(narrowed.Namespace) {
@@ -81,7 +72,10 @@ func (l Lister) eachPage(ctx context.Context, prototype client.Object, narrowed 
 		return list, microerror.Mask(err)
 	})
 	pages.PageBufferSize = 0 // or ten pages would wait in memory for a slow visit
-	return microerror.Mask(pages.EachListItem(ctx, metav1.ListOptions{}, asItemFunc(visit)))
+	return microerror.Mask(pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(client.Object))
+		return nil
+	}))
 }
 
 // List makes one request.
@@ -91,11 +85,4 @@ func (l Lister) List(ctx context.Context, prototype client.Object, options ...cl
 		return nil, microerror.Mask(err)
 	}
 	return list, microerror.Mask(l.Reader.List(ctx, list, options...))
-}
-
-func asItemFunc(visit func(client.Object)) func(runtime.Object) error {
-	return func(item runtime.Object) error {
-		visit(item.(client.Object))
-		return nil
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/discovery"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -102,26 +103,31 @@ type Loop struct {
 	proven *proven
 	// moved holds, by key, the UIDs of objects that went with clusterctl's annotation, until their Inventories say so.
 	moved sync.Map
+	// letGo holds, by key and for a moment, the UIDs of objects whose finalizers a pass has removed.
+	letGo *cache.Expiring
 	// queue is nil until the workers are about to start. Every object gets a pass then.
 	queue atomic.Pointer[priorityqueue.PriorityQueue[reconcile.Request]]
 }
 
 // New returns a Loop that has yet to Run.
 func New(ctx context.Context, shared Shared, chain Chain) *Loop {
-	l := &Loop{Chain: chain, shared: shared, backoff: schedule.NewBackoff(shared.Timing)}
+	l := &Loop{Chain: chain, shared: shared, backoff: schedule.NewBackoff(shared.Timing), letGo: cache.NewExpiring()}
 	l.dependents = dependents.NewSet(ctx, dependents.Config{
 		Client: shared.Client, Discovery: shared.Discovery, Live: shared.Live(),
 		Workers: shared.Workers, ListTimeout: shared.Timing.PassTimeout, Wake: l.wake,
 		HasOwner: func(key string) bool { return len(l.owners.ByKey(key)) > 0 },
 	})
 	l.proven = newProven(l)
+	crds := intent.CRDs{
+		Client: shared.Client, Discovery: shared.Discovery, Kind: chain.Kind,
+		Latest: func() string { return l.owners.Latest() }, Standing: cache.NewExpiring(), Life: shared.Timing.ProofLife,
+	}
 	l.env = &pass.Env{
 		Chain: chain.Chain, Client: shared.Client, Dependents: l.dependents,
 		Clock: clock.RealClock{}, Timing: shared.Timing, Tracker: tracker.New(ctx),
 		Reporter: report.Reporter{Logger: shared.Logger, Kind: chain.Kind, Events: shared.Events}, Metrics: shared.Metrics,
-		Inventories: chain.Inventories, Receipts: chain.Receipts, Rivals: pass.RivalKind(chain.Chain),
-		RemovedKind: intent.CRDs{Client: shared.Client, Discovery: shared.Discovery, Kind: chain.Kind}.Removed,
-		Lease:       shared.Lease, Running: ctx, Cached: l.cached, Proven: l.proven, Proofs: l.proven.proofs, Wake: l.wake,
+		Inventories: chain.Inventories, Receipts: chain.Receipts, Rivals: pass.RivalKind(chain.Chain), RemovedKind: crds.Removed,
+		Lease: shared.Lease, Running: ctx, Cached: l.cached, Proven: l.proven, Proofs: l.proven.proofs, Wake: l.wake,
 	}
 	return l
 }

@@ -74,6 +74,8 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 	case cached != nil && !l.Chain.HasWork(cached) && !claims.IsOurs(cached):
 		l.env.Tracker.Forget(key)
 		return 0, nil
+	case l.hasJustLetGo(key, cached):
+		return l.reportMissing(ctx, key)
 	case cached != nil && l.Chain.HasWork(cached):
 		if after, err := l.awaitHandover(ctx, cached); after > 0 || err != nil {
 			return after, microerror.Mask(err)
@@ -115,7 +117,16 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 		return after, microerror.Mask(err)
 	}
 	result := p.Run(ctx, l.backoff.Conflicts.NumRequeues(key))
+	if result.LetGo {
+		l.letGo.Set(key, obj.GetUID(), l.shared.Timing.ProofLife)
+	}
 	return result.After, result.Err
+}
+
+// hasJustLetGo spares a read to the wake-up that came during an object's last pass. cached may be nil.
+func (l *Loop) hasJustLetGo(key types.NamespacedName, cached metav1.Object) bool {
+	uid, found := l.letGo.Get(key)
+	return found && (cached == nil || cached.GetUID() == uid)
 }
 
 // reportOnly tells of a hold on an object whose status is not ours to write.

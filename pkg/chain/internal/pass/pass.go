@@ -68,6 +68,8 @@ type Result struct {
 	Hold  *status.Hold
 	// Err is set if the pass failed or was interrupted, and not for a mere wait.
 	Err error
+	// LetGo is set if the pass removed the chain's finalizers.
+	LetGo bool
 }
 
 // IsInterruption is true if the pass lost its object or its right to write. That
@@ -150,7 +152,7 @@ func (p *Pass) Run(ctx context.Context, conflicts int) Result {
 	}
 	if held == nil && p.deleting {
 		if held = p.refusedWrite(p.finalize(ctx)); held == nil {
-			return Result{After: p.recheckAfter}
+			return Result{After: p.recheckAfter, LetGo: len(p.env.Chain.Finalizers) > 0}
 		}
 		if errors.Is(held.err, store.ErrStale) && conflicts >= silentConflicts {
 			held = p.waitingAt(status.RunnerStep, hold.Reason{Code: status.CodeKeepsChanging, Message: "Every step has finished, but something changes the object during each pass"})

@@ -3,7 +3,6 @@ package pass
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/giantswarm/micrologger/loggermeta"
 	"github.com/giantswarm/operatorkit/v7/pkg/controller/context/finalizerskeptcontext"
@@ -35,8 +34,6 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 		steps, abandoned = p.env.Chain.Delete, requests
 	}
 
-	isAbandoned := func(s Step) bool { return abandoned[s.Name()].Step != "" }
-
 	var kept *halt
 	for i, s := range steps {
 		if err := p.mayWrite(); err != nil {
@@ -52,7 +49,7 @@ func (p *Pass) takeSteps(ctx context.Context) *halt {
 		}
 
 		if held := p.takeStep(ctx, s); held != nil && p.deleting && s.Group != 0 && held.isPlainWait() {
-			return p.goAhead(ctx, held, slices.DeleteFunc(slices.Clone(neighbours(steps, i)), isAbandoned), ahead)
+			return p.goAhead(ctx, held, neighbours(steps, i), abandoned, ahead)
 		} else if held != nil {
 			return held
 		}

@@ -46,7 +46,7 @@ func (h *halt) isPlainWait() bool {
 
 // goAhead takes the neighbours of a step that waits. The pass still ends with that step's hold, so each of them
 // runs again in its turn, and tells of its own trouble then. Until that, one that is done or stuck costs no more calls.
-func (p *Pass) goAhead(ctx context.Context, waiting *halt, ahead []Step, known *tracker.Ahead) *halt {
+func (p *Pass) goAhead(ctx context.Context, waiting *halt, ahead []Step, abandoned map[string]status.Abandonment, known *tracker.Ahead) *halt {
 	if known == nil || known.Of != p.step {
 		known = &tracker.Ahead{Of: p.step}
 	}
@@ -56,7 +56,7 @@ func (p *Pass) goAhead(ctx context.Context, waiting *halt, ahead []Step, known *
 	for _, s := range ahead {
 		if s.Name() == known.Stuck {
 			break
-		} else if slices.Contains(known.Finished, s.Name()) {
+		} else if _, skipped := abandoned[s.Name()]; skipped || slices.Contains(known.Finished, s.Name()) {
 			continue
 		}
 		if err := p.mayWrite(); err != nil {
@@ -68,15 +68,14 @@ func (p *Pass) goAhead(ctx context.Context, waiting *halt, ahead []Step, known *
 			known.Finished = append(known.Finished, s.Name())
 		case held.isInterruption():
 			return held
-		case held.isPlainWait():
-			p.RecheckAfter(p.env.Timing.AfterHold(held.reason, p.ageOf(waiting)))
-		case held.err != nil && !held.hold.Failed:
-			// It has yet to look, as when it was throttled.
-			p.RecheckAfter(p.env.Timing.AfterHold(held.reason, p.ageOf(waiting)))
-			return waiting
-		default:
+		case held.hold.Failed || held.err == nil && !held.isPlainWait():
 			known.Stuck = s.Name()
 			return waiting
+		default:
+			p.RecheckAfter(p.env.Timing.AfterHold(held.reason, p.ageOf(waiting)))
+			if held.err != nil {
+				return waiting // it has yet to look, as when it was throttled
+			}
 		}
 	}
 	return waiting

@@ -35,8 +35,8 @@ func NewTiming(passTimeout, pollInterval, resync time.Duration) Timing {
 	}
 }
 
-// AfterHold spaces looks by a sixteenth of the hold's age, so that a wait overruns
-// by little, whether it lasts seconds or an hour.
+// AfterHold spaces looks by 1/32 of the hold's age, so that a wait overruns
+// by 3% at most, whether it lasts seconds or an hour.
 func (t Timing) AfterHold(reason hold.Reason, age time.Duration) time.Duration {
 	switch {
 	case reason.RetryAfter > 0:
@@ -44,7 +44,7 @@ func (t Timing) AfterHold(reason hold.Reason, age time.Duration) time.Duration {
 	case reason.Watched:
 		return t.AfterSuccess()
 	default:
-		return min(max(age/16, t.PollInterval), 30*t.PollInterval)
+		return min(max(age/32, t.PollInterval), 30*t.PollInterval)
 	}
 }
 

@@ -16,7 +16,7 @@ func TestAHoldIsLookedAtLessOftenAsItAges(t *testing.T) {
 		least, most time.Duration
 	}{
 		"a new hold waits one poll interval":    {least: time.Second, most: time.Second},
-		"an older one a sixteenth of its age":   {age: 160 * time.Second, least: 10 * time.Second, most: 10 * time.Second},
+		"an older one 1/32 of its age":          {age: 320 * time.Second, least: 10 * time.Second, most: 10 * time.Second},
 		"none waits more than thirty intervals": {age: 24 * time.Hour, least: 30 * time.Second, most: 30 * time.Second},
 		"a reason's own time wins":              {reason: hold.Reason{RetryAfter: time.Minute, Watched: true}, least: time.Minute, most: time.Minute},
 		"a watched hold waits for the resync":   {reason: hold.Reason{Watched: true}, least: time.Hour, most: 72 * time.Minute},

@@ -18,6 +18,17 @@ func (w *Watch) HasReached(namespace, version string) bool {
 	return len(informers) > 0
 }
 
+// Latest is the furthest version that the cache has come to in any namespace, or "".
+func (w *Watch) Latest() (latest string) {
+	for _, informer := range w.informers {
+		version := informer.GetStore().LastStoreSyncResourceVersion()
+		if order, _ := resourceversion.CompareResourceVersion(version, latest); order > 0 || latest == "" {
+			latest = version
+		}
+	}
+	return latest
+}
+
 // Await waits until HasReached is true, or ctx ends. It does not wait for several namespaces, since an idle one gets no event.
 func (w *Watch) Await(ctx context.Context, namespace, version string) bool {
 	if len(w.covering(namespace)) != 1 {
