@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -100,12 +98,8 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, options fleetOption
 	if err != nil {
 		return err
 	}
-	address, err := harness.FreeAddress()
-	if err != nil {
-		return err
-	}
-	f.profilers = []profiler{apiServer, {name: "holdfast", url: "http://" + address, client: http.DefaultClient}}
-	if f.daemon, err = f.deploy(ctx, map[string]any{"pprof-address": address}); err != nil {
+	f.profilers = []profiler{apiServer, {}}
+	if f.daemon, f.profilers[1], err = f.deployProfiled(ctx, map[string]any{}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.daemon.Stop()) }()
@@ -123,6 +117,16 @@ func (f *fleet) deploy(ctx context.Context, more map[string]any) (*harness.Daemo
 	maps.Copy(settings, f.settings)
 	maps.Copy(settings, more)
 	return f.StartDaemon(ctx, harness.DaemonOptions{Chains: []string{tccp.Chain}, Release: fleetRelease, Settings: settings, Version: f.version})
+}
+
+func (f *fleet) deployProfiled(ctx context.Context, more map[string]any) (*harness.Daemon, profiler, error) {
+	address, err := harness.FreeAddress()
+	if err != nil {
+		return nil, profiler{}, err
+	}
+	more["pprof-address"] = address
+	daemon, err := f.deploy(ctx, more)
+	return daemon, profiler{name: "holdfast", url: "http://" + address, client: http.DefaultClient}, err
 }
 
 func (f *fleet) measureEmpty(ctx context.Context) (float64, error) {
@@ -214,16 +218,4 @@ func (f *fleet) medianTeardown(ctx context.Context, batches [][]tccp.Cluster) (t
 	fmt.Println("  rounds:", times)
 	slices.Sort(times)
 	return times[len(times)/2], nil
-}
-
-// peakMiB is the most that the daemon has had resident since it started. It needs Linux.
-func peakMiB(pid int) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	var kiB float64
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(rest, &kiB)
-	return kiB / 1024, err
 }

@@ -22,7 +22,8 @@ var newWork = map[string]float64{"ec2:DescribeVpcs": 1, "ec2:DescribeNetworkInte
 type fleetCost struct {
 	took    time.Duration
 	peakMiB float64
-	// calls are for each cluster, by action.
+	// cpu is the daemon's, and calls are by action. Both are for each cluster.
+	cpu   time.Duration
 	calls map[string]float64
 }
 
@@ -36,7 +37,7 @@ func (c fleetCost) sum(share func(action string) float64) (total float64) {
 func (c fleetCost) allCalls() float64 { return c.sum(func(string) float64 { return 1 }) }
 
 func (c fleetCost) String() string {
-	return fmt.Sprintf("teardown %s, peak %.0f MiB, %.1f cloud calls each", c.took, c.peakMiB, c.allCalls())
+	return fmt.Sprintf("teardown %s, peak %.0f MiB, %s of CPU and %.1f cloud calls each", c.took, c.peakMiB, c.cpu.Round(100*time.Microsecond), c.allCalls())
 }
 
 // scale tears down two fleets over the same ten accounts, so that work which grows with the size
@@ -82,7 +83,8 @@ func (b *bench) costOf(ctx context.Context, name string, size int, version harne
 		}
 		built := len(f.aws.Log().Calls())
 		before, err := readTally(ctx, f.Cluster)
-		if err != nil {
+		cpuBefore, unread := cpuTime(f.daemon.PID())
+		if err := errors.Join(err, unread); err != nil {
 			return err
 		}
 		profiled := b.profile(ctx, fmt.Sprint("fleet", size, "-", name), 30*time.Second, f.profilers...)
@@ -90,9 +92,11 @@ func (b *bench) costOf(ctx context.Context, name string, size int, version harne
 			return err
 		}
 		after, err := readTally(ctx, f.Cluster)
-		if err := errors.Join(err, profiled()); err != nil {
+		cpu, unread := cpuTime(f.daemon.PID())
+		if err := errors.Join(err, unread, profiled()); err != nil {
 			return err
 		}
+		c.cpu = (cpu - cpuBefore) / time.Duration(size)
 		c.peakMiB, err = peakMiB(f.daemon.PID())
 		c.peakMiB, c.calls = max(c.peakMiB, building), callsEach(f.aws.Log().Calls()[built:], size)
 		fmt.Printf("  API server, for each: %s\n  %s: %s\n", after.costSince(before, size, fleetResources...), c, byAction(c.calls))

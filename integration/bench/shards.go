@@ -28,7 +28,7 @@ func (b *bench) compareShards(ctx context.Context, f *fleet) error {
 	if err := f.daemon.Stop(); err != nil {
 		return err
 	}
-	shards, err := f.peaksOfShards(ctx)
+	shards, err := b.peaksOfShards(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -46,21 +46,23 @@ func (b *bench) compareShards(ctx context.Context, f *fleet) error {
 	return nil
 }
 
-func (f *fleet) peaksOfShards(ctx context.Context) (_ []float64, err error) {
+func (b *bench) peaksOfShards(ctx context.Context, f *fleet) (_ []float64, err error) {
 	var shards []*harness.Daemon
+	var last profiler
 	defer func() {
 		for _, shard := range shards {
 			err = errors.Join(err, shard.Stop())
 		}
 	}()
 	for i := range shardCount {
-		shard, err := f.deploy(ctx, map[string]any{"selector": fmt.Sprint(shardLabel, "=", i)})
+		shard, profiler, err := f.deployProfiled(ctx, map[string]any{"selector": fmt.Sprint(shardLabel, "=", i)})
 		if err != nil {
 			return nil, err
 		}
-		shards = append(shards, shard)
+		shards, last = append(shards, shard), profiler
 	}
-	return f.peaksAfterTakeOver(ctx, shards...)
+	peaks, err := f.peaksAfterTakeOver(ctx, shards...)
+	return peaks, errors.Join(err, b.profile(ctx, "shard", time.Second, last)())
 }
 
 // peaksAfterTakeOver waits until the daemons have claimed every cluster, and have stopped calling AWS.
