@@ -73,6 +73,21 @@ func TestAClaimIsDroppedThoughTheLabelMovedDuringARestart(t *testing.T) {
 	equal(t, "steps", []string{"create a"}, w.steps.read())
 }
 
+func TestAClaimIsDroppedThoughANamesakeHasJustGone(t *testing.T) {
+	w := newWorld(t)
+	w.start(chainOf(w.noting("a")), func(o *widget.Options) { o.Config.PollInterval = time.Second })
+	first := w.readyWidget("one")
+	w.Get(first)
+	claim := first.GetAnnotations()[chain.OwnerAnnotation(name)]
+	w.Delete(first)
+	w.Gone(first)
+
+	second := w.widget("one")
+	w.awaitClaim(second, claim)
+	w.relabel(second, "nobody-runs-this")
+	w.awaitClaim(second, "")
+}
+
 func withShortLease(o *widget.Options) { o.LeaseDuration = 15 * time.Second }
 
 func TestAClaimWithoutALeaseLapses(t *testing.T) {

@@ -85,6 +85,7 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 		}
 	}
 
+	l.letGo.Delete(key)                // from here on, the name may be a successor's
 	defer l.proven.proofs.Outdate(key) // the next pass must see what this one writes
 	p, err := l.Read(ctx, key)
 	if err != nil {
@@ -117,7 +118,7 @@ func (l *Loop) visit(ctx context.Context, key types.NamespacedName) (time.Durati
 		return after, microerror.Mask(err)
 	}
 	result := p.Run(ctx, l.backoff.Conflicts.NumRequeues(key))
-	if result.LetGo {
+	if result.LetGo && !l.Chain.HasWork(obj) {
 		l.letGo.Set(key, obj.GetUID(), l.shared.Timing.ProofLife)
 	}
 	return result.After, result.Err

@@ -35,8 +35,8 @@ func NewTiming(passTimeout, pollInterval, resync time.Duration) Timing {
 	}
 }
 
-// AfterHold spaces looks by 1/32 of the hold's age, so that a wait overruns
-// by 3% at most, whether it lasts seconds or an hour.
+// AfterHold spaces looks by 1/32 of the hold's age, so that a wait
+// overruns by one poll interval or 3%, whichever is more.
 func (t Timing) AfterHold(reason hold.Reason, age time.Duration) time.Duration {
 	switch {
 	case reason.RetryAfter > 0:
