@@ -52,7 +52,7 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 		}
 	}
 	if s.StatusErr == nil {
-		c.Steps = progress(s.Chain, atMost(w, maxSteps, steps, "steps"), stored, abandoned)
+		c.Steps = progress(s, atMost(w, maxSteps, steps, "steps"), stored, abandoned)
 	}
 
 	if stored != nil {
@@ -75,7 +75,7 @@ func (w *walk) inspectChain(ctx context.Context, n *Node, obj *kube.Object, s fl
 	return c
 }
 
-func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain.Abandonment) []Step {
+func progress(c fleet.ChainState, names []string, held *chain.Hold, abandoned []chain.Abandonment) []Step {
 	at := -1
 	if held != nil {
 		at = slices.Index(names, held.Step)
@@ -95,7 +95,7 @@ func progress(c fleet.Chain, names []string, held *chain.Hold, abandoned []chain
 		case i < at:
 			state = behind
 		}
-		steps = append(steps, Step{Name: name, State: state})
+		steps = append(steps, Step{Name: name, State: state, Together: at >= 0 && state == fleet.StepWaiting && slices.Contains(c.Status.Together, name)})
 	}
 	if held != nil && at < 0 {
 		steps = slices.Insert(steps, 0, Step{Name: held.Step, State: fleet.StepHeld})

@@ -86,6 +86,8 @@ type Step struct {
 	Name string `json:"name"`
 	// State is done, passed, held, waiting or abandoned.
 	State string `json:"state"`
+	// Together is set on a waiting step that does not wait for the held one, and so may have deleted its part.
+	Together bool `json:"together,omitempty"`
 }
 
 // Hold is the reason that a chain stored.

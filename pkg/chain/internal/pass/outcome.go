@@ -52,12 +52,15 @@ func (p *Pass) debounce(held *halt) time.Duration {
 // conclude puts the outcome on the object and tells of it if it is news.
 func (p *Pass) conclude(ctx context.Context, held *halt) error {
 	next := p.status
-	next.Phase, next.Hold, next.Steps = status.PhaseReady, nil, nil
+	next.Phase, next.Hold, next.Steps, next.Together = status.PhaseReady, nil, nil, nil
 	if held != nil {
 		next.Phase, next.Hold, next.Steps = status.PhaseReconciling, held.hold, p.env.Chain.stepNames(p.deleting)
 		if slices.Contains([]string{status.CodeOwnedByAnother, status.CodeOwnedElsewhere, status.CodeOwnershipDisputed}, next.Hold.Code) {
 			next.Hold.Owner = p.owner.named
 		}
+	}
+	if p.deleting && held != nil {
+		next.Together = p.env.Chain.togetherWith(held.hold.Step)
 	}
 	if p.deleting {
 		next.Phase, next.Remarks = status.PhaseDeleting, nil

@@ -39,6 +39,16 @@ func neighbours(steps []Step, of int) []Step {
 	return rest
 }
 
+// togetherWith names a teardown step's neighbours.
+func (c Chain) togetherWith(step string) (names []string) {
+	if at := slices.IndexFunc(c.Delete, func(s Step) bool { return s.Name() == step && s.Group != 0 }); at >= 0 {
+		for _, s := range neighbours(c.Delete, at) {
+			names = append(names, s.Name())
+		}
+	}
+	return names
+}
+
 // isPlainWait is false of a hold after which nobody can say that the step is under way.
 func (h *halt) isPlainWait() bool {
 	return h.err == nil && !h.reason.NeedsPerson && h.reason.Code != status.CodeCanceled

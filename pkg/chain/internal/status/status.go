@@ -71,6 +71,8 @@ type Status struct {
 	Hold    *Hold `json:"hold,omitempty"`
 	// Steps are those of the current phase, in order, and are given with a hold.
 	Steps []string `json:"steps,omitempty"`
+	// Together are those of the later Steps that a teardown takes while the held one waits. Version 0.1.0 drops them.
+	Together []string `json:"together,omitempty"`
 	// Record holds the identifiers that resources stored through Record.
 	Record map[string]string `json:"record,omitempty"`
 	// Pristine lasts from the first claim of a new object to the first Record.

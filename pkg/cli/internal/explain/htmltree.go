@@ -118,10 +118,10 @@ func (t tree) chainNode(c *inspect.Chain) *page.Node {
 		node.Facts = append(node.Facts, page.Fact{Label: "Run by", Value: fleet.ReleaseName(c.Release)})
 	}
 	for i, step := range c.Steps {
-		if i > 0 && step.State == c.Steps[i-1].State {
+		if i > 0 && stateOf(step) == stateOf(c.Steps[i-1]) {
 			node.Facts[len(node.Facts)-1].Value += ", " + step.Name
 		} else {
-			node.Facts = append(node.Facts, page.Fact{Label: "Steps " + step.State, Value: step.Name})
+			node.Facts = append(node.Facts, page.Fact{Label: "Steps " + stateOf(step), Value: step.Name})
 		}
 	}
 	return node

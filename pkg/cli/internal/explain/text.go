@@ -19,7 +19,7 @@ const (
 	shownMessage  = 500
 )
 
-var stepStyles = map[string]screen.Style{fleet.StepDone: screen.Green, fleet.StepHeld: screen.Yellow, fleet.StepWaiting: screen.Faint, fleet.StepAbandoned: screen.Red}
+var stepStyles = map[string]screen.Style{fleet.StepDone: screen.Green, fleet.StepHeld: screen.Yellow, stepTogether: screen.Yellow, fleet.StepWaiting: screen.Faint, fleet.StepAbandoned: screen.Red}
 
 type text struct{ *session.Session }
 
@@ -93,21 +93,34 @@ func (t text) chain(p screen.Page, c *inspect.Chain) {
 
 	width := len(fleet.StepWaiting)
 	for _, step := range c.Steps {
-		width = max(width, len(step.State))
+		width = max(width, len(stateOf(step)))
 	}
 	for rest := c.Steps; len(rest) > 0; {
-		state := rest[0].State
+		state := stateOf(rest[0])
 		var names []string
-		for ; len(rest) > 0 && rest[0].State == state; rest = rest[1:] {
+		for ; len(rest) > 0 && stateOf(rest[0]) == state; rest = rest[1:] {
 			names = append(names, rest[0].Name)
 		}
 		label, styled := fmt.Sprintf("%-*s  ", width, state), p.In(stepStyles[state])
-		if state == fleet.StepHeld {
+		switch state {
+		case fleet.StepHeld:
 			t.hold(styled.Item(label, "%s", holdLine(c.Hold)), c.Hold, shownBlockers)
-		} else {
+		case stepTogether:
+			styled.Item(label, "%s", strings.Join(names, ", ")).Say("These go ahead meanwhile, and may have deleted their parts")
+		default:
 			styled.Item(label, "%s", strings.Join(names, ", "))
 		}
 	}
+}
+
+// stepTogether is for people only. Programs know five states, and get a field beside them.
+const stepTogether = "together"
+
+func stateOf(s inspect.Step) string {
+	if s.Together {
+		return stepTogether
+	}
+	return s.State
 }
 
 func holdLine(h *inspect.Hold) string {
