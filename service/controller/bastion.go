@@ -49,7 +49,7 @@ func newBastion(c Config) chain.Chain {
 			egressrules.New(), // must go before the interface, or they apply to the next worker that gets its address
 			chain.Together{
 				virtualmachine.New(),
-				ingressrules.New(), // SSH access opens last and closes first
+				ingressrules.New(), // SSH access opens last, and is the first to be withdrawn
 			},
 			address.New(),
 		},

@@ -45,7 +45,7 @@ func asBuilt(cluster metav1.Object) metav1.Object {
 	return &metav1.ObjectMeta{Namespace: cluster.GetNamespace(), Labels: map[string]string{key.AWSClusterLabel: key.AWSBuiltClusterID(cluster)}}
 }
 
-// Resource is the first step of a teardown.
+// Resource holds a teardown until the nodes are gone.
 type Resource struct {
 	client  client.Client
 	kinds   []*chain.Dependent
