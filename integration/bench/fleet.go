@@ -98,10 +98,11 @@ func withFleet(ctx context.Context, clusters []tccp.Cluster, options fleetOption
 	if err != nil {
 		return err
 	}
-	f.profilers = []profiler{apiServer, {}}
-	if f.daemon, f.profilers[1], err = f.deployProfiled(ctx, map[string]any{}); err != nil {
+	daemon, ofDaemon, err := f.deployProfiled(ctx, map[string]any{})
+	if err != nil {
 		return err
 	}
+	f.daemon, f.profilers = daemon, []profiler{apiServer, ofDaemon}
 	defer func() { err = errors.Join(err, f.daemon.Stop()) }()
 
 	if err := f.awaitStatuses(ctx, len(clusters), func(s chain.Status) bool { return s.Phase == chain.PhaseReady }); err != nil {

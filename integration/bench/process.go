@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -11,6 +12,9 @@ import (
 func peakMiB(pid int) (float64, error) {
 	process, missing := procfs.NewProc(pid)
 	status, err := process.NewStatus()
+	if err == nil && status.VmHWM == 0 {
+		err = fmt.Errorf("process %d has ended", pid) // and would otherwise meet every target
+	}
 	return float64(status.VmHWM) / (1 << 20), errors.Join(missing, err)
 }
 
