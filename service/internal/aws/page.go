@@ -9,8 +9,8 @@ import (
 	queryprotocol "github.com/aws/aws-sdk-go/private/protocol/query"
 )
 
-// decodeAs reads each reply into a Page, which has only the fields that the caller needs, in a fraction of the
-// SDK's time and memory. take must copy the next page's token to the Output, where the SDK looks for it.
+// decodeAs reads each reply into a Page, which has only the fields that the caller needs, and so
+// spares the SDK's tree. take must copy the next page's token to the Output, where the SDK looks for it.
 func decodeAs[Page, Output any](take func(Page, *Output)) request.Option {
 	return func(r *request.Request) {
 		r.Handlers.Unmarshal.Swap(queryprotocol.UnmarshalHandler.Name, request.NamedHandler{Fn: func(r *request.Request) {
